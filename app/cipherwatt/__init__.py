@@ -1,0 +1,1 @@
+"""CipherWatt measures what a security setting costs on a board."""

@@ -1,0 +1,1 @@
+"""Plugin interfaces and discovery, the runner and sweeps."""

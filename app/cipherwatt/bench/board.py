@@ -1,0 +1,92 @@
+"""The interface of a board plugin."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.finding import Finding
+from cipherwatt.model.job import Job
+from cipherwatt.model.profile import Capabilities, Profile
+from cipherwatt.model.settings import Setting, Values
+from cipherwatt.model.setup import Setup
+
+
+@dataclass(frozen=True)
+class BoardState:
+    """What a board says that it really runs, which is what gets stored."""
+
+    simulated: bool = False
+    clock_mhz: int | None = None
+    conditions: Values = field(default_factory=dict)
+    """Link, baud rate, power saving: runs that differ in these are never pooled."""
+    provenance: Values = field(default_factory=dict)
+    """Firmware and library versions, `image_sha256`, `flash_bytes` and the like."""
+    flashed: bool = False
+    """Whether getting here took flashing."""
+
+
+class Board(ABC):
+    """A device under test. Constructing one touches no hardware; one thread uses it."""
+
+    def __init__(self, profile: Profile, connection: Values) -> None:
+        self.profile = profile
+        self.connection = connection
+        """A validated value for each of `connection_settings`."""
+
+    @classmethod
+    @abstractmethod
+    def capabilities(cls, profile: Profile) -> Capabilities:
+        """Say what the board can do, without touching it. "workloads" is required."""
+
+    @classmethod
+    def connection_settings(cls, profile: Profile) -> tuple[Setting, ...]:
+        """Declare how the board is reached ("port", credentials). These are no part of a setup."""
+        return ()
+
+    @classmethod
+    def settings(cls, profile: Profile, chosen: Values) -> tuple[Setting, ...]:
+        """Declare the board's options in a setup, such as link and accelerators.
+
+        The rules of `Workload.settings` hold. These come after the workload's settings.
+        """
+        return ()
+
+    @abstractmethod
+    def open(self, job: Job) -> None:
+        """Connect, changing nothing on the board."""
+
+    @abstractmethod
+    def prepare(self, setup: Setup, job: Job) -> BoardState:
+        """Flash unless the right image runs already, then set the clock and the board's options.
+
+        Called before every take, so it must be quick when little has changed.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the board and undo what `prepare` should not leave. Harmless when not open."""
+
+    def meter_settings(self) -> Values:
+        """Return the settings (the "port") of a meter that comes with the board, once open."""
+        return {}
+
+    def twin(self) -> "Board | None":
+        """Return an unopened copy with the same firmware, if a sweep may use several at once."""
+        return None
+
+    def flash(self, job: Job, images: Sequence[str] = (), backup: Path | None = None) -> None:
+        """Write the bundled firmware, or the user's `images` (a build folder, or OFFSET:FILE).
+
+        The board is open. Its flash is first saved to `backup`, if that is given.
+        """
+        raise InputError(f"{self.profile.title} cannot be flashed from CipherWatt.")
+
+    def security_state(self, job: Job) -> Values:
+        """Read JTAG, download mode, secure boot and the like, as label and state."""
+        return {}
+
+    def diagnose(self, job: Job) -> list[Finding]:
+        """Run the checks of `cipherwatt doctor` that only this board can. The board is open."""
+        return []

@@ -1,0 +1,1 @@
+"""The window. Qt is imported in this package alone."""

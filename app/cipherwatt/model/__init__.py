@@ -1,0 +1,1 @@
+"""Frozen data that every other layer shares. Imports nothing else of CipherWatt."""

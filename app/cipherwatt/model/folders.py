@@ -1,0 +1,34 @@
+"""Where shipped data and the user's own files are."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def data_folder(name: Literal["device_profiles", "firmware_bundles", "resources"]) -> Path:
+    """Return a shipped folder: inside the installed package, else in the checkout."""
+    installed = _PACKAGE / name
+    return installed if installed.is_dir() else _PACKAGE.parents[1] / name
+
+
+def user_folder(kind: Literal["config", "cache", "data"]) -> Path:
+    """Return one of the user's folders, which may not exist yet. CIPHERWATT_HOME moves them all."""
+    if home := os.environ.get("CIPHERWATT_HOME"):
+        return Path(home) / kind
+    folders = platformdirs.PlatformDirs("cipherwatt", appauthor=False)
+    return {
+        "config": folders.user_config_path,
+        "cache": folders.user_cache_path,
+        "data": folders.user_data_path,
+    }[kind]
+
+
+def own_command() -> list[str]:
+    """Return the words that start `cipherwatt` again, also from a frozen build."""
+    frozen = getattr(sys, "frozen", False)
+    return [sys.executable] if frozen else [sys.executable, "-P", "-m", "cipherwatt"]

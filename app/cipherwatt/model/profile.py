@@ -1,0 +1,28 @@
+"""A profile: what is known of one board, read from its TOML file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Capabilities = Mapping[str, tuple[str, ...]]
+"""What a board can do, by kind: "workloads", "suites", "keys", "groups", "primitives"…"""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One board. `name` is its file's stem; `tables` holds the TOML tables, for its plugin."""
+
+    name: str
+    title: str
+    plugin: str
+    description: str = ""
+    simulated: bool = False
+    clocks_mhz: tuple[int, ...] = ()
+    default_clock_mhz: int | None = None
+    links: tuple[str, ...] = ()
+    usb_ids: tuple[str, ...] = ()
+    chip: str = ""
+    bundle: str = ""
+    sources: tuple[str, ...] = ()
+    tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    path: str = ""

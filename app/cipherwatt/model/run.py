@@ -1,0 +1,69 @@
+"""A run: one setup repeated, with its samples and all that is known of how it was made."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cipherwatt.model.events import Mark, Take, Transaction
+from cipherwatt.model.samples import Trace
+from cipherwatt.model.settings import Values
+from cipherwatt.model.setup import Security, Setup
+
+Origin = Literal["measured", "simulated", "imported"]
+Status = Literal["recording", "complete", "stopped", "failed", "interrupted"]
+
+
+@dataclass(frozen=True)
+class MeterInfo:
+    """A meter as it was set up. The errors are worst-case bounds; None where unknown."""
+
+    name: str
+    simulated: bool = False
+    rate_hz: float | None = None
+    """The nominal rate. The rate achieved follows from the samples."""
+    coverage: float = 1.0
+    """The share of the time in which the sensor integrates. Pulses in the rest go unseen."""
+    full_scale_a: float | None = None
+    gain_error: float | None = None
+    """As a fraction of the energy: sensor, shunt and supply reading together."""
+    offset_error_a: float | None = None
+    has_marker: bool = False
+    """Whether it has an input for the marker pin. The wire may still be missing."""
+    measuring_point: str = ""
+    """Where the shunt sits: "5 V" or "3.3 V"."""
+    settings: Values = field(default_factory=dict)
+    """Its settings and calibration, without secrets."""
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """Everything about a run but its timeline."""
+
+    setup: Setup
+    origin: Origin
+    name: str = ""
+    """Given by the user. Without one, a run is labelled by its setup."""
+    notes: str = ""
+    hidden: bool = False
+    status: Status = "recording"
+    error: str = ""
+    started_utc: str = ""
+    security: Security | None = None
+    negotiated: Values = field(default_factory=dict)
+    """`version`, `suite` and `group` as the handshake settled them."""
+    conditions: Values = field(default_factory=dict)
+    """Link, baud rate, power saving, measuring point. Runs that differ here are never pooled."""
+    meter: MeterInfo | None = None
+    provenance: Values = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    takes: tuple[Take, ...] = ()
+    marks: tuple[Mark, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A run as it stood when it was read. Its trace goes on growing while it is recorded."""
+
+    id: int
+    info: RunInfo
+    transactions: tuple[Transaction, ...]
+    trace: Trace

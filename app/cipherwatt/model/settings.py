@@ -1,0 +1,105 @@
+"""A setting is declared once; the form, the flag and the validation all follow from that."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from cipherwatt.model.errors import InputError, suggestion
+
+Value = bool | int | float | str
+Values = Mapping[str, Value]
+
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One value of a setting. `unavailable` is the sentence that says why it cannot be used."""
+
+    value: Value
+    label: str = ""
+    help: str = ""
+    unavailable: str = ""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Something the user can set. Its type is that of `default`; the name ends in its unit.
+
+    `secret` values are never stored or logged. `advanced` ones start folded away in the window.
+    `picker` asks the window for a list of serial ports ("port") or a file dialog ("file",
+    "folder").
+    """
+
+    name: str
+    label: str
+    default: Value
+    help: str = ""
+    choices: tuple[Choice, ...] = ()
+    minimum: float | None = None
+    maximum: float | None = None
+    secret: bool = False
+    advanced: bool = False
+    picker: str = ""
+
+    def parse(self, given: object) -> Value:
+        """Return `given`, typed or as text, as a valid value, or raise `InputError`."""
+        value = self._convert(given)
+        if self.choices:
+            return self._choose(value)
+        low = -math.inf if self.minimum is None else self.minimum
+        high = math.inf if self.maximum is None else self.maximum
+        if not isinstance(value, str) and not low <= value <= high:
+            raise InputError(
+                f"{self.name} cannot be {value}. Give a value from {low:.10g} to {high:.10g}."
+            )
+        return value
+
+    def _convert(self, given: object) -> Value:
+        kind = type(self.default)
+        value = _from_text(given.strip(), kind) if isinstance(given, str) else given
+        if kind is str and isinstance(given, str):
+            return given
+        if kind is str and self.choices and isinstance(value, int | float):
+            return str(value)
+        if kind is bool and value in (0, 1):
+            return bool(value)
+        if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300:
+            if kind is float:
+                return float(value)
+            if kind is int and value == int(value):
+                return int(value)
+        shown = "that value" if self.secret else repr(given)
+        raise InputError(f"{self.name} cannot be {shown}. Give {_KIND_NAMES[kind]}.")
+
+    def _choose(self, value: Value) -> Value:
+        for choice in self.choices:
+            if str(choice.value).lower() == str(value).strip().lower():
+                if choice.unavailable:
+                    raise InputError(choice.unavailable)
+                return choice.value
+        usable = [str(choice.value) for choice in self.choices if not choice.unavailable]
+        step = suggestion(value if isinstance(value, str) else "", usable)
+        raise InputError(f"There is no {self.name} {value!r}. {step}")
+
+
+def _from_text(text: str, kind: type) -> object:
+    if kind is bool and text.lower() in _TRUTH:
+        return _TRUTH[text.lower()]
+    try:
+        return int(text, 16) if text.lower().startswith("0x") else float(text)
+    except ValueError:
+        return text
+
+
+def parse_all(
+    settings: Iterable[Setting], given: Mapping[str, object], owner: str
+) -> dict[str, Value]:
+    """Validate `given` and fill in the defaults. `owner` names whose settings these are."""
+    known = {setting.name: setting for setting in settings}
+    values = {name: each.parse(given.get(name, each.default)) for name, each in known.items()}
+    for name in given:
+        if name not in known:
+            raise InputError(f"{owner} has no setting '{name}'. {suggestion(name, known)}")
+    return values

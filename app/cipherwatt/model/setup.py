@@ -1,0 +1,51 @@
+"""A setup: one choice of board, clock, workload, suite, key and options."""
+
+from dataclasses import dataclass, field
+
+from cipherwatt.model.settings import Value, Values
+
+MAIN_SETTINGS = ("board", "clock_mhz", "workload", "suite", "key")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is measured. A field that does not apply is None; all other settings are options."""
+
+    board: str | None = None
+    clock_mhz: int | None = None
+    workload: str | None = None
+    suite: str | None = None
+    key: str | None = None
+    options: Values = field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.values().items()))
+
+    def values(self) -> dict[str, Value]:
+        """Return every setting that applies, main ones and options alike, by name."""
+        main = {name: getattr(self, name) for name in MAIN_SETTINGS}
+        return {name: value for name, value in main.items() if value is not None} | {**self.options}
+
+    @classmethod
+    def from_values(cls, values: Values) -> "Setup":
+        """Undo `values`."""
+
+        def text(name: str) -> str | None:
+            return str(values[name]) if name in values else None
+
+        return cls(
+            board=text("board"),
+            clock_mhz=int(values["clock_mhz"]) if "clock_mhz" in values else None,
+            workload=text("workload"),
+            suite=text("suite"),
+            key=text("key"),
+            options={name: value for name, value in values.items() if name not in MAIN_SETTINGS},
+        )
+
+
+@dataclass(frozen=True)
+class Security:
+    """A setup's strength: the weakest of its key, group and cipher. 0 bits is no security."""
+
+    bits: int
+    deprecated: bool = False

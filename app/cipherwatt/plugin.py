@@ -1,0 +1,47 @@
+"""All that a plugin may import from CipherWatt. `docs/plugins.md` is the guide."""
+
+from cipherwatt.bench.board import Board, BoardState
+from cipherwatt.bench.meter import Edge, Meter, Reading
+from cipherwatt.bench.workload import Outcome, Workload
+from cipherwatt.model.errors import CipherWattError, DeviceError, InputError, Stopped
+from cipherwatt.model.events import Counters, Phase
+from cipherwatt.model.finding import Finding
+from cipherwatt.model.folders import data_folder, own_command, user_folder
+from cipherwatt.model.job import Job
+from cipherwatt.model.profile import Capabilities, Profile
+from cipherwatt.model.run import MeterInfo
+from cipherwatt.model.samples import Flag, Samples
+from cipherwatt.model.settings import Choice, Setting, Value, Values
+from cipherwatt.model.setup import Security, Setup
+
+__all__ = [
+    "Board",
+    "BoardState",
+    "Capabilities",
+    "Choice",
+    "CipherWattError",
+    "Counters",
+    "DeviceError",
+    "Edge",
+    "Finding",
+    "Flag",
+    "InputError",
+    "Job",
+    "Meter",
+    "MeterInfo",
+    "Outcome",
+    "Phase",
+    "Profile",
+    "Reading",
+    "Samples",
+    "Security",
+    "Setting",
+    "Setup",
+    "Stopped",
+    "Value",
+    "Values",
+    "Workload",
+    "data_folder",
+    "own_command",
+    "user_folder",
+]

@@ -1,0 +1,1 @@
+"""The session file: recording, recovery, reading, import and export."""

@@ -1,0 +1,1 @@
+"""Boards: how each family is flashed, configured and spoken to."""

@@ -1,0 +1,1 @@
+"""Current meters: sensors, the buses that reach them, and the serial bridge."""

@@ -1,0 +1,1 @@
+"""The virtual bench: an emulated board and meter behind two serial ports."""

@@ -1,0 +1,1 @@
+"""Workloads: the host side of what a board is asked to do."""
