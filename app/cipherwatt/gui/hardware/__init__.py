@@ -1,0 +1,1 @@
+"""The Hardware tab: ports, wiring, checks, calibration and flashing."""

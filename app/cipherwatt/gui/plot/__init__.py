@@ -1,0 +1,1 @@
+"""The plots of a run and what is drawn over them."""

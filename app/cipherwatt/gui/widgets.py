@@ -1,0 +1,200 @@
+"""Small widgets that every view shares. All of them show text as text, never as markup."""
+
+import html
+from collections.abc import Callable
+
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QAction, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from cipherwatt.gui import theme
+from cipherwatt.model.units import MISSING
+
+Margins = int | tuple[int, int, int, int]
+Part = QWidget | QLayout | None
+
+
+def set_role(widget: QWidget, role: str) -> None:
+    """Give a widget one of the style sheet's looks."""
+    if (widget.property("role") or "") != role:
+        widget.setProperty("role", role)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+def tip(text: str) -> str:
+    """Return a tooltip that wraps and shows `text` as it is."""
+    return "<qt>{}</qt>".format(html.escape(text).replace("\n", "<br>")) if text else ""
+
+
+def literal(text: str) -> str:
+    """Keep an ampersand in a button or menu from becoming a shortcut."""
+    return text.replace("&", "&&")
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """Return a plain-text label."""
+    made = QLabel()
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setText(text)
+    made.setProperty("role", role)
+    made.setWordWrap(wrap)
+    return made
+
+
+def button(text: str, clicked: Callable[[], object], role: str = "", help: str = "") -> QPushButton:
+    """Return a push button that calls `clicked` without arguments."""
+    made = QPushButton(literal(text))
+    made.setProperty("role", role)
+    made.setToolTip(tip(help))
+    made.setAutoDefault(False)
+    made.clicked.connect(lambda: clicked())
+    return made
+
+
+def _fill(box: QBoxLayout, parts: tuple[Part, ...], margins: Margins, spacing: int) -> None:
+    box.setContentsMargins(*((margins,) * 4 if isinstance(margins, int) else margins))
+    box.setSpacing(spacing)
+    for part in parts:
+        if part is None:
+            box.addStretch(1)
+        elif isinstance(part, QLayout):
+            box.addLayout(part)
+        else:
+            box.addWidget(part)
+
+
+def row(*parts: Part, margins: Margins = 0, spacing: int = 8) -> QHBoxLayout:
+    """Lay parts side by side. None stretches."""
+    box = QHBoxLayout()
+    _fill(box, parts, margins, spacing)
+    return box
+
+
+def column(*parts: Part, margins: Margins = 0, spacing: int = 8) -> QVBoxLayout:
+    """Lay parts one below the other. None stretches."""
+    box = QVBoxLayout()
+    _fill(box, parts, margins, spacing)
+    return box
+
+
+def frame(layout: QLayout, role: str = "") -> QFrame:
+    """Put a layout on a surface."""
+    made = QFrame()
+    made.setProperty("role", role)
+    made.setLayout(layout)
+    return made
+
+
+def scrolled(layout: QLayout) -> QScrollArea:
+    """Put a layout where it may be taller than the window."""
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    inside = QWidget()
+    inside.setLayout(layout)
+    area.setWidget(inside)
+    return area
+
+
+def clear(layout: QLayout) -> None:
+    """Remove and delete a layout's widgets."""
+    while item := layout.takeAt(0):
+        if widget := item.widget():
+            widget.hide()
+            widget.deleteLater()
+
+
+def simulated_badge() -> QLabel:
+    """Return the mark that goes wherever simulated figures are shown."""
+    badge = label("SIMULATED", "badge")
+    badge.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+    badge.setToolTip(
+        tip("These figures come from an emulated board and a model of its current, not hardware.")
+    )
+    return badge
+
+
+class ToolButton(QToolButton):
+    """A flat button whose glyph follows the theme. It may stand for an action."""
+
+    def __init__(self, glyph: str = "", text: str = "", action: QAction | None = None) -> None:
+        super().__init__()
+        self._glyph = glyph
+        self.setIconSize(QSize(16, 16))
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        if action:
+            action.setIconText(text or action.iconText())
+            action.setIconVisibleInMenu(False)
+            self.setDefaultAction(action)
+            self.setAccessibleName(action.iconText())
+        else:
+            self.setText(text)
+        if text:
+            styles = Qt.ToolButtonStyle
+            self.setToolButtonStyle(
+                styles.ToolButtonTextBesideIcon if glyph else styles.ToolButtonTextOnly
+            )
+        self.set_glyph(glyph)
+
+    def set_glyph(self, glyph: str) -> None:
+        """Show another glyph."""
+        self._glyph = glyph
+        if glyph:
+            (self.defaultAction() or self).setIcon(theme.glyph(glyph))
+
+    def explain(self, text: str) -> None:
+        """Name a button that has no text, for the mouse and for screen readers."""
+        self.setToolTip(tip(text))
+        self.setAccessibleName(text)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            self.set_glyph(self._glyph)
+        super().changeEvent(event)
+
+
+class ElidedLabel(QLabel):
+    """One line that gives way when space is short, and keeps the whole text in its tooltip."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def setText(self, text: str) -> None:
+        if text != self.text():
+            super().setText(text)
+            self.setToolTip(tip(text))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        box = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, box.width())
+        with QPainter(self) as painter:
+            painter.drawText(box, int(self.alignment()), text)
+
+
+class Figure(QWidget):
+    """A number under its caption."""
+
+    def __init__(self, caption: str, help: str = "") -> None:
+        super().__init__()
+        self.caption = label(caption.upper(), "section")
+        self.value = ElidedLabel("figure")
+        self.value.setText(MISSING)
+        self.setToolTip(tip(help))
+        self.setLayout(column(self.caption, self.value, spacing=0))

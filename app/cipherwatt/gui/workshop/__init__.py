@@ -1,0 +1,1 @@
+"""Presenter mode, replay and lessons."""
