@@ -1,7 +1,17 @@
 """All that a plugin may import from CipherWatt. `docs/plugins.md` is the guide."""
 
+from cipherwatt.bench.arguments import (
+    add_rig_arguments,
+    add_setup_arguments,
+    rig_from,
+    setup_from,
+)
 from cipherwatt.bench.board import Board, BoardState
+from cipherwatt.bench.catalog import Catalog
 from cipherwatt.bench.meter import Edge, Meter, Reading
+from cipherwatt.bench.profiles import parse_table
+from cipherwatt.bench.rig import Bench, Rig
+from cipherwatt.bench.toml_files import read_toml
 from cipherwatt.bench.workload import Outcome, Workload
 from cipherwatt.model.errors import CipherWattError, DeviceError, InputError, Stopped
 from cipherwatt.model.events import Counters, Phase
@@ -15,9 +25,11 @@ from cipherwatt.model.settings import Choice, Setting, Value, Values
 from cipherwatt.model.setup import Security, Setup
 
 __all__ = [
+    "Bench",
     "Board",
     "BoardState",
     "Capabilities",
+    "Catalog",
     "Choice",
     "CipherWattError",
     "Counters",
@@ -33,6 +45,7 @@ __all__ = [
     "Phase",
     "Profile",
     "Reading",
+    "Rig",
     "Samples",
     "Security",
     "Setting",
@@ -41,7 +54,13 @@ __all__ = [
     "Value",
     "Values",
     "Workload",
+    "add_rig_arguments",
+    "add_setup_arguments",
     "data_folder",
     "own_command",
+    "parse_table",
+    "read_toml",
+    "rig_from",
+    "setup_from",
     "user_folder",
 ]

@@ -76,6 +76,15 @@ class Board(ABC):
         """Return an unopened copy with the same firmware, if a sweep may use several at once."""
         return None
 
+    def hurry(self, hurried: bool) -> None:  # noqa: B027
+        """Let a simulated board run ahead of the wall clock, as sweeps do, or end that."""
+
+    def rest(self, duration_s: float) -> None:  # noqa: B027
+        """Hear that the runner will now record this much idle time, by the meter's clock.
+
+        A hurried simulation can skip ahead by that much. This must not wait.
+        """
+
     def flash(self, job: Job, images: Sequence[str] = (), backup: Path | None = None) -> None:
         """Write the bundled firmware, or the user's `images` (a build folder, or OFFSET:FILE).
 

@@ -1,0 +1,103 @@
+"""Reads a meter on a thread of its own, so that no sample waits for anything else."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from cipherwatt.bench.alignment import ClockMap
+from cipherwatt.bench.meter import Meter, Reading
+from cipherwatt.model.errors import DeviceError, Stopped
+from cipherwatt.model.job import Job
+
+SILENCE_S = 30.0
+"""Meters report their own faults sooner. This ends a wait on one that does not."""
+
+
+@dataclass(frozen=True)
+class _Listener:
+    take: Callable[[Reading], None]
+    outer: Job
+    inner: Job
+
+
+class Acquisition:
+    """An open meter. Its readings go to a listener, or nowhere while there is none."""
+
+    def __init__(self, meter: Meter, job: Job) -> None:
+        try:
+            self.info = meter.open(job)
+        except BaseException:
+            meter.close()
+            raise
+        self.clock = ClockMap()
+        self.failure: Exception | None = None
+        self._meter = meter
+        self._listener: _Listener | None = None
+        self._changed = threading.Condition()
+        self._closing = False
+        self._heard_s = time.perf_counter()
+        self._thread = threading.Thread(target=self._read, name="meter", daemon=True)
+        self._thread.start()
+
+    @contextmanager
+    def listening(self, take: Callable[[Reading], None], job: Job) -> Iterator[Job]:
+        """Pass readings to `take` meanwhile, on the meter's thread.
+
+        Yields a job that also stops when the meter or `take` fails, so that a long transaction
+        does not hide the fault; the fault is then raised in place of `Stopped`.
+        """
+        inner = replace(job, stopping=threading.Event())
+        with self._changed:
+            if self.failure is not None:
+                raise self.failure
+            self._listener = _Listener(take, job, inner)
+            self._heard_s = time.perf_counter()
+        try:
+            yield inner
+        except Stopped:
+            if self.failure is None or job.stopping.is_set():
+                raise
+            raise self.failure from None
+        finally:
+            with self._changed:
+                self._listener = None
+
+    def wait(self, done: Callable[[], bool], job: Job) -> None:
+        """Wait until `done`, which is asked again after each reading."""
+        with self._changed:
+            while not done():
+                job.check()
+                if time.perf_counter() - self._heard_s > SILENCE_S:
+                    raise DeviceError("The meter sends no samples. Check its cable and settings.")
+                self._changed.wait(0.1)
+
+    def close(self) -> None:
+        """Stop reading and release the meter."""
+        self._closing = True
+        self._thread.join(2)
+        self._meter.close()
+
+    def _read(self) -> None:
+        try:
+            while not self._closing:
+                self._hand_on(self._meter.read())
+        except Exception as error:
+            with self._changed:
+                self.failure = error
+                if self._listener is not None:
+                    self._listener.inner.stop()
+                self._changed.notify_all()
+
+    def _hand_on(self, reading: Reading) -> None:
+        now_s = time.perf_counter()
+        with self._changed:
+            if len(reading.samples):
+                self._heard_s = now_s
+                self.clock.add(now_s, float(reading.samples.time_s[-1]))
+            if listener := self._listener:
+                listener.take(reading)
+                if listener.outer.stopping.is_set():
+                    listener.inner.stop()
+            self._changed.notify_all()

@@ -1,0 +1,123 @@
+"""The flags that name a setup and a rig, and the way back from those to a command."""
+
+import argparse
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable
+
+from cipherwatt.bench.catalog import Catalog
+from cipherwatt.bench.rig import DEFAULT_METER, NO_METER, Rig
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.settings import Setting, Value, Values
+from cipherwatt.model.setup import Setup
+
+_FLAGS = {
+    "board": ("--board", "NAME", "the board; `cipherwatt boards` lists them"),
+    "clock_mhz": ("--clock", "MHZ", "its clock"),
+    "workload": ("--workload", "NAME", "what it does, such as https or mqtt"),
+    "suite": ("--suite", "NAME", "the cipher suite, by its OpenSSL name"),
+    "key": ("--key", "NAME", "the key, such as rsa2048 or secp256r1"),
+}
+
+
+def add_setup_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add --board, --clock, --workload, --suite, --key and --set."""
+    group = parser.add_argument_group("setup")
+    for name, (flag, metavar, text) in _FLAGS.items():
+        group.add_argument(flag, dest=name, metavar=metavar, help=text)
+    _add_pairs(group, "--set", "any other setting; `cipherwatt boards NAME` lists them")
+
+
+def add_rig_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add --port, --connection, --meter, --meter-port and --meter-set."""
+    group = parser.add_argument_group("board and meter")
+    group.add_argument("--port", help="the board's serial port")
+    _add_pairs(group, "--connection", "how else the board is reached; VALUE may be env:VARIABLE")
+    group.add_argument(
+        "--meter", metavar="NAME", default="", help=f"{DEFAULT_METER}, another meter, or {NO_METER}"
+    )
+    group.add_argument("--meter-port", metavar="PORT", help="the meter's serial port")
+    _add_pairs(group, "--meter-set", "a setting of the meter; `cipherwatt boards NAME` lists them")
+
+
+def _add_pairs(group: argparse._ArgumentGroup, flag: str, text: str) -> None:
+    group.add_argument(flag, action="append", default=[], metavar="NAME=VALUE", help=text)
+
+
+def chosen_from(args: argparse.Namespace) -> dict[str, Value]:
+    """Return the settings that the setup's flags give, as yet unchecked."""
+    main = {name: getattr(args, name) for name in _FLAGS if getattr(args, name) is not None}
+    return _pairs(args.set, "--set") | main
+
+
+def setup_from(args: argparse.Namespace, catalog: Catalog) -> Setup:
+    """Return the setup that the flags name, with defaults for the rest."""
+    return catalog.resolve(chosen_from(args))
+
+
+def rig_from(args: argparse.Namespace) -> Rig:
+    """Return the rig that the flags name."""
+    connection = _pairs(args.connection, "--connection")
+    meter_settings = _pairs(args.meter_set, "--meter-set")
+    if args.port:
+        connection["port"] = args.port
+    if args.meter_port:
+        meter_settings["port"] = args.meter_port
+    return Rig(connection, args.meter.strip().lower(), meter_settings)
+
+
+def _pairs(words: Iterable[str], flag: str) -> dict[str, Value]:
+    pairs: dict[str, Value] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"{flag} needs a name and a value. Write {flag} NAME=VALUE.")
+        if value.startswith("env:"):
+            if value[4:] not in os.environ:
+                raise InputError(f"The environment has no variable {value[4:]}. Set it first.")
+            value = os.environ[value[4:]]
+        pairs[name.strip().replace("-", "_")] = value
+    return pairs
+
+
+def command_for(catalog: Catalog, setup: Setup, rig: Rig, count: int) -> str:
+    """Return the command that repeats a run, quoted for this system's shell, with no secret."""
+    values = setup.values()
+    main = {name: values[name] for name in _FLAGS if name in values}
+    words = ["cipherwatt", "run"]
+    for name, value in main.items():
+        words += [_FLAGS[name][0], str(value)]
+    words += _changed("--set", setup.options, catalog.form(values).settings)
+    words += _changed("--connection", rig.connection, catalog.connection_settings(str(setup.board)))
+    if rig.meter:
+        words += ["--meter", rig.meter]
+    if rig.meter != NO_METER and rig.meter_settings:
+        declared = catalog.meter_settings(rig.meter or DEFAULT_METER, rig.meter_settings)
+        words += _changed("--meter-set", rig.meter_settings, declared)
+    return " ".join(map(_quote, [*words, "--count", str(count)]))
+
+
+def _changed(flag: str, values: Values, declared: Iterable[Setting]) -> list[str]:
+    port_flags = {"--connection": "--port", "--meter-set": "--meter-port"}
+    words = []
+    for setting in declared:
+        value = values.get(setting.name, setting.default)
+        if value == setting.default:
+            continue
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        if setting.name == "port" and flag in port_flags:
+            words += [port_flags[flag], text]
+        elif setting.secret:
+            words += [flag, f"{setting.name}=env:CIPHERWATT_{setting.name.upper()}"]
+        else:
+            words += [flag, f"{setting.name}={text}"]
+    return words
+
+
+def _quote(word: str) -> str:
+    if sys.platform == "win32" and not re.fullmatch(r"[\w=:./\\-]+", word):
+        # PowerShell's literal string, which curly quotes would end too.
+        return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
+    return word if sys.platform == "win32" else shlex.quote(word)
