@@ -1,0 +1,163 @@
+/* What a platform gives the core. A port implements the required functions and calls cw_main().
+ *
+ * The optional ones have weak defaults (cw_port_defaults.c) that say "not here".
+ * The core calls everything from one thread, and never from an interrupt.
+ */
+#ifndef CW_PORT_H
+#define CW_PORT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Serves the host for ever. Call it before anything else uses mbedTLS: it installs a counting
+ * allocator. It needs 12 KiB of stack, and refuses a post-quantum primitive that would not fit. */
+void cw_main(void);
+
+/* ---- Required ---- */
+
+#define CW_FOREVER UINT32_MAX
+
+/* The platform's name in HELLO, such as "esp32c3". */
+const char *cw_port_name(void);
+
+/* Copies up to `size` bytes that have arrived on the serial link, without waiting. The host sends
+ * at most one frame (1035 bytes) at a time, and only while the core is reading or waiting. */
+size_t cw_port_read(uint8_t *data, size_t size);
+
+/* Sends all the bytes. It should return only once they have left, so that they count as waiting. */
+void cw_port_write(const uint8_t *data, size_t size);
+
+/* Idles until the serial link or the network may have news, or for `limit_us`. It may return early. */
+void cw_port_wait(uint32_t limit_us);
+
+/* Microseconds since reset, whatever the CPU clock. */
+uint64_t cw_port_time_us(void);
+
+uint32_t cw_port_clock_mhz(void);
+
+/* Returns false, changing nothing, for a clock that the chip lacks. The link keeps its rate. */
+bool cw_port_set_clock_mhz(uint32_t mhz);
+
+/* Fills `data` from a true random source, or returns false if the chip has none. */
+bool cw_port_entropy(uint8_t *data, size_t size);
+
+void cw_port_marker(bool high);
+
+/* The heap. Blocks are aligned to 8 bytes and need not be zeroed. NULL when full. */
+void *cw_port_alloc(size_t size);
+void cw_port_free(void *block);
+
+/* ---- Optional: measuring ---- */
+
+/* CPU cycles since reset. Without it the core multiplies time by the clock. */
+uint64_t cw_port_cycles(void);
+
+/* The lowest address of cw_main's stack that the core may fill with a pattern (so above any guard
+ * word), or NULL if unknown. */
+void *cw_port_stack_limit(void);
+
+/* True only on the virtual board. */
+bool cw_port_simulated(void);
+
+/* Whether the link can run at `baud`; and the change itself, once the last byte has left. */
+bool cw_port_has_baud(uint32_t baud);
+void cw_port_set_baud(uint32_t baud);
+
+/* Sets the system's date, for a vendor's mbedTLS that checks certificates against time(). */
+void cw_port_set_date(uint64_t unix_s);
+
+/* ---- Optional: Wi-Fi and one connection at a time. No call may block for long. ---- */
+
+enum {
+    CW_NET_AGAIN = -1,  /* Nothing yet: the core calls cw_port_wait and asks again. */
+    CW_NET_CLOSED = -2, /* The peer closed the connection. */
+    CW_NET_FAILED = -3,
+    CW_NET_NO_NETWORK = -4,   /* No access point has that name. */
+    CW_NET_BAD_PASSWORD = -5, /* The access point refused us. */
+};
+
+bool cw_port_has_wifi(void);
+
+/* Begins to join a network, or to be one (WPA2, with a DHCP server). Returns 0 or CW_NET_FAILED. */
+int cw_port_wifi_start(bool access_point, const char *ssid, const char *password, bool power_save);
+
+/* Returns 0 and the board's address once it has one, else one of CW_NET_*. */
+int cw_port_wifi_status(uint8_t address[4]);
+
+/* Turns the radio off. Harmless when it is off. */
+void cw_port_wifi_stop(void);
+
+/* Listens for TCP until cw_port_net_unlisten. Returns the port number, or CW_NET_FAILED. */
+int cw_port_net_listen(uint16_t port);
+void cw_port_net_unlisten(void);
+
+/* Returns 0 once a client has become the connection, else CW_NET_AGAIN or CW_NET_FAILED. */
+int cw_port_net_accept(void);
+
+/* Opens the connection, over TCP (without Nagle's delay) or UDP. The core repeats the call while
+ * it returns CW_NET_AGAIN, and calls cw_port_net_close if it gives up. */
+int cw_port_net_connect(const uint8_t address[4], uint16_t port, bool datagram);
+
+/* Each returns a count above 0, or one of CW_NET_*. Over UDP a call moves one whole datagram. */
+int cw_port_net_send(const uint8_t *data, size_t size);
+int cw_port_net_receive(uint8_t *data, size_t size);
+
+/* Ends the connection; bytes already accepted are still delivered. Harmless when there is none. */
+void cw_port_net_close(void);
+
+/* ---- Optional: accelerators, which the bundled mbedTLS calls while they are switched on ----
+ *
+ * Each returns false to leave that operation to software, for example past the chip's operand
+ * size. A vendor's mbedTLS drives the hardware itself, and its port implements none of these.
+ */
+
+enum {
+    CW_ACCELERATOR_BIGNUM = 1,
+    CW_ACCELERATOR_SHA = 2,
+    CW_ACCELERATOR_AES = 4,
+    CW_ACCELERATOR_ECC = 8,
+};
+
+/* The accelerators that the chip has, as a mask. */
+uint32_t cw_port_accelerators(void);
+
+/* Numbers are arrays of 32-bit words, least significant first. `z` overlaps no input.
+ * z = x * y, where z has x_words + y_words. */
+bool cw_port_multiply(uint32_t *z, const uint32_t *x, size_t x_words, const uint32_t *y,
+                      size_t y_words);
+
+/* z = x ^ y mod m, with m odd, x < m and y > 0. All but y have `words`, and y has no more.
+ * For Montgomery hardware, rr is 2 ^ (64 * words) mod m, and m_prime is -1 / m mod 2 ^ 32. */
+bool cw_port_power(uint32_t *z, const uint32_t *x, const uint32_t *y, size_t y_words,
+                   const uint32_t *m, const uint32_t *rr, uint32_t m_prime, size_t words);
+
+/* Compresses one block into `state`: H0… as native words. `kind` is 1, 256 or 512. */
+bool cw_port_sha_block(uint32_t kind, void *state, const uint8_t *block);
+
+/* One AES block. `key` is the cipher key itself, in both directions. */
+bool cw_port_aes_block(bool decrypt, const uint8_t *key, size_t key_bytes, const uint8_t input[16],
+                       uint8_t output[16]);
+
+/* (x, y) = k * (x, y) on secp192r1 (6 words) or secp256r1 (8 words). */
+bool cw_port_ecc_multiply(uint32_t *x, uint32_t *y, const uint32_t *k, size_t words);
+
+/* ---- Optional: I2C, for a secure element ---- */
+
+bool cw_port_has_i2c(void);
+
+/* Writes, then reads; either size may be 0. Returns false without an acknowledge. */
+bool cw_port_i2c(uint8_t address, const uint8_t *out, size_t out_size, uint8_t *in, size_t in_size);
+
+/* Idles for the whole time, whatever arrives. The default spins on cw_port_time_us. */
+void cw_port_delay_us(uint32_t us);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
