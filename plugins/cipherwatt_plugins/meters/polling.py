@@ -1,0 +1,108 @@
+"""A bridge's polling loop in Python, for buses on this computer and for the virtual bridge."""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Protocol
+
+from cipherwatt.plugin import DeviceError
+from cipherwatt_plugins.meters.protocol import Action, Batch, Event, Program, Record, Status, Step
+
+Pause = tuple[int, bool]
+"""A time in µs, and whether polling may go on sooner. If not, it must wait until then."""
+
+_NO_PAUSE = (0, False)
+
+
+class BusError(DeviceError):
+    """One I2C transfer failed."""
+
+    def __init__(self, status: int, address: int) -> None:
+        super().__init__(
+            f"The sensor at 0x{address:02x} does not answer. Check its power, SDA and SCL wires, "
+            "then run again."
+            if status == Status.NO_ANSWER
+            else "The I2C bus is stalled: SDA or SCL is held low. Check those wires for a short "
+            "circuit, power the sensor off and on, then run again."
+        )
+        self.status = status
+
+
+class Registers(Protocol):
+    """The 16-bit registers of the chips on an I2C bus. Transfers raise `BusError`."""
+
+    def read(self, address: int, register: int) -> int:
+        """Return a register, unsigned."""
+
+    def write(self, address: int, register: int, value: int) -> None:
+        """Set a register."""
+
+
+class Poller:
+    """Runs a `Program`, pausing before each transfer so that its caller owns time."""
+
+    def __init__(
+        self,
+        program: Program,
+        bus: Registers,
+        now_us: Callable[[], int],
+        deliver: Callable[[Batch], None],
+    ) -> None:
+        self._program, self._bus, self._now_us, self._deliver = program, bus, now_us, deliver
+        self._records: list[Record] = []
+        self._last = 0
+        self._since_us = 0
+
+    def run(self) -> Iterator[Pause]:
+        """Poll for ever."""
+        started = False
+        for number in count():
+            start_us = self._now_us()
+            self._records = []
+            try:
+                if started:
+                    yield from self._sample(start_us + self._program.batch_us)
+                for step in self._program.steps:
+                    if not started or (step.every and number % step.every == 0):
+                        yield from self._do(step)
+                if not started:
+                    yield _NO_PAUSE
+                    self._since_us = self._now_us()
+                    self._last = self._bus.read(self._program.address, self._program.register)
+                started = True
+            except BusError as error:
+                self._records.append((Event.FAULT, self._now_us(), error.status))
+                started = False
+            self._deliver(Batch(number, start_us, self._records))
+            if not started:
+                yield self._now_us() + self._program.batch_us, False
+
+    def _sample(self, end_us: int) -> Iterator[Pause]:
+        """Poll until a sample falls after `end_us`: steps then disturb the chip least."""
+        program, sample = self._program, int(Event.SAMPLE)
+        while True:
+            due_us = self._since_us + program.hold_us
+            yield due_us, True
+            now_us = self._now_us()
+            value = self._bus.read(program.address, program.register)
+            if value != self._last or now_us >= due_us:
+                self._records.append((sample, now_us, value))
+                self._last, self._since_us = value, now_us
+                if now_us >= end_us:
+                    return
+
+    def _do(self, step: Step) -> Iterator[Pause]:
+        if step.action is Action.WAIT:
+            yield self._now_us() + step.value, False
+            return
+        yield _NO_PAUSE
+        if step.action is not Action.WRITE:
+            value = self._bus.read(step.address, step.register)
+            if step.action is Action.READ:
+                self._records.append((Event.VALUE, self._now_us(), value))
+                return
+            if not (value ^ step.value) & step.mask:
+                return
+            self._records.append((Event.RESET, self._now_us(), value))
+            yield _NO_PAUSE
+        self._bus.write(step.address, step.register, step.value)
+        self._since_us = self._now_us()

@@ -1,0 +1,170 @@
+"""Serial ports, by device name or `socket://` address, opened with errors that name the cure."""
+
+import contextlib
+import errno
+import select
+import socket
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import serial
+from serial.tools import list_ports
+from serial.urlhandler import protocol_socket
+
+from cipherwatt.plugin import DeviceError, InputError
+
+Port = serial.SerialBase
+
+_CONNECT_TIMEOUT_S = 3.0
+_WRITE_TIMEOUT_S = 10.0
+_CHUNK_BYTES = 65536
+
+
+class _SocketPort(protocol_socket.Serial):
+    """pyserial's socket port, less its small-packet delay and its 0.3 s pause on closing."""
+
+    _socket: socket.socket
+
+    def open(self) -> None:
+        address = urlsplit(self.portstr or "")
+        self.logger = None
+        self._socket = socket.create_connection(
+            (address.hostname, address.port or 0), _CONNECT_TIMEOUT_S
+        )
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket.setblocking(False)
+        self.is_open = True
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+            self._socket.close()
+
+    @property
+    def in_waiting(self) -> int:
+        """The true count, where pyserial says 1 at most. 1 after a hang-up, so `read` sees it."""
+        if not self.is_open:
+            raise serial.PortNotOpenError
+        if not select.select([self._socket], [], [], 0)[0]:
+            return 0
+        return len(self._socket.recv(_CHUNK_BYTES, socket.MSG_PEEK)) or 1
+
+
+def open_port(
+    name: str,
+    baud: int = 115200,
+    *,
+    role: str = "board",
+    timeout_s: float = 0.1,
+    keep_dtr: bool = False,
+) -> Port:
+    """Open a port for this process alone. `role` names the device in messages.
+
+    DTR and RTS end up released, in the order that does not reset an ESP32. With `keep_dtr` both
+    stay asserted, as boards with native USB need before they send. Some adapters pulse the lines
+    whatever we do, and an Uno always resets, so callers repeat their first request.
+    """
+    name = name.strip()
+    if not name:
+        raise InputError(f"No port is chosen for the {role}. {_ports_present()}")
+    port = _unopened(name)
+    port.timeout, port.write_timeout = timeout_s, _WRITE_TIMEOUT_S
+    port.baudrate = baud
+    if sys.platform == "win32" and not keep_dtr:
+        port.dtr = port.rts = False  # Windows applies both at once
+    try:
+        port.open()
+    except (OSError, ValueError) as error:
+        raise _explain(name, role, error) from error
+    if not keep_dtr:
+        # RTS alone holds an ESP32 in reset, so it goes first. A pseudo-terminal has neither line.
+        with contextlib.suppress(OSError):
+            port.rts = False
+            port.dtr = False
+    return port
+
+
+def read_some(port: Port, role: str = "board") -> bytes:
+    """Return all that has arrived, after waiting up to the port's timeout for the first byte."""
+    try:
+        if waiting := port.in_waiting:
+            return port.read(waiting)
+        first = port.read(1)
+        with contextlib.suppress(OSError):  # the next call reports it, and `first` is not lost
+            return first + port.read(port.in_waiting) if first else first
+    except OSError as error:
+        raise unplugged(port, role) from error
+    return first
+
+
+def write_all(port: Port, data: bytes, role: str = "board") -> None:
+    """Send `data`, or raise `DeviceError`."""
+    try:
+        port.write(data)
+    except OSError as error:
+        raise unplugged(port, role) from error
+
+
+def unplugged(port: Port, role: str) -> DeviceError:
+    """Return the error for a port that failed while open."""
+    return DeviceError(
+        f"The {role} on {port.port} was disconnected. Check its cable, then run again."
+    )
+
+
+def _unopened(name: str) -> Port:
+    if "://" not in name:
+        port = serial.Serial(exclusive=True)
+        port.port = name
+        return port
+    try:
+        address = urlsplit(name)
+        valid = address.scheme == "socket" and address.hostname and address.port
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError(f"'{name}' is not a port. Give a device name, or socket://HOST:PORT.")
+    remote = _SocketPort()
+    remote.port = name
+    return remote
+
+
+def _explain(name: str, role: str, error: Exception) -> InputError | DeviceError:
+    if "://" in name:
+        return DeviceError(
+            f"Nothing answers at {name}, the {role}'s port. Check the address, and that the "
+            "program behind it is running."
+        )
+    code, text = getattr(error, "errno", None), str(error)
+    # On Windows pyserial keeps only the text of the cause, and "access denied" means busy.
+    if code in (errno.EBUSY, errno.EAGAIN) or "PermissionError(" in text:
+        return DeviceError(
+            f"The {role}'s port {name} is busy. Close the serial monitor or other program that "
+            "holds it, and check that board and meter are not given the same port."
+        )
+    if code in (errno.EACCES, errno.EPERM):
+        return DeviceError(f"You have no permission to open {name}. {permission_cure(name)}")
+    if code in (errno.ENOENT, errno.ENODEV, errno.ENXIO) or "FileNotFoundError(" in text:
+        return InputError(f"There is no port {name} for the {role}. {_ports_present()}")
+    return InputError(f"{name} cannot be used as a serial port ({text}). {_ports_present()}")
+
+
+def permission_cure(device: str) -> str:
+    """Return the step that gives this user access to a device file."""
+    group = "dialout"
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError, KeyError):
+            group = Path(device).group()
+    if group in ("root", "wheel"):
+        return "Ask an administrator for access to it, such as by a udev rule."
+    return f"Run 'sudo usermod -aG {group} $USER', then log out and in again."
+
+
+def _ports_present() -> str:
+    names = sorted(port.device for port in list_ports.comports() if port.vid is not None)
+    if names:
+        return f"Choose from: {', '.join(names)}."
+    return "No USB serial port is present: plug it in, with a cable that carries data."

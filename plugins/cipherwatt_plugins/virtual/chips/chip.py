@@ -1,0 +1,77 @@
+"""What the sensor models share: the I2C register pointer, and the analogue flaws."""
+
+import math
+import random
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from cipherwatt_plugins.virtual.chips.rail import Rail
+
+
+@dataclass(frozen=True)
+class Flaws:
+    """How one specimen, and its wiring, differ from the ideal."""
+
+    clock_error: float = 0.0
+    """0.1 makes every conversion take 10 % longer."""
+    offset_v: float = 0.0
+    gain_error: float = 0.0
+    """-2 is a shunt that is wired the wrong way round."""
+    noise_counts: float = 0.7
+    seed: int = 0
+
+
+class Chip(ABC):
+    """A sensor across a high-side shunt. It converts lazily, when the bus next looks at it."""
+
+    def __init__(self, rail: Rail, shunt_ohm: float = 0.1, flaws: Flaws | None = None) -> None:
+        self.rail, self.shunt_ohm, self.flaws = rail, shunt_ohm, flaws or Flaws()
+        self._gauss = random.Random(self.flaws.seed).gauss
+        self.pointer = 0
+        self.next_done_s = math.inf
+        """When the conversion under way ends."""
+        self.power_on(0.0)
+
+    def power_on(self, time_s: float) -> None:
+        """Start afresh, as after a dip in the chip's own supply."""
+        self.pointer = 0
+        self._reset(time_s)
+
+    def write(self, time_s: float, data: bytes) -> None:
+        """Take an I2C write: the pointer, then perhaps a value, high byte first."""
+        if data:
+            self.pointer = data[0]
+        if len(data) >= 3:
+            self._catch_up(time_s)
+            self._set(time_s, data[1] << 8 | data[2])
+
+    def read(self, time_s: float) -> int:
+        """Return the register at the pointer, which a read leaves where it is."""
+        self._catch_up(time_s)
+        return self._get() & 0xFFFF
+
+    def _catch_up(self, time_s: float) -> None:
+        while time_s >= self.next_done_s:
+            self._finish(time_s)
+
+    def _shunt_v(self, start_s: float, end_s: float) -> float:
+        true_v = self.rail.mean_current_a(start_s, end_s) * self.shunt_ohm
+        return true_v * (1 + self.flaws.gain_error) + self.flaws.offset_v
+
+    def _quantise(self, counts: float, low: int, high: int, step: int = 1) -> int:
+        noisy = round(self._gauss(counts / step, self.flaws.noise_counts)) * step
+        return low if noisy < low else high if noisy > high else noisy
+
+    @abstractmethod
+    def _reset(self, time_s: float) -> None:
+        """Give every register its power-on value."""
+
+    @abstractmethod
+    def _finish(self, time_s: float) -> None:
+        """Store a conversion that ended by `time_s`, skipping any that nobody could have read."""
+
+    @abstractmethod
+    def _get(self) -> int: ...
+
+    @abstractmethod
+    def _set(self, time_s: float, value: int) -> None: ...
