@@ -1,1 +1,1 @@
-"""Pure functions on arrays: energy, bursts, statistics."""
+"""Pure functions on samples and runs: energy, bursts, statistics and comparisons."""

@@ -1,0 +1,107 @@
+"""Outliers, and the sentences that say when a run's figures need care."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cipherwatt.analysis.metrics import METRICS, percent
+from cipherwatt.analysis.statistics import Distribution
+from cipherwatt.analysis.transaction import MAX_LOST, MIN_SAMPLES, Outlier, TransactionResult
+from cipherwatt.model.run import Run
+from cipherwatt.model.samples import RangeStats
+from cipherwatt.model.units import si
+
+_MIN_PEERS = 5
+_SPREADS = 6.0
+_SUPPLY_JUMP = 0.03
+_STRAY_MEAN = 0.05
+_STRAY_PEAK = 0.25
+
+_MEANING: dict[Outlier, str] = {
+    "gap": f"lost samples. A gap of up to {percent(MAX_LOST)} of a transaction is bridged at its "
+    "mean power; a longer one leaves its energy unknown.",
+    "clipping": "clipped samples, so the energy reads low. Choose a wider range or a smaller shunt.",
+    "supply jump": "a jump in the supply voltage. Check the cable and the supply.",
+    "stray burst": "a stray burst of current. Check what else the board is doing.",
+}
+
+
+def flag_outliers(results: list[TransactionResult]) -> list[TransactionResult]:
+    """Flag the transactions whose supply or current is far from that of the others."""
+    rows = [row for row, each in enumerate(results) if each.counted and each.samples]
+    if len(rows) < _MIN_PEERS:
+        return results
+
+    def far(name: str, share: float, sign: int) -> NDArray[np.bool_]:
+        values = np.array([getattr(results[row], name) for row in rows], np.float64)
+        known = values[~np.isnan(values)]
+        if len(known) < _MIN_PEERS:
+            return np.zeros(len(rows), bool)
+        median = float(np.median(known))
+        spread = 1.4826 * float(np.median(np.abs(known - median)))
+        return sign * (values - median) > max(_SPREADS * spread, share * abs(median))
+
+    found: dict[Outlier, NDArray[np.bool_]] = {
+        "supply jump": far("min_voltage_v", _SUPPLY_JUMP, -1)
+        | far("max_voltage_v", _SUPPLY_JUMP, 1),
+        "stray burst": far("mean_current_a", _STRAY_MEAN, 1)
+        | far("peak_current_a", _STRAY_PEAK, 1),
+    }
+    flagged = list(results)
+    for flag, hits in found.items():
+        for hit in np.flatnonzero(hits):
+            row = rows[hit]
+            flagged[row] = replace(flagged[row], flags=(*flagged[row].flags, flag))
+    return flagged
+
+
+def cautions(
+    run: Run,
+    counted: list[TransactionResult],
+    stats: Mapping[str, Distribution],
+    whole: RangeStats,
+) -> Iterator[str]:
+    """Yield a sentence for each thing that limits the trust in a run's figures."""
+    for flag, count in Counter(flag for each in counted for flag in each.flags).items():
+        yield f"{count} of {len(counted)} transactions had {_MEANING[flag]}"
+    metric = METRICS["energy_j" if "energy_j" in stats else "time_s"]
+    if metric.name in stats and (peaks := stats[metric.name].peaks):
+        low, high = map(metric.format, peaks)
+        yield (
+            f"The {metric.title.lower()} has two peaks, near {low} and {high}, which one figure "
+            "hides. See the histogram."
+        )
+    if whole.charge_c is not None:
+        yield from _meter_cautions(run, counted, whole)
+
+
+def _meter_cautions(run: Run, counted: list[TransactionResult], whole: RangeStats) -> Iterator[str]:
+    period_s = whole.covered_s / whole.samples
+    if whole.energy_j is None:
+        yield "The supply voltage is unknown, so charge is given and energy is not."
+    if (whole.charge_c or 0.0) < 0:
+        yield "The mean current is negative. Check whether the shunt's leads are swapped."
+    if counted:
+        events = [each.transaction for each in counted]
+        length_s = float(np.median([each.end_s - each.start_s for each in events]))
+        if length_s < MIN_SAMPLES * period_s:
+            yield (
+                f"A transaction lasts {si(length_s, 's')}, under {MIN_SAMPLES} samples at "
+                f"{si(1 / period_s, 'Hz')}, so its energy is rough. Sample faster or loop it."
+            )
+        doubt_s = float(np.median([each.uncertainty_s for each in events]))
+        if doubt_s > max(0.05 * length_s, 2 * period_s):
+            yield (
+                f"Transactions are placed among the samples only to ±{si(doubt_s, 's')}, which "
+                "blurs their energy. Connect the marker wire."
+            )
+    meter = run.info.meter
+    if meter and meter.coverage < 0.995:
+        blind_s = (1 - meter.coverage) * period_s
+        yield (
+            f"The meter integrates {percent(meter.coverage)} of the time, so pulses shorter than "
+            f"about {si(blind_s, 's', 2)} may be missed and the peak current may read low."
+        )

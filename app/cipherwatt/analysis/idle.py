@@ -1,0 +1,101 @@
+"""The idle level that "above idle" subtracts."""
+
+import statistics
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cipherwatt.model.run import Run
+from cipherwatt.model.samples import Trace
+
+_PIECES = 5
+_MIN_SAMPLES = 3
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Idle:
+    """What the board draws while it does nothing."""
+
+    current_a: float
+    power_w: float | None
+
+
+def idle_levels(run: Run, known: dict[Span, Idle | None]) -> list[Idle | None]:
+    """Return the idle level for each transaction. `known` keeps stretches between calls.
+
+    A recorded run is idle at both ends of each take; between transactions its board reports. An
+    imported run has no takes, so each transaction goes by the stretches on both sides of it.
+    """
+    trace, transactions = run.trace, run.transactions
+    if len(trace) < 2 or not transactions:
+        return [None] * len(transactions)
+    period_s = (trace.end_s - trace.start_s) / len(trace)
+    guard_s = max(transaction.uncertainty_s for transaction in transactions)
+
+    def level(span: Span, pieces: int) -> Idle | None:
+        if span in known:
+            return known[span]
+        found = _level(trace, span[0] + guard_s + period_s, span[1] - guard_s - period_s, pieces)
+        if span[1] < trace.end_s:
+            known[span] = found
+        return found
+
+    if run.info.origin == "imported" or transactions[0].alignment == "detected":
+        ends = [trace.start_s, *(each.end_s for each in transactions)]
+        starts = [*(each.start_s for each in transactions), trace.end_s]
+        levels = []
+        for each, before_s, after_s in zip(transactions, ends, starts[1:], strict=False):
+            # Equal stretches on both sides cancel a steady drift.
+            reach_s = max(each.end_s - each.start_s, 200 * period_s)
+            before = (max(before_s, each.start_s - reach_s), each.start_s)
+            after = (each.end_s, min(after_s, each.end_s + reach_s))
+            levels.append(typical([level(before, 1), level(after, 1)]))
+    else:
+        levels = []
+        for (start_s, end_s), rows in _takes(run):
+            spans = [(start_s, transactions[rows[0]].start_s)]
+            if end_s is not None:
+                spans.append((transactions[rows[-1]].end_s, end_s))
+            levels += [typical([level(span, _PIECES) for span in spans])] * len(rows)
+    overall = typical(levels)
+    return [each or overall for each in levels]
+
+
+def typical(levels: Sequence[Idle | None]) -> Idle | None:
+    """Return the median of the levels that are known."""
+    found = [level for level in levels if level]
+    if not found:
+        return None
+    powers = [level.power_w for level in found if level.power_w is not None]
+    current_a = statistics.median(level.current_a for level in found)
+    return Idle(current_a, statistics.median(powers) if powers else None)
+
+
+def _takes(run: Run) -> list[tuple[tuple[float, float | None], list[int]]]:
+    """Group transactions by take. One that is still open, or was cut short, has no end."""
+    spans: list[tuple[float, float | None]] = [(t.start_s, t.end_s) for t in run.info.takes]
+    ends = [take.end_s for take in run.info.takes]
+    whole = not spans and run.info.status == "complete"
+    spans.append((ends[-1] if ends else run.trace.start_s, run.trace.end_s if whole else None))
+    groups: list[tuple[tuple[float, float | None], list[int]]] = []
+    for row, transaction in enumerate(run.transactions):
+        span = spans[bisect_right(ends, transaction.start_s)]
+        if not groups or groups[-1][0] != span:
+            groups.append((span, []))
+        groups[-1][1].append(row)
+    return groups
+
+
+def _level(trace: Trace, start_s: float, end_s: float, pieces: int) -> Idle | None:
+    """Take the median over pieces of the stretch, so that a stray burst does not count."""
+    if end_s <= start_s:
+        return None
+    edges = np.linspace(start_s, end_s, pieces + 1).tolist()
+    parts = [trace.stats(*span) for span in zip(edges, edges[1:], strict=False)]
+    if sum(part.samples for part in parts) < _MIN_SAMPLES:
+        return None
+    means = [(part.mean_current_a, part.mean_power_w) for part in parts]
+    return typical([Idle(current, power) for current, power in means if current is not None])

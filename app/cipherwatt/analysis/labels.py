@@ -1,0 +1,166 @@
+"""Short names for runs, settings and their values. All are plain text."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from cipherwatt.model.run import Run
+from cipherwatt.model.settings import Value, Values
+from cipherwatt.model.setup import MAIN_SETTINGS, Setup
+
+SEPARATOR = " · "
+
+_ORDER = ("board", "workload", "primitive", "scheme", "direction", "key", "suite")
+_SELF_EXPLAINING = {*_ORDER, "link"}
+_UNITS = {"mhz": "MHz", "hz": "Hz", "bytes": "B", "bits": "bit", "s": "s", "v": "V"}
+_CAPITALS = {"qos": "QoS"} | {word: word.upper() for word in ("aes", "sha", "nist", "tls", "psk")}
+_CURVES = {"x25519": "X25519", "ed25519": "Ed25519"}
+
+
+def setting_title(name: str) -> str:
+    """Write "payload_bytes" as "payload", and "sha_accelerator" as "SHA accelerator"."""
+    words = name.split("_")
+    if len(words) > 1 and words[-1] in _UNITS:
+        words.pop()
+    return " ".join(_CAPITALS.get(word, word) for word in words)
+
+
+def value_label(name: str, value: Value | None) -> str:
+    """Write a value alone: "160 MHz", "P-256", "RSA-2048", "off"."""
+    if value is None:
+        return "–"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, str):
+        if name in ("key", "group"):
+            short = re.sub(r"^secp(\d+)r1$", r"P-\1", re.sub(r"^rsa(\d+)$", r"RSA-\1", value))
+            return _CURVES.get(value, short)
+        return "plain text" if (name, value) == ("suite", "none") else value
+    unit = _UNITS.get(name.rpartition("_")[2], "") if "_" in name else ""
+    return f"{value:.10g} {unit}".strip()
+
+
+def setting_label(name: str, value: Value) -> str:
+    """Write a value so that it is clear without its column: "160 MHz", "window size 4"."""
+    text = value_label(name, value)
+    if name in _SELF_EXPLAINING or name in ("clock_mhz", "payload_bytes"):
+        return text
+    return f"{setting_title(name)} {text}"
+
+
+def setup_label(setup: Setup) -> str:
+    """Name a setup by its main settings and what it computes."""
+    values = setup.values()
+    names = [name for name in (*_ORDER, "clock_mhz") if name in values]
+    return SEPARATOR.join(setting_label(name, values[name]) for name in names)
+
+
+def run_label(run: Run) -> str:
+    """Name a run that is shown alone."""
+    return run.info.name or setup_label(run.info.setup) or f"Run {run.id}"
+
+
+def run_labels(runs: Sequence[Run]) -> list[str]:
+    """Name runs shown together by what sets them apart. No two labels are the same."""
+    labels = [
+        run.info.name or SEPARATOR.join(parts.values()) or _fallback(run)
+        for run, parts in zip(runs, label_parts(runs), strict=True)
+    ]
+    return numbered(labels)
+
+
+def numbered(labels: Sequence[str]) -> list[str]:
+    """Add "#1", "#2" to labels that occur more than once."""
+    totals, seen, taken = Counter(labels), Counter[str](), set(labels)
+    result = []
+    for label in labels:
+        unique = label
+        while totals[label] > 1 and unique in taken:
+            seen[label] += 1
+            unique = f"{label} #{seen[label]}"
+        taken.add(unique)
+        result.append(unique)
+    return result
+
+
+def run_values(run: Run) -> dict[str, Value]:
+    """Return a run's settings and the conditions that it ran under."""
+    return {**run.info.conditions, **run.info.setup.values()}
+
+
+def label_parts(runs: Sequence[Run]) -> list[dict[str, str]]:
+    """Return for each run the words that set it apart, by setting."""
+    tables = [run_values(run) for run in runs]
+    axes = swept(tables)
+    parts: list[dict[str, str]] = [{} for _ in runs]
+    for name in _varying(tables):
+        for row in _rows_to_name(name, tables, name in axes):
+            parts[row][name] = setting_label(name, tables[row][name])
+    return parts
+
+
+def swept(tables: Sequence[Values]) -> list[str]:
+    """Return the settings that tell setups apart, without those that follow from earlier ones."""
+    axes: list[str] = []
+    for name in _varying(tables):
+        seen: dict[tuple[Value | None, ...], set[Value]] = {}
+        for table in tables:
+            if name in table:
+                seen.setdefault(tuple(map(table.get, axes)), set()).add(table[name])
+        if any(len(values) > 1 for values in seen.values()):
+            axes.append(name)
+    return axes
+
+
+def shared_values(runs: Sequence[Run]) -> dict[str, Value]:
+    """Return the settings and conditions that all runs have in common."""
+    tables = [run_values(run) for run in runs]
+    first = tables[0] if tables else {}
+    same = [name for name in first if all(table.get(name) == first[name] for table in tables)]
+    return {name: first[name] for name in sorted(same, key=_place)}
+
+
+def _place(name: str) -> tuple[int, str]:
+    order = (*_ORDER, "clock_mhz")
+    return (order.index(name) if name in order else len(order), name)
+
+
+def _varying(tables: Sequence[Values]) -> list[str]:
+    names = sorted({name for table in tables for name in table}, key=_place)
+    return [name for name in names if len({table.get(name) for table in tables}) > 1]
+
+
+def _rows_to_name(name: str, tables: Sequence[Values], is_axis: bool) -> list[int]:
+    """Choose the runs whose label shows a setting. One that merely follows others mostly hides."""
+    own = {row: table[name] for row, table in enumerate(tables) if name in table}
+    if name == "suite" and not is_axis:
+        kinds = {re.sub("ECDSA|RSA", "", str(value)) for value in own.values()}
+        return list(own) if len(kinds) > 1 else []
+    if name == "group":
+        own = {row: value for row, value in own.items() if value != tables[row].get("key")}
+        if is_axis:
+            return [row for row, table in enumerate(tables) if name in table]
+    if name in ("primitive", "scheme", "key"):
+        return list(own)
+    if len(set(own.values())) < 2:
+        return []
+    if name in MAIN_SETTINGS or name in _SELF_EXPLAINING:
+        return list(own)
+    return _unusual(own, 2 if is_axis else 1)
+
+
+def _unusual(own: Mapping[int, Value], lead: int) -> list[int]:
+    """Leave out the usual value: one more than `lead` times as common as all others together."""
+    usual, count = Counter(own.values()).most_common(1)[0]
+    if count <= lead * (len(own) - count):
+        return list(own)
+    return [row for row, value in own.items() if value != usual]
+
+
+def _fallback(run: Run) -> str:
+    values = run.info.setup.values()
+    names = [name for name in ("workload", "primitive", "scheme", "key") if name in values]
+    if "primitive" in names or "scheme" in names:
+        names = [name for name in names if name != "workload"]
+    names += ["clock_mhz"] if "clock_mhz" in values else []
+    return SEPARATOR.join(setting_label(name, values[name]) for name in names) or run_label(run)

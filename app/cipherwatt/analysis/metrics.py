@@ -1,0 +1,56 @@
+"""The figures that a transaction has, and how each is written."""
+
+import math
+from dataclasses import dataclass
+
+from cipherwatt.model.units import MISSING, si
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One figure. `name` is its key in JSON and its field in `TransactionResult`."""
+
+    name: str
+    title: str
+    unit: str
+    from_meter: bool = False
+
+    def format(self, value: float | None) -> str:
+        """Write a value with its prefix and unit, and an unknown one as a dash."""
+        if value is None or not math.isfinite(value):
+            return MISSING
+        if self.unit == "%":
+            return f"{100 * value:.0f} %"
+        if self.unit in ("B", "") and abs(value) < 1000:
+            return f"{value:.0f} {self.unit}".strip()
+        return si(value, self.unit).strip()
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("energy_j", "Energy", "J", from_meter=True),
+        Metric("energy_above_idle_j", "Energy above idle", "J", from_meter=True),
+        Metric("time_s", "Time", "s"),
+        Metric("compute_s", "Computing time", "s"),
+        Metric("wait_s", "Waiting time", "s"),
+        Metric("charge_c", "Charge", "C", from_meter=True),
+        Metric("mean_power_w", "Mean power", "W", from_meter=True),
+        Metric("peak_current_a", "Peak current", "A", from_meter=True),
+        Metric("cycles", "Cycles", ""),
+        Metric("wire_bytes", "Bytes on the wire", "B"),
+        Metric("heap_peak_bytes", "Heap peak", "B"),
+        Metric("stack_peak_bytes", "Stack peak", "B"),
+        Metric("flash_bytes", "Flash size", "B"),
+        Metric("cpu_share", "CPU share", "%"),
+    )
+}
+
+
+def percent(fraction: float | None, signed: bool = False) -> str:
+    """Write 0.1234 as "12 %", and 0.01234 as "1.2 %"."""
+    if fraction is None or not math.isfinite(fraction):
+        return MISSING
+    value = 100 * fraction
+    decimals = 0 if abs(value) >= 9.95 or value == 0 else 1 if abs(value) >= 0.095 else 2
+    return f"{value:{'+' if signed and value else ''},.{decimals}f} %".replace("-", "−")

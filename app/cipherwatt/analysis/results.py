@@ -1,0 +1,215 @@
+"""The figures of a run: per transaction, per phase and over all transactions."""
+
+import contextlib
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cipherwatt.analysis.cautions import cautions, flag_outliers
+from cipherwatt.analysis.idle import Idle, Span, idle_levels, typical
+from cipherwatt.analysis.metrics import METRICS
+from cipherwatt.analysis.statistics import Distribution, describe
+from cipherwatt.analysis.transaction import PhaseResult, TransactionResult, measure
+from cipherwatt.model.run import Run
+from cipherwatt.model.samples import Trace
+
+
+@dataclass(frozen=True)
+class PhaseSummary:
+    """One phase over a run: means per transaction, so that the phases add up."""
+
+    name: str
+    waiting: bool
+    time_s: float
+    charge_c: float | None
+    energy_j: float | None
+    """None where the phase is too short for the meter, or there is no meter."""
+    energy_above_idle_j: float | None
+    peak_current_a: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class RunResult:
+    """What a run came to. Statistics leave out failed transactions and warm-ups."""
+
+    run: Run
+    transactions: tuple[TransactionResult, ...]
+    """One for each of `run.transactions`."""
+    stats: Mapping[str, Distribution]
+    """By name in `METRICS`. A figure that the run lacks is absent."""
+    phases: tuple[PhaseSummary, ...]
+    ok: int
+    failed: int
+    samples: int
+    duration_s: float
+    rate_hz: float | None
+    mean_current_a: float | None
+    idle_current_a: float | None
+    idle_power_w: float | None
+    meter_error: float | None
+    """The meter's worst-case error as a fraction of the energy. It is in no interval."""
+    warnings: tuple[str, ...]
+    """Those stored with the run, then those of the analysis."""
+
+    @property
+    def time_s(self) -> Distribution | None:
+        """Time per transaction."""
+        return self.stats.get("time_s")
+
+    @property
+    def energy_j(self) -> Distribution | None:
+        """Gross energy per transaction."""
+        return self.stats.get("energy_j")
+
+    @property
+    def counted(self) -> list[TransactionResult]:
+        """The transactions that enter the statistics."""
+        return [each for each in self.transactions if each.counted]
+
+    @property
+    def margin(self) -> float | None:
+        """The ±x of the median energy, or of the time without a meter. None under ten."""
+        leading = self.energy_j or self.time_s
+        return leading.margin if leading else None
+
+    def median(self, metric: str) -> float | None:
+        """Return the median of one of `METRICS`."""
+        return self.stats[metric].median if metric in self.stats else None
+
+    def values(self, metric: str) -> NDArray[np.float64]:
+        """Return the known values of one of `METRICS`, in the order of measurement."""
+        return _column(self.counted, metric)
+
+
+@dataclass
+class _Memory:
+    """What has been worked out on one trace and cannot change as it grows."""
+
+    idle: dict[Span, Idle | None] = field(default_factory=dict)
+    measured: dict[int, tuple[object, TransactionResult]] = field(default_factory=dict)
+
+
+_memories: weakref.WeakKeyDictionary[Trace, _Memory] = weakref.WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+def analyse(run: Run) -> RunResult:
+    """Work out a run's figures. Called again on the same trace, it reads only what is new."""
+    trace, memory = run.trace, _Memory()
+    with _lock, contextlib.suppress(TypeError):  # A trace need not be hashable.
+        memory = _memories.setdefault(trace, memory)
+    levels = idle_levels(run, memory.idle)
+    transactions = flag_outliers(_measure_all(run, levels, memory))
+    counted = [each for each in transactions if each.counted]
+    whole = trace.stats()
+    rate_hz = whole.samples / whole.covered_s if whole.covered_s else None
+    stats = _describe_all(counted, rate_hz)
+    idle = typical(levels)
+    return RunResult(
+        run=run,
+        transactions=tuple(transactions),
+        stats=stats,
+        phases=_summarise_phases(counted),
+        ok=len(counted),
+        failed=sum(not each.ok and not each.warmup for each in run.transactions),
+        samples=whole.samples,
+        duration_s=_duration_s(run),
+        rate_hz=rate_hz,
+        mean_current_a=whole.mean_current_a,
+        idle_current_a=idle.current_a if idle else None,
+        idle_power_w=idle.power_w if idle else None,
+        meter_error=_meter_error(run, counted),
+        warnings=(*run.info.warnings, *cautions(run, counted, stats, whole)),
+    )
+
+
+def _measure_all(run: Run, levels: list[Idle | None], memory: _Memory) -> list[TransactionResult]:
+    size = run.info.provenance.get("flash_bytes")
+    flash_bytes = size if isinstance(size, int) else None
+    end_s, live = run.trace.end_s, run.info.status == "recording"
+    results = []
+    for index, (transaction, idle) in enumerate(zip(run.transactions, levels, strict=True)):
+        idle_w = idle.power_w if idle else None
+        inputs = (transaction, idle_w, flash_bytes)
+        kept_inputs, result = memory.measured.get(index, (None, None))
+        if result is None or kept_inputs != inputs:
+            result = measure(index, transaction, run.trace, idle_w, flash_bytes)
+            if transaction.end_s < end_s:
+                memory.measured[index] = (inputs, result)
+            elif live:
+                # Its samples are still on their way.
+                result = replace(result, flags=())
+        results.append(result)
+    return results
+
+
+def _column(results: Sequence[object], name: str) -> NDArray[np.float64]:
+    values = [value for each in results if (value := getattr(each, name)) is not None]
+    return np.array(values, np.float64)
+
+
+def _describe_all(
+    counted: list[TransactionResult], rate_hz: float | None
+) -> dict[str, Distribution]:
+    lengths = [each.transaction.end_s - each.transaction.start_s for each in counted]
+    # One sample more or fewer must not pass for a second peak.
+    grain = 1.5 / rate_hz / max(float(np.median(lengths)), 1e-12) if rate_hz and lengths else 0.0
+    stats = {}
+    for name in METRICS:
+        values = _column(counted, name)
+        if len(values) and (found := describe(values, grain * abs(float(values.mean())))):
+            stats[name] = found
+    return stats
+
+
+def _summarise_phases(counted: list[TransactionResult]) -> tuple[PhaseSummary, ...]:
+    by_name: dict[tuple[str, bool], list[PhaseResult]] = {}
+    for transaction in counted:
+        for phase in transaction.phases:
+            by_name.setdefault((phase.name, phase.waiting), []).append(phase)
+    summaries = []
+    for (name, waiting), phases in by_name.items():
+        time_s = sum(phase.time_s for phase in phases) / len(counted)
+        peaks = _column(phases, "peak_current_a")
+        summaries.append(
+            PhaseSummary(
+                name,
+                waiting,
+                time_s,
+                _phase_amount(phases, "charge_c", time_s),
+                _phase_amount(phases, "energy_j", time_s),
+                _phase_amount(phases, "energy_above_idle_j", time_s),
+                float(peaks.max()) if len(peaks) else None,
+            )
+        )
+    return tuple(summaries)
+
+
+def _phase_amount(phases: list[PhaseResult], name: str, time_s: float) -> float | None:
+    """Scale the rate of the resolved phases to the mean time, if at least half are resolved."""
+    known = [phase for phase in phases if getattr(phase, name) is not None]
+    if 2 * len(known) < len(phases):
+        return None
+    return float(_column(known, name).sum() / _column(known, "time_s").sum() * time_s)
+
+
+def _duration_s(run: Run) -> float:
+    takes = run.info.takes
+    if len(run.trace):
+        pauses_s = sum(b.start_s - a.end_s for a, b in zip(takes, takes[1:], strict=False))
+        return run.trace.end_s - run.trace.start_s - pauses_s
+    if takes:
+        return sum(take.end_s - take.start_s for take in takes)
+    return run.transactions[-1].end_s - run.transactions[0].start_s if run.transactions else 0.0
+
+
+def _meter_error(run: Run, counted: list[TransactionResult]) -> float | None:
+    meter, currents = run.info.meter, _column(counted, "mean_current_a")
+    if meter is None or meter.gain_error is None or not len(currents):
+        return None
+    current_a = abs(float(np.median(currents)))
+    return meter.gain_error + (meter.offset_error_a or 0.0) / current_a if current_a else None

@@ -1,0 +1,180 @@
+"""Medians with bootstrap intervals, differences between them, and two-peaked distributions.
+
+The median of m values drawn from a sample is the sample's quantile at a Beta-distributed rank, so
+the bootstrap draws ranks and never builds a resample. m is the effective count: transactions that
+resemble their neighbours carry less information than independent ones. Draws are seeded, so the
+same values always give the same interval.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+MIN_COUNT = 10
+"""With fewer transactions there is no interval and no verdict."""
+
+_DRAWS = 4000
+_TAILS = (0.025, 0.975)
+_MIN_COUNT_FOR_PEAKS = 20
+_Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A 95 % interval."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """One figure over the transactions of a run. `interval` is that of the median."""
+
+    count: int
+    median: float
+    mean: float
+    stdev: float | None
+    minimum: float
+    q1: float
+    q3: float
+    maximum: float
+    interval: Interval | None
+    peaks: tuple[float, float] | None = None
+    """The two levels around which the values gather, if there are two."""
+
+    @property
+    def margin(self) -> float | None:
+        """The longer arm of the interval as a fraction of the median: the x of "±x"."""
+        if self.interval is None:
+            return None
+        arm = max(self.median - self.interval.low, self.interval.high - self.median)
+        return arm / abs(self.median) if self.median else (None if arm else 0.0)
+
+
+def describe(values: ArrayLike, resolution: float = 0.0) -> Distribution | None:
+    """Summarise values given in the order of measurement; None if none is finite.
+
+    Two peaks closer than `resolution` are put down to rounding.
+    """
+    series = _finite(values)
+    if not len(series):
+        return None
+    low, q1, median, q3, high = np.quantile(series, (0, 0.25, 0.5, 0.75, 1)).tolist()
+    return Distribution(
+        count=len(series),
+        median=median,
+        mean=float(series.mean()),
+        stdev=float(series.std(ddof=1)) if len(series) > 1 else None,
+        minimum=low,
+        q1=q1,
+        q3=q3,
+        maximum=high,
+        interval=interval(series),
+        peaks=two_peaks(series, resolution),
+    )
+
+
+def interval(values: ArrayLike) -> Interval | None:
+    """Return the 95 % interval of the median; None under `MIN_COUNT` values."""
+    series = _finite(values)
+    if len(series) < MIN_COUNT:
+        return None
+    return Interval(*_at_ranks(series, _tail_ranks(_effective_count(series))).tolist())
+
+
+def margin(values: ArrayLike) -> float | None:
+    """Return x such that the median is known to ±x (0.02 is 2 %); None under `MIN_COUNT`."""
+    described = describe(values)
+    return described.margin if described else None
+
+
+def change_interval(before: ArrayLike, after: ArrayLike) -> Interval | None:
+    """Return the 95 % interval of the median after, less the median before, over the latter.
+
+    None if either side has under `MIN_COUNT` values, or the median before could be zero.
+    """
+    sides = [_finite(before), _finite(after)]
+    if min(map(len, sides)) < MIN_COUNT:
+        return None
+    old, new = (
+        _at_ranks(side, _ranks(_effective_count(side), seed)) for seed, side in enumerate(sides)
+    )
+    low, high = np.quantile(old, _TAILS)
+    if low <= 0 <= high:
+        return None
+    usable = old != 0
+    return Interval(*np.quantile((new - old)[usable] / np.abs(old[usable]), _TAILS).tolist())
+
+
+def two_peaks(values: ArrayLike, resolution: float = 0.0) -> tuple[float, float] | None:
+    """Return the medians of two groups of values that lie clearly apart, if there are such."""
+    ordered = np.sort(_finite(values))
+    count = len(ordered)
+    if count < _MIN_COUNT_FOR_PEAKS:
+        return None
+    trim = count // 20
+    kept = ordered[trim : count - trim]
+    sizes = np.arange(1, len(kept))
+    between = np.cumsum(kept - kept.mean())[:-1] ** 2 / (sizes * (len(kept) - sizes))
+    cut = int(between.argmax()) + 1
+    if min(cut, len(kept) - cut) + trim < max(4, 0.15 * count):
+        return None
+    lower, upper = kept[:cut], kept[cut:]
+    low, high = float(np.median(lower)), float(np.median(upper))
+    spread = math.sqrt((lower.var() + upper.var()) / 2)
+    # Halving a flat distribution gives 3.5 spreads; small samples stray further by chance.
+    needed = (3.6 + 10 / math.sqrt(count)) * spread
+    return (low, high) if high - low > max(needed, resolution, 0.02 * abs(high)) else None
+
+
+def rank_correlation(first: ArrayLike, second: ArrayLike) -> float | None:
+    """Return Spearman's coefficient; None under three pairs or where one side is constant."""
+    a, b = (_mid_ranks(np.asarray(side, np.float64)) for side in (first, second))
+    if len(a) < 3 or not a.std() or not b.std():
+        return None
+    return float(np.corrcoef(a, b)[0, 1])
+
+
+def _finite(values: ArrayLike) -> _Floats:
+    series = np.asarray(values, np.float64).ravel()
+    return series[np.isfinite(series)]
+
+
+def _mid_ranks(series: _Floats) -> _Floats:
+    _, which, counts = np.unique(series, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - (counts - 1) / 2)[which], np.float64)
+
+
+def _effective_count(series: _Floats) -> int:
+    """Return how many independent values would pin the median down as well as these do."""
+    count = len(series)
+    ranks = _mid_ranks(series) - (count + 1) / 2
+    if not (total := float(ranks @ ranks)):
+        return count
+    lag_one = float(ranks[1:] @ ranks[:-1]) / total
+    # The estimate is low by about (1 + 4 rho) / n, and ranks lose a little more.
+    rho = min(max(lag_one + (1 + 5 * lag_one) / count, 0.0), 0.98)
+    lags = np.arange(1, min(count, 300))
+    # Only the side of the median that a value falls on matters, hence the arcsine law.
+    same_side = 2 / np.pi * np.arcsin(rho**lags)
+    return max(2, int(count / (1 + 2 * float(same_side @ (1 - lags / count)))))
+
+
+@lru_cache(maxsize=128)
+def _ranks(count: int, seed: int) -> _Floats:
+    return np.random.default_rng(seed).beta(count / 2, count / 2, _DRAWS)
+
+
+@lru_cache(maxsize=1024)
+def _tail_ranks(count: int) -> _Floats:
+    arm = float(np.quantile(np.abs(_ranks(count, 0) - 0.5), _TAILS[1] - _TAILS[0]))
+    return np.array([0.5 - arm, 0.5 + arm])
+
+
+def _at_ranks(series: _Floats, ranks: _Floats) -> _Floats:
+    count = len(series)
+    return np.interp(ranks, (np.arange(count) + 0.5) / count, np.sort(series))

@@ -1,0 +1,60 @@
+"""The JSON summary that `run`, `sweep`, `import` and `show` print."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from cipherwatt.analysis.labels import run_labels
+from cipherwatt.analysis.metrics import METRICS
+from cipherwatt.analysis.results import RunResult, analyse
+from cipherwatt.analysis.statistics import Distribution
+from cipherwatt.model.run import Run
+from cipherwatt.model.setup import MAIN_SETTINGS
+
+
+def summarise(runs: Iterable[Run | RunResult]) -> dict[str, Any]:
+    """Return `{"runs": [...]}`, ready for `json.dumps`. What does not apply is None."""
+    results = [run if isinstance(run, RunResult) else analyse(run) for run in runs]
+    labels = run_labels([result.run for result in results])
+    return {"runs": [_run(*pair) for pair in zip(results, labels, strict=True)]}
+
+
+def _run(result: RunResult, label: str) -> dict[str, Any]:
+    info = result.run.info
+    setup = {name: getattr(info.setup, name) for name in MAIN_SETTINGS}
+    return {
+        "id": result.run.id,
+        "label": label,
+        "name": info.name or None,
+        "origin": info.origin,
+        "status": info.status,
+        "error": info.error or None,
+        "setup": setup | {"options": dict(info.setup.options)},
+        "security": asdict(info.security) if info.security else None,
+        "negotiated": dict.fromkeys(("version", "suite", "group")) | dict(info.negotiated),
+        "conditions": dict(info.conditions),
+        "samples": result.samples,
+        "duration_s": result.duration_s,
+        "rate_hz": result.rate_hz,
+        "mean_current_a": result.mean_current_a,
+        "idle_current_a": result.idle_current_a,
+        "idle_power_w": result.idle_power_w,
+        "ok": result.ok,
+        "failed": result.failed,
+        **{name: _distribution(result.stats.get(name)) for name in METRICS},
+        "meter_error": result.meter_error,
+        "phases": [asdict(phase) for phase in result.phases],
+        "flagged": dict(Counter(flag for each in result.counted for flag in each.flags)),
+        "warnings": list(result.warnings),
+    }
+
+
+def _distribution(found: Distribution | None) -> dict[str, Any] | None:
+    if found is None:
+        return None
+    return asdict(found) | {
+        "interval": [found.interval.low, found.interval.high] if found.interval else None,
+        "margin": found.margin,
+        "peaks": list(found.peaks) if found.peaks else None,
+    }

@@ -1,0 +1,191 @@
+"""The figures of one transaction and of its phases."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cipherwatt.model.events import Transaction
+from cipherwatt.model.samples import Flag, RangeStats, Trace
+
+MIN_SAMPLES = 10
+"""A phase with fewer samples shows its time alone, and a transaction draws a warning."""
+MAX_LOST = 0.1
+"""The share of a range that a gap may take before its charge and energy count as unknown."""
+
+_MAX_READ = 1 << 20
+
+Outlier = Literal["gap", "clipping", "supply jump", "stray burst"]
+
+
+@dataclass(frozen=True)
+class PhaseResult:
+    """All phases of one name in a transaction. Unresolved, its meter figures are None."""
+
+    name: str
+    waiting: bool
+    time_s: float
+    charge_c: float | None = None
+    energy_j: float | None = None
+    energy_above_idle_j: float | None = None
+    peak_current_a: float | None = None
+
+
+@dataclass(frozen=True)
+class TransactionResult:
+    """One transaction's figures, None where unknown. Those that add up are per operation."""
+
+    index: int
+    transaction: Transaction
+    time_s: float
+    samples: int = 0
+    charge_c: float | None = None
+    energy_j: float | None = None
+    energy_above_idle_j: float | None = None
+    mean_power_w: float | None = None
+    mean_current_a: float | None = None
+    peak_current_a: float | None = None
+    min_voltage_v: float | None = None
+    max_voltage_v: float | None = None
+    compute_s: float | None = None
+    wait_s: float | None = None
+    cycles: float | None = None
+    wire_bytes: float | None = None
+    heap_peak_bytes: int | None = None
+    stack_peak_bytes: int | None = None
+    flash_bytes: int | None = None
+    cpu_share: float | None = None
+    phases: tuple[PhaseResult, ...] = ()
+    flags: tuple[Outlier, ...] = ()
+
+    @property
+    def counted(self) -> bool:
+        """Whether it enters the statistics. A flagged one does."""
+        return self.transaction.ok and not self.transaction.warmup
+
+
+def measure(
+    index: int,
+    transaction: Transaction,
+    trace: Trace,
+    idle_power_w: float | None = None,
+    flash_bytes: int | None = None,
+) -> TransactionResult:
+    """Work out one transaction's figures. A short gap is bridged at the mean, and flagged."""
+    counters = transaction.counters
+    operations = max(counters.operations, 1)
+    length_s = transaction.end_s - transaction.start_s
+    stats = trace.stats(transaction.start_s, transaction.end_s)
+    whole = stats.charge_c is not None and stats.covered_s >= (1 - MAX_LOST) * length_s
+    current_a = stats.mean_current_a if whole else None
+    power_w = stats.mean_power_w if whole else None
+    time_s = length_s / operations
+
+    def each(total: float | None) -> float | None:
+        return None if total is None else total / operations
+
+    wire = [size for size in (counters.bytes_sent, counters.bytes_received) if size is not None]
+    return TransactionResult(
+        index=index,
+        transaction=transaction,
+        time_s=time_s,
+        samples=stats.samples,
+        charge_c=_over(current_a, time_s),
+        energy_j=_over(power_w, time_s),
+        energy_above_idle_j=_over(_less(power_w, idle_power_w), time_s),
+        mean_power_w=power_w,
+        mean_current_a=current_a,
+        peak_current_a=stats.max_current_a,
+        min_voltage_v=stats.min_voltage_v,
+        max_voltage_v=stats.max_voltage_v,
+        compute_s=each(counters.compute_s),
+        wait_s=each(counters.wait_s),
+        cycles=each(counters.cycles),
+        wire_bytes=each(sum(wire)) if wire else None,
+        heap_peak_bytes=counters.heap_peak_bytes,
+        stack_peak_bytes=counters.stack_peak_bytes,
+        flash_bytes=flash_bytes,
+        cpu_share=counters.cpu_share,
+        phases=_phases(transaction, trace, stats, idle_power_w),
+        flags=_flags(stats, length_s) if len(trace) else (),
+    )
+
+
+def _over(rate: float | None, time_s: float) -> float | None:
+    return None if rate is None else rate * time_s
+
+
+def _less(power_w: float | None, idle_w: float | None) -> float | None:
+    return None if power_w is None or idle_w is None else power_w - idle_w
+
+
+def _flags(stats: RangeStats, length_s: float) -> tuple[Outlier, ...]:
+    flags: list[Outlier] = []
+    if stats.flags & (Flag.GAP | Flag.PAUSE) or stats.covered_s < 0.999 * length_s - 1e-9:
+        flags.append("gap")
+    if stats.flags & Flag.CLIPPED:
+        flags.append("clipping")
+    return tuple(flags)
+
+
+def _phases(
+    transaction: Transaction, trace: Trace, stats: RangeStats, idle_w: float | None
+) -> tuple[PhaseResult, ...]:
+    if not transaction.phases:
+        return ()
+    operations = max(transaction.counters.operations, 1)
+    spans = np.array([(phase.start_s, phase.end_s) for phase in transaction.phases])
+    figures = _integrate(trace, spans, stats.samples)
+    period_s = stats.covered_s / stats.samples if stats.samples else np.inf
+    rows: dict[tuple[str, bool], list[int]] = {}
+    for row, phase in enumerate(transaction.phases):
+        rows.setdefault((phase.name, phase.waiting), []).append(row)
+    results = []
+    for (name, waiting), own in rows.items():
+        length_s = float((spans[own, 1] - spans[own, 0]).sum())
+        time_s = length_s / operations
+        covered_s, charge_c, energy_j = figures[own, :3].sum(axis=0).tolist()
+        # Each piece has two edges that the samples blur, so it is the pieces that must be long.
+        needed_s = period_s * max(MIN_SAMPLES, 2 * len(own))
+        if covered_s < max(needed_s * 0.999, (1 - MAX_LOST) * length_s) or covered_s <= 0:
+            results.append(PhaseResult(name, waiting, time_s))
+            continue
+        power_w = None if np.isnan(energy_j) else energy_j / covered_s
+        results.append(
+            PhaseResult(
+                name,
+                waiting,
+                time_s,
+                charge_c=charge_c / covered_s * time_s,
+                energy_j=_over(power_w, time_s),
+                energy_above_idle_j=_over(_less(power_w, idle_w), time_s),
+                peak_current_a=float(np.fmax.reduce(figures[own, 3])),
+            )
+        )
+    return tuple(results)
+
+
+def _integrate(trace: Trace, spans: np.ndarray, count: int) -> np.ndarray:
+    """Return covered time, charge, energy and peak current for each span, from one read."""
+    figures = np.zeros((len(spans), 4))
+    if count > _MAX_READ:
+        for row, span in enumerate(spans):
+            part = trace.stats(*span)
+            energy_j = part.energy_j if part.covered_s else 0.0
+            values = (part.covered_s, part.charge_c or 0.0, energy_j, part.max_current_a)
+            figures[row] = np.array(values, np.float64)
+        return figures
+    if not count or not len(samples := trace.read(spans.min(), spans.max())):
+        return figures
+    edges = np.append(samples.time_s, max(min(spans.max(), trace.end_s), samples.time_s[-1]))
+    known = ~np.isnan(samples.current_a)
+    held_s = np.diff(edges) * known
+    charges = np.where(known, samples.current_a, 0) * held_s
+    energies = np.where(known, charges * samples.voltage_v, 0)
+    for column, amounts in enumerate((held_s, charges, energies)):
+        reached = np.interp(spans, edges, np.append(0.0, np.cumsum(amounts)))
+        figures[:, column] = reached[:, 1] - reached[:, 0]
+    firsts = np.maximum(edges.searchsorted(spans[:, 0], "right") - 1, 0)
+    for row, (first, last) in enumerate(zip(firsts, edges.searchsorted(spans[:, 1]), strict=True)):
+        figures[row, 3] = np.fmax.reduce(samples.current_a[first:last], initial=np.nan)
+    return figures
