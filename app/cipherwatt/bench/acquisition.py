@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cipherwatt.bench.alignment import ClockMap
 from cipherwatt.bench.meter import Meter, Reading
@@ -13,13 +13,6 @@ from cipherwatt.model.job import Job
 
 SILENCE_S = 30.0
 """Meters report their own faults sooner. This ends a wait on one that does not."""
-
-
-@dataclass(frozen=True)
-class _Listener:
-    take: Callable[[Reading], None]
-    outer: Job
-    inner: Job
 
 
 class Acquisition:
@@ -34,7 +27,8 @@ class Acquisition:
         self.clock = ClockMap()
         self.failure: Exception | None = None
         self._meter = meter
-        self._listener: _Listener | None = None
+        self._listener: Callable[[Reading], None] | None = None
+        self._jobs: tuple[Job, Job] | None = None
         self._changed = threading.Condition()
         self._closing = False
         self._heard_s = time.perf_counter()
@@ -42,24 +36,34 @@ class Acquisition:
         self._thread.start()
 
     @contextmanager
-    def listening(self, take: Callable[[Reading], None], job: Job) -> Iterator[Job]:
-        """Pass readings to `take` meanwhile, on the meter's thread.
+    def watching(self, job: Job) -> Iterator[Job]:
+        """Yield a job that also stops when the meter or its listener fails.
 
-        Yields a job that also stops when the meter or `take` fails, so that a long transaction
-        does not hide the fault; the fault is then raised in place of `Stopped`.
+        So a long transaction does not hide the fault, which is raised in place of `Stopped`.
         """
         inner = replace(job, stopping=threading.Event())
         with self._changed:
             if self.failure is not None:
                 raise self.failure
-            self._listener = _Listener(take, job, inner)
+            self._jobs = (job, inner)
+        try:
+            job.check()
+            yield inner
+        except Stopped as stopped:
+            raise self.failure or stopped from None
+        finally:
+            self._jobs = None
+
+    @contextmanager
+    def listening(self, listener: Callable[[Reading], None]) -> Iterator[None]:
+        """Pass readings to `listener` meanwhile, on the meter's thread."""
+        with self._changed:
+            self._listener = listener
             self._heard_s = time.perf_counter()
         try:
-            yield inner
-        except Stopped:
-            if self.failure is None or job.stopping.is_set():
-                raise
-            raise self.failure from None
+            yield
+        except Stopped as stopped:
+            raise self.failure or stopped from None
         finally:
             with self._changed:
                 self._listener = None
@@ -86,8 +90,8 @@ class Acquisition:
         except Exception as error:
             with self._changed:
                 self.failure = error
-                if self._listener is not None:
-                    self._listener.inner.stop()
+                if jobs := self._jobs:
+                    jobs[1].stop()
                 self._changed.notify_all()
 
     def _hand_on(self, reading: Reading) -> None:
@@ -96,8 +100,8 @@ class Acquisition:
             if len(reading.samples):
                 self._heard_s = now_s
                 self.clock.add(now_s, float(reading.samples.time_s[-1]))
-            if listener := self._listener:
-                listener.take(reading)
-                if listener.outer.stopping.is_set():
-                    listener.inner.stop()
+            if self._listener is not None:
+                self._listener(reading)
+            if (jobs := self._jobs) and jobs[0].stopping.is_set():
+                jobs[1].stop()
             self._changed.notify_all()

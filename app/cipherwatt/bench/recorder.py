@@ -1,0 +1,119 @@
+"""Keeps one run's record in the session: its provenance, takes, warnings and how it ended."""
+
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from cipherwatt.bench.acquisition import Acquisition
+from cipherwatt.bench.timeline import HostTimeline, MeterTimeline, Timeline
+from cipherwatt.model.errors import CipherWattError, StorageError, Stopped
+from cipherwatt.model.events import Take, Transaction
+from cipherwatt.model.job import Job
+from cipherwatt.model.run import Run, RunInfo
+from cipherwatt.model.settings import Values
+from cipherwatt.model.version import VERSION
+
+if TYPE_CHECKING:
+    from cipherwatt.storage import SessionWriter
+
+_MOST_WARNINGS = 50
+
+
+def now_utc() -> str:
+    """Return the time as sessions store it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def host_provenance() -> Values:
+    """Say what software made a run."""
+    return {
+        "cipherwatt_version": VERSION,
+        "python_version": platform.python_version(),
+        "host_system": f"{platform.system()} {platform.machine()}",
+    }
+
+
+class Recorder:
+    """A run in a session that is being written: a new one, or one to go on with."""
+
+    def __init__(self, writer: "SessionWriter", run_id: int) -> None:
+        self.id = run_id
+        self._writer = writer
+        self._warnings = list(self.run.info.warnings)
+
+    @classmethod
+    def begin(cls, writer: "SessionWriter", info: RunInfo) -> "Recorder":
+        """Add a run to the session."""
+        return cls(writer, writer.begin_run(info))
+
+    @property
+    def run(self) -> Run:
+        """The run as it stands."""
+        return next(run for run in self._writer.runs() if run.id == self.id)
+
+    def update(self, **fields: Any) -> None:
+        """Change fields of the run's `RunInfo`."""
+        self._writer.update_run(self.id, **fields)
+
+    def add(self, transaction: Transaction) -> None:
+        """Store a transaction."""
+        self._writer.add_transaction(self.id, transaction)
+
+    def warn(self, text: str, job: Job) -> None:
+        """Store a warning and show it, once."""
+        if text not in self._warnings and len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.append(text)
+            self.update(warnings=tuple(self._warnings))
+            job.warn(text)
+
+    @contextmanager
+    def take(
+        self,
+        acquisition: Acquisition | None,
+        job: Job,
+        on_rest: Callable[[float], None] = lambda duration_s: None,
+    ) -> Iterator[Timeline]:
+        """Record one take. Whatever ends it early is stored as the run's status."""
+        run = self.run
+        after_s = max(
+            run.trace.end_s, *(each.end_s for each in (*run.transactions[-1:], *run.info.takes)), 0
+        )
+        started_utc = now_utc()
+        timeline: Timeline = HostTimeline(after_s)
+        try:
+            if acquisition is None:
+                yield timeline
+            else:
+                timeline = MeterTimeline(
+                    acquisition,
+                    after_s,
+                    lambda samples: self._writer.add_samples(self.id, samples),
+                    lambda text: self.warn(text, job),
+                    on_rest,
+                )
+                with timeline.recording(job):
+                    yield timeline
+        except StorageError:
+            raise
+        except BaseException as error:
+            self._end_take(Take(timeline.start_s, timeline.end_s, started_utc))
+            self.end_with(error)
+            raise
+        self._end_take(Take(timeline.start_s, timeline.end_s, started_utc))
+
+    def end_with(self, error: BaseException) -> None:
+        """Store why the run ended early."""
+        if isinstance(error, Stopped | KeyboardInterrupt):
+            self.update(status="stopped", error="")
+        else:
+            known = isinstance(error, CipherWattError)
+            self.update(status="failed", error=str(error) if known else repr(error))
+
+    def _end_take(self, take: Take) -> None:
+        run = self.run
+        provenance = dict(run.info.provenance)
+        if (stats := run.trace.stats()).covered_s > 0:
+            provenance["achieved_rate_hz"] = round(stats.samples / stats.covered_s, 2)
+        self.update(takes=(*run.info.takes, take), provenance=provenance)

@@ -1,0 +1,138 @@
+"""The one writer's hold on a session file, and the commit that no crash can tear.
+
+A commit appends its new bytes, which nothing points to yet; records its overwrites in the journal;
+and only then makes them. Each step is on the drive before the next begins.
+"""
+
+import contextlib
+import errno
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from io import FileIO
+from pathlib import Path
+
+from cipherwatt.model.errors import InputError
+from cipherwatt.storage import journal, locks
+from cipherwatt.storage.files import check_target, replacing, unwritable
+from cipherwatt.storage.staging import Patch, Staged, read_at, write_at
+
+_COPY_BYTES = 4 << 20
+# A reader that asks whether there is a writer holds the lock for a moment.
+_LOCK_TRIES, _LOCK_WAIT_S = 10, 0.03
+
+
+class Disk:
+    """A session file that this process alone may write, until `close`."""
+
+    def __init__(
+        self, path: Path, content: Iterable[bytes] | None = None, overwrite: bool = False
+    ) -> None:
+        """Take hold of the file at `path`, first making it from `content` if that is given."""
+        self.path = path
+        self._unapplied = True
+        if content is not None:
+            check_target(path, overwrite)
+        with contextlib.ExitStack() as undo:
+            try:
+                self._journal = _lock_journal(path)
+                undo.callback(self._release_journal)
+                if content is not None:
+                    self._create(content, overwrite)
+                self._file = undo.enter_context(FileIO(path, "r+"))
+            except OSError as error:
+                raise unwritable(path, error) from error
+            # HDF5 programs take this same lock: readers may go on, and writers are kept out.
+            if sys.platform != "win32" and not locks.try_lock(self._file, shared=True):
+                raise InputError(f"Another program is writing to {path}. Close it there first.")
+            locks.sync_folder(path.parent)
+            undo.pop_all()
+
+    def stage(self) -> Staged:
+        """Return the file as last committed, ready to take changes."""
+        lacking = journal.outstanding(self._journal_path, self._file) if self._unapplied else []
+        self._unapplied = bool(lacking)
+        return Staged(self._file, os.fstat(self._file.fileno()).st_size, lacking)
+
+    def recover(self) -> None:
+        """Finish a commit that was cut short."""
+        if lacking := self.stage().patches:
+            self._apply(lacking)
+
+    def commit(self, staged: Staged) -> None:
+        """Make the changes last. After an `OSError`, the file holds all of them or none."""
+        if not locks.still_at(self._file, self.path):
+            raise OSError(errno.ENOENT, "the file was moved or deleted, or its drive is gone")
+        patches = staged.merged_patches()
+        if staged.tail:
+            try:
+                write_at(self._file, staged.base_size, staged.tail)
+                locks.sync(self._file)
+            except OSError:
+                with contextlib.suppress(OSError):
+                    self._file.truncate(staged.base_size)
+                raise
+        self._unapplied = True
+        journal.write(self._journal, self._file, patches)
+        self._apply(patches)
+
+    def content(self) -> Iterator[bytes]:
+        """Yield the file as last committed, in pieces."""
+        staged = self.stage()
+        for start in range(0, staged.base_size, _COPY_BYTES):
+            count = min(_COPY_BYTES, staged.base_size - start)
+            yield staged.read(count) if staged.patches else read_at(self._file, start, count)
+
+    def close(self) -> None:
+        """Let go. The journal stays only if the file still needs it."""
+        with contextlib.suppress(OSError):
+            self.stage()
+        with contextlib.suppress(OSError):
+            self._file.close()
+        self._release_journal()
+
+    @property
+    def _journal_path(self) -> Path:
+        return journal.path_of(self.path)
+
+    def _create(self, content: Iterable[bytes], overwrite: bool) -> None:
+        with replacing(self.path, overwrite) as draft, draft.open("wb") as file:
+            file.writelines(content)
+        self._journal.truncate(0)
+        self._unapplied = False
+
+    def _apply(self, patches: Iterable[Patch]) -> None:
+        for offset, data in patches:
+            write_at(self._file, offset, data)
+        locks.sync(self._file)
+        self._unapplied = False
+
+    def _release_journal(self) -> None:
+        spent = not self._unapplied or not journal.header(self._journal_path)
+        # POSIX must remove it while it is locked. Windows cannot until it is closed.
+        if spent and sys.platform != "win32":
+            with contextlib.suppress(OSError):
+                self._journal_path.unlink()
+        locks.unlock(self._journal)
+        with contextlib.suppress(OSError):
+            self._journal.close()
+            if spent and sys.platform == "win32":
+                self._journal_path.unlink()
+
+
+def _lock_journal(session: Path) -> FileIO:
+    path = journal.path_of(session)
+    for _ in range(_LOCK_TRIES):
+        file = FileIO(path, "r+", opener=lambda name, how: os.open(name, how | os.O_CREAT, 0o666))
+        if locks.try_lock(file) and locks.still_at(file, path):
+            if journal.is_ours(file):
+                return file
+            file.close()
+            raise InputError(f"{path} is in the way of this session's journal. Rename it.")
+        file.close()
+        time.sleep(_LOCK_WAIT_S)
+    raise InputError(
+        f"{session} is open for writing in another CipherWatt. "
+        "Close it there, or choose another file."
+    )

@@ -1,0 +1,80 @@
+"""Opening and replacing files, with errors that name the cause and the next step."""
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from io import FileIO
+from pathlib import Path
+
+from cipherwatt.model.errors import CipherWattError, InputError, StorageError
+from cipherwatt.storage import locks
+
+PathLike = str | os.PathLike[str]
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def real_path(path: PathLike) -> Path:
+    """Return the one name that every process has for this file."""
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (it never raises)
+
+
+def reason(error: OSError) -> str:
+    """Return the cause of a system error, as part of a sentence."""
+    if error.errno in _FULL:
+        return "the disk is full" if error.errno != errno.EFBIG else "the drive allows no larger file"
+    text = error.strerror or str(error)
+    return text[:1].lower() + text[1:]
+
+
+def unwritable(path: Path, error: OSError) -> CipherWattError:
+    """Return the error for a file that could not be written."""
+    if error.errno in (*_FULL, errno.EIO):
+        return StorageError(f"Cannot write {path}: {reason(error)}. Free space or use another drive.")
+    return InputError(f"Cannot write {path}: {reason(error)}. Choose another place.")
+
+
+def open_input(path: Path) -> FileIO:
+    """Open a regular file for reading. A pipe or device is refused, as it could block for ever."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise InputError(f"{path} is a folder or device. Choose a file.")
+        return FileIO(path)
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {path}. Check its name.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {reason(error)}. Check the file.") from error
+
+
+def check_target(path: Path, overwrite: bool) -> None:
+    """Refuse a path that is not to be written."""
+    try:
+        if not path.parent.is_dir():
+            raise InputError(f"There is no folder {path.parent}. Create it, or choose another.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a folder or device. Give the name of a file.")
+        if path.exists() and not overwrite:
+            raise InputError(f"{path} exists already. Choose another name, or ask to overwrite it.")
+    except OSError as error:
+        raise unwritable(path, error) from error
+
+
+@contextlib.contextmanager
+def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a draft's path. The draft becomes `path` if the block succeeds, and goes otherwise."""
+    check_target(path, overwrite)
+    draft = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}.part")
+    try:
+        draft.touch(exist_ok=False)
+        yield draft
+        with FileIO(draft, "r+") as file:
+            locks.sync(file)
+        draft.replace(path)
+        locks.sync_folder(path.parent)
+    except OSError as error:
+        raise unwritable(path, error) from error
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,1 @@
+"""Espressif boards, flashed by esptool."""

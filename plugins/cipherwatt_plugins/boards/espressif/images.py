@@ -1,0 +1,108 @@
+"""What gets written to flash: the user's build folder, or files with offsets."""
+
+import itertools
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cipherwatt.plugin import InputError
+
+SECTOR_BYTES = 0x1000
+MAX_FLASH_BYTES = 32 << 20
+_MAX_LIST_BYTES = 1 << 20
+_LIST_NAME = "flasher_args.json"
+_FORMS = "Give an ESP-IDF build folder, or OFFSET:FILE such as 0x10000:app.bin."
+
+
+@dataclass(frozen=True)
+class Image:
+    """Bytes and their place in flash."""
+
+    name: str
+    offset: int
+    data: bytes
+
+    @property
+    def end(self) -> int:
+        """The first offset after the image."""
+        return self.offset + len(self.data)
+
+
+def user_images(given: Sequence[str], chip: str) -> list[Image]:
+    """Read and check all that the user named, before the board is touched."""
+    images = sorted(
+        (image for word in given for image in _read_word(word, chip)), key=lambda each: each.offset
+    )
+    for first, second in itertools.pairwise(images):
+        if second.offset < first.end:
+            raise InputError(
+                f"{first.name} ends at {first.end:#x}, but {second.name} starts at "
+                f"{second.offset:#x}. Check the offsets against the partition table."
+            )
+    return images
+
+
+def _read_word(word: str, chip: str) -> list[Image]:
+    offset, colon, name = word.partition(":")
+    if colon and offset.strip()[:1].isdigit():
+        return [_read_image(offset, Path(name).expanduser())]
+    path = Path(word).expanduser()
+    try:
+        for listing in (path, path / _LIST_NAME, path / "build" / _LIST_NAME):
+            if listing.name == _LIST_NAME and listing.is_file():
+                return _read_build(listing, chip)
+        is_folder, exists = path.is_dir(), path.exists()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {_FORMS}") from error
+    if is_folder:
+        raise InputError(f"{path} has no {_LIST_NAME}. Run `idf.py build` first. {_FORMS}")
+    raise InputError(f"{path} {'has no offset' if exists else 'does not exist'}. {_FORMS}")
+
+
+def _read_build(listing: Path, chip: str) -> list[Image]:
+    try:
+        content = json.loads(_read(listing, _MAX_LIST_BYTES))
+        files = {offset: listing.parent / name for offset, name in content["flash_files"].items()}
+        built_for = content.get("extra_esptool_args", {}).get("chip", chip)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{listing} is damaged. Run `idf.py build` again.") from error
+    if not files:
+        raise InputError(f"{listing} lists no file to flash. Run `idf.py build` again.")
+    if built_for != chip:
+        raise InputError(
+            f"{listing.parent} was built for {built_for}, but this board is {chip}. "
+            f"Choose another board, or run `idf.py set-target {chip}` and build again."
+        )
+    return [_read_image(offset, path) for offset, path in files.items()]
+
+
+def _read_image(offset_text: str, path: Path) -> Image:
+    try:
+        offset = int(offset_text, 0)
+    except ValueError:
+        raise InputError(f"'{offset_text}' is not an offset. {_FORMS}") from None
+    if not 0 <= offset < MAX_FLASH_BYTES or offset % SECTOR_BYTES:
+        raise InputError(
+            f"{path.name} cannot go at {offset:#x}. An offset is a multiple of {SECTOR_BYTES:#x} "
+            f"below {MAX_FLASH_BYTES:#x}; write it in hex, with its 0x."
+        )
+    data = _read(path, MAX_FLASH_BYTES)
+    if not data:
+        raise InputError(f"{path} is empty. Build it again.")
+    if data.startswith(b"\x7fELF"):
+        raise InputError(f"{path} is an ELF file. Give the .bin that `esptool elf2image` makes.")
+    return Image(path.name, offset, data)
+
+
+def _read(path: Path, limit_bytes: int) -> bytes:
+    try:
+        if not path.is_file():
+            raise InputError(f"There is no file {path}. Check the name, or build it first.")
+        with path.open("rb") as file:
+            data = file.read(limit_bytes + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
+    if len(data) > limit_bytes:
+        raise InputError(f"{path} is over the limit of {limit_bytes >> 20} MiB. Check the name.")
+    return data

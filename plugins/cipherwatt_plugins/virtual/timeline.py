@@ -1,0 +1,97 @@
+"""Board time: what the board draws as it passes, and how it relates to the wall clock."""
+
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+PACES = ("real-time", "fast")
+
+_STEP_S = 0.01
+_CATCH_UP_S = 0.1
+"""How much of a lag behind the wall clock is made up afterwards."""
+_FAST_IDLE_RATE = 5.0
+_FAST_IDLE_S = 1.0
+"""At the fast pace, so much idle time after any activity passes at the rate above. Runs record
+idle time around transactions; more than that would only fill a session while the host thinks."""
+
+
+class Probe(Protocol):
+    """Whatever is wired to the board's supply and marker pin."""
+
+    def draw(self, until_s: float, current_a: float) -> None:
+        """The board has drawn this current since the last call."""
+
+    def mark(self, time_s: float, high: bool) -> None:
+        """The marker pin has changed."""
+
+
+class Timeline:
+    """The bench's one clock. `serve` looks after the ports, waiting at most the seconds given."""
+
+    def __init__(
+        self,
+        probe: Probe,
+        serve: Callable[[float], None],
+        pace: str,
+        wall: Callable[[], float] = time.perf_counter,
+    ) -> None:
+        self.now_s = 0.0
+        self.marker = False
+        self.idle_a = 0.0
+        self._probe = probe
+        self._serve = serve
+        self._fast = pace == "fast"
+        self._wall = wall
+        self._due = wall()
+        """The wall-clock time at which board time should have reached `now_s`."""
+        self._active_s = 0.0
+
+    def set_marker(self, high: bool) -> None:
+        """Drive the marker pin."""
+        if high != self.marker:
+            self.marker = high
+            self._probe.mark(self.now_s, high)
+
+    def spend(self, duration_s: float, current_a: float) -> None:
+        """Account for work that the board has done."""
+        self._advance(self.now_s + duration_s, current_a, 0.0 if self._fast else 1.0)
+        self._active_s = self.now_s
+
+    def idle_until(self, end_s: float) -> None:
+        """Pass time whose length is known: a sleep, bytes on the line, the modelled host."""
+        while end_s - self.now_s > _STEP_S:
+            self.spend(_STEP_S, self.idle_a)
+            self.keep_pace()
+        if end_s > self.now_s:
+            self.spend(end_s - self.now_s, self.idle_a)
+
+    def keep_pace(self) -> None:
+        """Serve the ports, for as long as board time is ahead of the wall clock."""
+        self._serve(0.0)
+        while (ahead_s := self._due - self._wall()) > 0:
+            self._serve(ahead_s)
+
+    def hold(self, done: Callable[[], bool], patience_s: float) -> float:
+        """Stand still until `done`, for `patience_s` at most. Return the patience that is left."""
+        while not done() and patience_s > 0:
+            # Counted in steps, so that a suspended computer does not use it up.
+            start = self._wall()
+            self._serve(_STEP_S)
+            patience_s -= min(self._wall() - start, 2 * _STEP_S)
+        return patience_s
+
+    def drift(self, done: Callable[[], bool], end_s: float) -> None:
+        """Idle along with the wall clock until `done`, or until `end_s`."""
+        while not done() and self.now_s < end_s:
+            ahead_s = self._due - self._wall()
+            self._serve(max(ahead_s, 0.0))
+            if not done() and self._due <= self._wall():
+                hurry = self._fast and self.now_s - self._active_s < _FAST_IDLE_S
+                rate = _FAST_IDLE_RATE if hurry else 1.0
+                self._advance(min(self.now_s + _STEP_S * rate, end_s), self.idle_a, 1 / rate)
+
+    def _advance(self, until_s: float, current_a: float, wall_share: float) -> None:
+        due = self._due + (until_s - self.now_s) * wall_share
+        self._due = max(due, self._wall() - _CATCH_UP_S)
+        self.now_s = until_s
+        self._probe.draw(until_s, current_a)

@@ -1,0 +1,188 @@
+"""Every cipher suite, key and key exchange group, with its strength and what its name means.
+
+Strengths follow NIST SP 800-57 part 1, table 2: the highest of its levels that a key reaches.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+PLAIN = "none"
+"""The suite that stands for no TLS at all."""
+DEPRECATED_BELOW_BITS = 112
+
+Authentication = Literal["ecdsa", "rsa", "certificate", "psk"]
+
+_TERMS = {
+    "ECDHE": "ECDHE: both sides agree on a fresh secret, so a key stolen later opens no old "
+    "traffic.",
+    "ECDSA": "ECDSA: the server proves who it is with an elliptic-curve signature.",
+    "RSA": "RSA: the server proves who it is with an RSA signature.",
+    "PSK": "PSK: both sides already share a secret key, so there are no certificates.",
+    "TLS": "TLS 1.3: a shorter handshake, mostly encrypted. The key and the group are chosen "
+    "apart from the suite.",
+    "AES128": "AES-128: the cipher that hides the data, with a 128-bit key.",
+    "AES256": "AES-256: the cipher that hides the data, with a 256-bit key.",
+    "GCM": "GCM: a mode that also detects tampering, with a 16-byte tag.",
+    "CCM": "CCM: a mode that detects tampering with AES alone, so the code is small.",
+    "CCM8": "CCM8: CCM with its tag cut to 8 bytes, for small packets. Forgery is easier.",
+    "CBC": "CBC: an older mode, with a separate HMAC against tampering.",
+    "CHACHA20": "ChaCha20-Poly1305: a 256-bit cipher that is quick without AES hardware.",
+    "SHA256": "SHA-256: the hash from which the session keys are derived.",
+    "SHA384": "SHA-384: the hash from which the session keys are derived.",
+}
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A cipher suite, by its OpenSSL name and its IANA number."""
+
+    name: str
+    number: int
+
+    @property
+    def tls13(self) -> bool:
+        """Whether it belongs to TLS 1.3. All others belong to TLS 1.2 and DTLS 1.2."""
+        return self.name.startswith("TLS_")
+
+    @property
+    def authentication(self) -> Authentication:
+        """How the server proves itself. "certificate" takes a key of either kind."""
+        if self.tls13:
+            return "certificate"
+        if "PSK" in self.name:
+            return "psk"
+        return "ecdsa" if "ECDSA" in self.name else "rsa"
+
+    @property
+    def has_group(self) -> bool:
+        """Whether the handshake has an elliptic-curve key exchange."""
+        return self.tls13 or self.name.startswith("ECDHE")
+
+    @property
+    def bits(self) -> int:
+        """The length of the cipher's key."""
+        return 128 if "AES128" in self._words() else 256
+
+    @property
+    def help(self) -> str:
+        """Each part of the name, explained on a line of its own."""
+        return "\n".join(_TERMS[word] for word in self._words() if word in _TERMS)
+
+    def _words(self) -> list[str]:
+        return self.name.replace("_", "-").replace("AES-", "AES").replace("CCM-8", "CCM8").split("-")
+
+
+@dataclass(frozen=True)
+class Key:
+    """A kind of key. A curve also serves as a key exchange group, with its IANA `number`."""
+
+    name: str
+    title: str
+    bits: int
+    note: str
+    number: int = 0
+    tls13: bool = False
+
+    @property
+    def rsa_bits(self) -> int:
+        """The length of the modulus; 0 for a curve."""
+        return int(self.name[3:]) if self.name.startswith("rsa") else 0
+
+    @property
+    def deprecated(self) -> bool:
+        """Whether it is too weak for new designs."""
+        return self.bits < DEPRECATED_BELOW_BITS
+
+    @property
+    def label(self) -> str:
+        """Its name in a list, with its security level."""
+        return f"{self.title} ({self.bits}-bit{', deprecated' if self.deprecated else ''})"
+
+    @property
+    def help(self) -> str:
+        """What it is, and what its level means."""
+        return f"{self.note} Breaking it takes about 2^{self.bits} steps."
+
+
+SUITES = {
+    name: Suite(name, number)
+    for name, number in {
+        "ECDHE-ECDSA-AES128-GCM-SHA256": 0xC02B,
+        "ECDHE-ECDSA-AES256-GCM-SHA384": 0xC02C,
+        "ECDHE-ECDSA-CHACHA20-POLY1305": 0xCCA9,
+        "ECDHE-ECDSA-AES128-CCM": 0xC0AC,
+        "ECDHE-ECDSA-AES256-CCM": 0xC0AD,
+        "ECDHE-ECDSA-AES128-CCM8": 0xC0AE,
+        "ECDHE-ECDSA-AES256-CCM8": 0xC0AF,
+        "ECDHE-RSA-AES128-GCM-SHA256": 0xC02F,
+        "ECDHE-RSA-AES256-GCM-SHA384": 0xC030,
+        "ECDHE-RSA-CHACHA20-POLY1305": 0xCCA8,
+        "TLS_AES_128_GCM_SHA256": 0x1301,
+        "TLS_AES_256_GCM_SHA384": 0x1302,
+        "TLS_CHACHA20_POLY1305_SHA256": 0x1303,
+        "TLS_AES_128_CCM_SHA256": 0x1304,
+        "TLS_AES_128_CCM_8_SHA256": 0x1305,
+        "PSK-AES128-GCM-SHA256": 0x00A8,
+        "PSK-AES256-GCM-SHA384": 0x00A9,
+        "PSK-CHACHA20-POLY1305": 0xCCAB,
+        "PSK-AES128-CCM": 0xC0A4,
+        "PSK-AES256-CCM": 0xC0A5,
+        "PSK-AES128-CCM8": 0xC0A8,
+        "PSK-AES256-CCM8": 0xC0A9,
+        "ECDHE-PSK-CHACHA20-POLY1305": 0xCCAC,
+        "ECDHE-PSK-AES128-CBC-SHA256": 0xC037,
+    }.items()
+}
+
+_RSA = "RSA verifies quickly and signs slowly: twice the length is about 8 times the work."
+_NIST = "A NIST curve, whose special prime allows a quick reduction."
+_BRAINPOOL = "A Brainpool curve. Its random prime has no quick reduction, so it is slow."
+_KOBLITZ = "A Koblitz curve, rare in TLS."
+
+CURVES = {
+    key.name: key
+    for key in (
+        Key("secp160r1", "secp160r1", 80, "A curve too small for today's use.", 16),
+        Key("secp192r1", "P-192", 80, _NIST, 19),
+        Key("secp224r1", "P-224", 112, _NIST, 21),
+        Key("secp256r1", "P-256", 128, f"{_NIST} The usual choice.", 23, tls13=True),
+        Key("secp384r1", "P-384", 192, _NIST, 24, tls13=True),
+        Key("secp521r1", "P-521", 256, _NIST, 25, tls13=True),
+        Key("secp192k1", "secp192k1", 80, _KOBLITZ, 18),
+        Key("secp224k1", "secp224k1", 112, _KOBLITZ, 20),
+        Key("secp256k1", "secp256k1", 128, _KOBLITZ, 22),
+        Key("brainpoolP256r1", "Brainpool P-256", 128, _BRAINPOOL, 26),
+        Key("brainpoolP384r1", "Brainpool P-384", 192, _BRAINPOOL, 27),
+        Key("brainpoolP512r1", "Brainpool P-512", 256, _BRAINPOOL, 28),
+    )
+}
+RSA_KEYS = {
+    f"rsa{length}": Key(f"rsa{length}", f"RSA-{length}", bits, _RSA, tls13=True)
+    for length, bits in ((1024, 80), (2048, 112), (3072, 128), (4096, 128))
+}
+KEYS = CURVES | RSA_KEYS
+GROUPS = CURVES | {
+    "x25519": Key(
+        "x25519", "X25519", 128, "Curve25519, for key exchange alone.", 29, tls13=True
+    ),
+}
+
+_OTHER_GROUPS = {30: "x448", 0x11EC: "X25519MLKEM768"}
+_ALIASES = {"prime192v1": "secp192r1", "prime256v1": "secp256r1", "X25519": "x25519"}
+
+
+def group_named(name: str) -> str:
+    """Return our name for a group that OpenSSL names."""
+    return _ALIASES.get(name, name)
+
+
+def group_numbered(number: int) -> str:
+    """Return the name of the group with this IANA number."""
+    names = {group.number: name for name, group in GROUPS.items()} | _OTHER_GROUPS
+    return names.get(number, f"0x{number:04X}")
+
+
+def suite_numbered(number: int) -> str:
+    """Return the name of the suite with this IANA number."""
+    names = {suite.number: name for name, suite in SUITES.items()}
+    return names.get(number, f"0x{number:04X}")

@@ -1,0 +1,104 @@
+"""A connection as the workloads see it, whatever carries it."""
+
+import select
+import socket
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from cipherwatt.plugin import CipherWattError
+
+POLL_S = 0.05
+"""The longest that any wait goes without a look at Stop and at the board."""
+
+
+class TransactionError(CipherWattError):
+    """One transaction went wrong. The board is still there, and the next one may succeed."""
+
+
+class Stream(ABC):
+    """Bytes in both directions. Where datagrams carry it, one call moves one datagram."""
+
+    @abstractmethod
+    def send(self, data: bytes) -> None:
+        """Send all of `data`."""
+
+    @abstractmethod
+    def poll(self, wait_s: float) -> bytes | None:
+        """Return what has come within `wait_s`, else None; empty once the peer has closed.
+
+        Raises when Stop is pressed, or when the peer is lost or has been silent for too long.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """End the connection. Harmless when it has ended."""
+
+    def receive(self) -> bytes:
+        """Wait for what comes next; empty once the peer has closed."""
+        while (data := self.poll(POLL_S)) is None:
+            pass
+        return data
+
+
+class SocketStream(Stream):
+    """A connected TCP or UDP socket. `watch` is called while it is silent, and may raise."""
+
+    def __init__(self, connected: socket.socket, watch: Callable[[], None]) -> None:
+        self._socket = connected
+        self._watch = watch
+        self.heard_s = time.perf_counter()
+        """When something last came."""
+        if connected.type == socket.SOCK_STREAM:
+            # Otherwise 40 ms of delayed acknowledgement would count as a cost of the cipher.
+            connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connected.setblocking(False)
+
+    def send(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[self._socket.send(rest) :]
+            except BlockingIOError:
+                select.select([], [self._socket], [], POLL_S)
+                self._watch()
+            except OSError as error:
+                raise TransactionError(f"The connection broke ({reason(error)}).") from error
+
+    def poll(self, wait_s: float) -> bytes | None:
+        if not select.select([self._socket], [], [], wait_s)[0]:
+            self._watch()
+            return None
+        try:
+            data = self._socket.recv(65536)
+        except BlockingIOError:
+            return None
+        except OSError:
+            return b""
+        self.heard_s = time.perf_counter()
+        return data
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def reason(error: OSError) -> str:
+    """Return the system's words for `error`, without its number."""
+    return (error.strerror or str(error)).lower()
+
+
+def relay(one: Stream, other: Stream, done: Callable[[], bool] = lambda: False) -> None:
+    """Copy both ways until either side closes, or all is quiet and `done` says so."""
+    wait_s = 0.0
+    while True:
+        moved = False
+        for source, sink in ((one, other), (other, one)):
+            data = source.poll(wait_s)
+            if data == b"":
+                return
+            if data:
+                sink.send(data)
+                moved = True
+        if not moved and done():
+            return
+        wait_s = 0.0 if moved else 0.001

@@ -1,0 +1,38 @@
+"""What the two TLS libraries are made to look like: bytes in and out, and no sockets."""
+
+from typing import Protocol
+
+
+class Engine(Protocol):
+    """One connection. Each call raises `TransactionError` when the library gives up."""
+
+    def feed(self, data: bytes) -> None:
+        """Hand over what came from the peer."""
+
+    def drain(self) -> bytes:
+        """Take what is to go to the peer."""
+
+    def handshake(self) -> bool:
+        """Go as far as the bytes so far allow, and say whether the handshake is complete."""
+
+    def read(self) -> bytes | None:
+        """Return plain text; None if more must come first; empty once the peer has closed."""
+
+    def write(self, data: bytes) -> None:
+        """Encrypt all of `data`."""
+
+    def shutdown(self) -> None:
+        """Say goodbye, and keep the session if it is to be resumed."""
+
+    def settled(self) -> tuple[str, str, str, bool]:
+        """Return version, suite, group (empty if not known) and whether it was resumed."""
+
+    def peer_certificate(self) -> bytes:
+        """Return the peer's certificate in DER; empty if it showed none."""
+
+
+class Library(Protocol):
+    """A configured library, which remembers sessions from one connection to the next."""
+
+    def engine(self) -> Engine:
+        """Start a connection."""

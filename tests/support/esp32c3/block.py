@@ -1,0 +1,34 @@
+"""A page of registers."""
+
+from typing import ClassVar
+
+
+class Block:
+    """Registers that keep what is written. A model overrides the ones that do more."""
+
+    RESET: ClassVar[dict[int, int]] = {}
+    ALWAYS_SET: ClassVar[dict[int, int]] = {}
+    """Bits that say "done" or "ready", of work that takes no time here."""
+    ALWAYS_CLEAR: ClassVar[dict[int, int]] = {}
+
+    def __init__(self, chip):
+        self.chip = chip
+        self.registers = dict(self.RESET)
+
+    def __getitem__(self, offset):
+        return self.registers.get(offset, 0)
+
+    def read(self, offset):
+        return (self[offset] | self.ALWAYS_SET.get(offset, 0)) & ~self.ALWAYS_CLEAR.get(offset, 0)
+
+    def write(self, offset, value):
+        self.registers[offset] = value
+
+    def load(self, offset, size):
+        """Return `size` bytes of the registers from `offset`."""
+        words = (self[offset + at].to_bytes(4, "little") for at in range(0, size, 4))
+        return b"".join(words)[:size]
+
+    def store(self, offset, data):
+        for at in range(0, len(data), 4):
+            self.registers[offset + at] = int.from_bytes(data[at : at + 4], "little")
