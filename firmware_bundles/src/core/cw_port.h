@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 /* Serves the host for ever. Call it before anything else uses mbedTLS: it installs a counting
- * allocator. It needs 12 KiB of stack, and refuses a post-quantum primitive that would not fit. */
+ * allocator. 12 KiB of stack are enough for every workload. */
 void cw_main(void);
 
 /* ---- Required ---- */

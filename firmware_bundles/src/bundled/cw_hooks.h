@@ -1,0 +1,49 @@
+/* The mbedTLS functions that the firmware takes over.
+ *
+ * The build renames the definition of each to soft_NAME (see tools/firmware/libraries.py), so
+ * that every caller, inside the library too, reaches ours first.
+ */
+#ifndef CW_HOOKS_H
+#define CW_HOOKS_H
+
+#define MBEDTLS_ALLOW_PRIVATE_ACCESS
+#include "cw_core.h"
+#include "mbedtls/aes.h"
+#include "mbedtls/ecdh.h"
+#include "mbedtls/ecdsa.h"
+#include "mbedtls/pk.h"
+#include "mbedtls/sha1.h"
+#include "mbedtls/sha256.h"
+#include "mbedtls/sha512.h"
+
+int mbedtls_mpi_exp_mod_unsafe(mbedtls_mpi *X, const mbedtls_mpi *A, const mbedtls_mpi *E,
+                               const mbedtls_mpi *N, mbedtls_mpi *prec_RR);
+
+#define CW_HOOKED(name) extern __typeof__(name) soft_##name
+
+CW_HOOKED(mbedtls_mpi_mul_mpi);
+CW_HOOKED(mbedtls_mpi_exp_mod);
+CW_HOOKED(mbedtls_mpi_exp_mod_unsafe);
+CW_HOOKED(mbedtls_internal_sha1_process);
+CW_HOOKED(mbedtls_internal_sha256_process);
+CW_HOOKED(mbedtls_internal_sha512_process);
+CW_HOOKED(mbedtls_aes_setkey_dec);
+CW_HOOKED(mbedtls_internal_aes_encrypt);
+CW_HOOKED(mbedtls_internal_aes_decrypt);
+CW_HOOKED(mbedtls_ecp_group_load);
+CW_HOOKED(mbedtls_ecp_mul_restartable);
+CW_HOOKED(mbedtls_ecp_muladd_restartable);
+CW_HOOKED(mbedtls_ecdsa_sign_restartable);
+CW_HOOKED(mbedtls_ecdsa_verify_restartable);
+CW_HOOKED(mbedtls_ecdh_gen_public);
+CW_HOOKED(mbedtls_ecdh_compute_shared);
+CW_HOOKED(mbedtls_pk_sign_restartable);
+CW_HOOKED(mbedtls_pk_sign_ext);
+CW_HOOKED(mbedtls_pk_verify_restartable);
+CW_HOOKED(mbedtls_pk_verify_ext);
+
+/* ecp.c reads these in place of two of its constants. */
+int cw_fixed_point(void);
+unsigned char cw_window_size(void);
+
+#endif

@@ -1,0 +1,190 @@
+/* What the parts of the core share. A function that returns int gives 0, or -1 after cw_fail. */
+#ifndef CW_CORE_H
+#define CW_CORE_H
+
+#include <string.h>
+
+#include "cw_port.h"
+#include "mbedtls/build_info.h"
+#include "mbedtls/ecp.h"
+
+#define CW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define CW_TRY(call)                                                                               \
+    do {                                                                                           \
+        if ((call) != 0) {                                                                         \
+            return -1;                                                                             \
+        }                                                                                          \
+    } while (0)
+
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} CwBytes;
+
+static inline size_t cw_min(size_t a, size_t b) { return a < b ? a : b; }
+static inline bool cw_equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
+
+/* ---- cw_frame.c: the serial link ---- */
+
+enum { CW_MAX_BODY = 1024 };
+
+typedef struct {
+    uint8_t type, tag;
+    CwBytes body; /* valid until the next cw_frame_poll */
+} CwFrame;
+
+typedef enum { CW_NO_FRAME, CW_FRAME, CW_DAMAGED_FRAME } CwPolled;
+
+extern uint8_t cw_tag; /* of the command being served */
+
+CwPolled cw_frame_poll(CwFrame *frame);
+/* Makes the next poll return the last frame again. */
+void cw_frame_put_back(void);
+void cw_frame_send(uint8_t type, const void *body, size_t size);
+
+/* ---- cw_reply.c: results and errors ---- */
+
+/* Returns the digits of `value`, which end at the end of `buffer`. */
+const char *cw_decimal(char buffer[21], uint64_t value);
+void cw_info(const char *name, const void *value, size_t size);
+void cw_info_text(const char *name, const char *text);
+void cw_info_number(const char *name, uint64_t value);
+/* Keeps the first failure of a command, and returns -1. Both texts must stay valid. */
+int cw_fail(const char *code, const char *text);
+/* Passes 0 on. Anything else is an mbedTLS error, and fails with its number. */
+int cw_check(int result, const char *code, const char *text);
+/* Ends a command with OK, or with its failure. */
+void cw_reply(void);
+
+/* ---- cw_settings.c ---- */
+
+int cw_setting_store(CwBytes name, CwBytes value, bool append);
+void cw_settings_clear(void);
+CwBytes cw_bytes(const char *name);
+const char *cw_text(const char *name, const char *fallback);
+uint32_t cw_number(const char *name, uint32_t fallback);
+uint64_t cw_parse_number(CwBytes digits);
+
+/* ---- cw_board.c: the settings that outlive a workload ---- */
+
+typedef struct {
+    uint32_t accelerators;
+    bool nist_optimisation, fixed_point, secure_element, wifi;
+    uint8_t window_size;
+    uint32_t baud;
+} CwBoard;
+
+extern CwBoard cw_board;
+
+/* Returns 1 if `name` is no board setting. */
+int cw_board_set(CwBytes name, CwBytes value);
+void cw_board_hello(void);
+int cw_board_join(void);
+uint64_t cw_unix_time_s(void);
+
+/* ---- cw_random.c ---- */
+
+int cw_random_seed(CwBytes extra);
+/* Fails unless the generator is seeded. */
+int cw_random_ready(void);
+bool cw_has_hardware_entropy(void);
+int cw_random(void *unused, unsigned char *data, size_t size);
+
+/* ---- cw_measure.c: marker, phases, heap and stack ---- */
+
+typedef enum {
+    CW_HELLO, CW_CERTIFICATE, CW_KEY_EXCHANGE, CW_SIGNATURE, CW_VERIFICATION, CW_FINISHED,
+    CW_TICKET, CW_SESSION, CW_TRANSFER, CW_ENCRYPT, CW_DECRYPT, CW_CLOSE, CW_OPERATION,
+    CW_SEND, CW_WAIT, /* from CW_SEND on, the board is waiting */
+} CwPhase;
+
+extern uint32_t cw_bytes_sent, cw_bytes_received;
+
+void *cw_calloc(size_t count, size_t size);
+void cw_free(void *block);
+void cw_measure_arm(bool marked);
+void cw_measure_begin(CwPhase phase);
+/* Returns the phase that ends, so that the caller can go back to it. */
+CwPhase cw_phase(CwPhase phase);
+void cw_measure_end(void);
+
+/* ---- cw_net.c: the one connection, over either link ---- */
+
+typedef enum { CW_ACCEPT, CW_CONNECT, CW_DATAGRAM } CwOpening;
+enum { CW_TIMED_OUT = -2 };
+
+int cw_net_listen(void);
+int cw_net_open(CwOpening opening);
+/* Waits until there is something to receive. Returns 0 also when the peer has closed. */
+int cw_net_await(uint32_t limit_ms);
+/* Returns a count, 0 once the peer has closed, -1, or CW_TIMED_OUT if `limit_ms` is not 0. */
+int cw_net_receive(uint8_t *data, size_t size, uint32_t limit_ms);
+int cw_net_send(const uint8_t *data, size_t size);
+void cw_net_close(void);
+/* Fails if the host has sent a new command. */
+int cw_check_stop(void);
+
+/* ---- cw_tls.c ---- */
+
+int cw_tls_prepare(bool server, bool datagram);
+int cw_tls_handshake(void);
+int cw_tls_receive(uint8_t *data, size_t size);
+int cw_tls_send(const uint8_t *data, size_t size);
+void cw_tls_close(bool politely);
+void cw_tls_report(void);
+void cw_tls_release(void);
+
+/* ---- cw_stream.c: buffered plain text, over TLS or without ---- */
+
+enum { CW_CLOSED = -2 };
+
+int cw_stream_prepare(CwOpening opening);
+/* Begins the transaction, and connects unless a connection was kept. Returns 1 if it is new. */
+int cw_stream_begin(void);
+/* Returns the next byte, -1, or CW_CLOSED without failing. */
+int cw_get_or_end(void);
+int cw_get(void);
+int cw_put(const void *data, size_t size);
+int cw_put_text(const char *text);
+int cw_flush(void);
+/* Ends the transaction's use of the connection, which stays open only for keep-alive. */
+void cw_stream_end(bool succeeded);
+void cw_stream_release(void);
+uint8_t cw_json_byte(size_t index, size_t size);
+int cw_put_json(size_t start, size_t end, size_t size);
+int cw_expect_json(size_t start, size_t end, size_t size);
+
+/* ---- Workloads: cw_http.c, cw_mqtt.c, cw_primitive.c ---- */
+
+int cw_http_serve(void);
+int cw_http_fetch(void);
+int cw_mqtt_echo(void);
+int cw_mqtt_end_to_end(void);
+int cw_datagram_echo(void);
+int cw_primitive_prepare(void);
+int cw_primitive_run(void);
+void cw_primitive_release(void);
+
+/* A result for the host, which is sent after the marker has fallen. */
+extern struct CwOutput {
+    uint8_t *data;
+    size_t size;
+} cw_output;
+
+/* Makes `cw_output` this long. */
+int cw_output_resize(size_t size);
+
+/* ---- cw_envelope.c: end-to-end encryption ---- */
+
+int cw_envelope_prepare(void);
+/* Both leave their result in `cw_output`. */
+int cw_envelope_seal(CwBytes message);
+int cw_envelope_open(CwBytes sealed);
+void cw_envelope_release(void);
+
+/* ---- Only with the bundled mbedTLS ---- */
+
+/* Reports the public key of the secure element's signing slot. */
+int cw_element_report(void);
+
+#endif

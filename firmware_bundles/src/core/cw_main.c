@@ -1,0 +1,157 @@
+/* The command loop. docs/firmware.md describes the protocol. */
+#include "cw_core.h"
+#include "mbedtls/platform.h"
+
+/* A host that has gone leaves the link at a rate that the next one does not know. Noise shows that. */
+enum { FIRST_BAUD = 115200, NOISE_LIMIT = 4 };
+
+typedef struct {
+    const char *name;
+    int (*run)(void);
+    int opening; /* a CwOpening, or -1 for no connection */
+} Workload;
+
+static const Workload WORKLOADS[] = {
+    {"https", cw_http_serve, CW_ACCEPT},
+    {"https-client", cw_http_fetch, CW_CONNECT},
+    {"mqtt", cw_mqtt_echo, CW_CONNECT},
+    {"end-to-end", cw_mqtt_end_to_end, CW_CONNECT},
+    {"dtls", cw_datagram_echo, CW_DATAGRAM},
+    {"primitive", cw_primitive_run, -1},
+};
+
+struct CwOutput cw_output;
+static const Workload *prepared;
+
+int cw_output_resize(size_t size) {
+    cw_port_free(cw_output.data);
+    cw_output.data = cw_port_alloc(size + 1);
+    cw_output.size = cw_output.data != NULL ? size : 0;
+    return cw_output.data != NULL ? 0 : cw_fail("memory", "no room for the result");
+}
+
+static void release(void) {
+    cw_stream_release();
+    cw_envelope_release();
+    cw_primitive_release();
+    cw_port_free(cw_output.data);
+    cw_output = (struct CwOutput){NULL, 0};
+    prepared = NULL;
+}
+
+static int prepare_workload(const Workload *workload) {
+    CW_TRY(cw_random_ready());
+    if (workload->opening < 0) {
+        return cw_primitive_prepare();
+    }
+    CW_TRY(workload->run == cw_mqtt_end_to_end ? cw_envelope_prepare() : 0);
+    return cw_stream_prepare((CwOpening)workload->opening);
+}
+
+static void prepare(void) {
+    release();
+    for (size_t i = 0; i < CW_COUNT(WORKLOADS); i++) {
+        if (cw_equal(WORKLOADS[i].name, cw_text("workload", ""))) {
+            if (prepare_workload(&WORKLOADS[i]) == 0) {
+                prepared = &WORKLOADS[i];
+            } else {
+                release();
+            }
+            return;
+        }
+    }
+    cw_fail("unsupported", "there is no such workload");
+}
+
+static void run(bool marked) {
+    if (prepared == NULL) {
+        cw_fail("state", "nothing is prepared");
+        return;
+    }
+    cw_measure_arm(marked);
+    const bool succeeded = prepared->run() == 0;
+    if (prepared->opening >= 0) {
+        cw_stream_end(succeeded);
+    }
+    cw_measure_end();
+    cw_tls_report();
+    if (succeeded && cw_output.size > 0) {
+        cw_info("output", cw_output.data, cw_output.size);
+    }
+}
+
+static bool is_looked_up_each_time(CwBytes name) {
+    return name.size == strlen("operations") && memcmp(name.data, "operations", name.size) == 0;
+}
+
+static void set(CwBytes body, bool append) {
+    const uint8_t *equals = memchr(body.data, '=', body.size);
+    if (equals == NULL) {
+        cw_fail("setting", "a setting needs a name and a value");
+        return;
+    }
+    const CwBytes name = {body.data, (size_t)(equals - body.data)};
+    const CwBytes value = {equals + 1, body.size - name.size - 1};
+    /* A prepared workload points into the settings, and its keys suit the accelerators. */
+    if (!is_looked_up_each_time(name)) {
+        release();
+    }
+    if (cw_board_set(name, value) == 1) {
+        cw_setting_store(name, value, append);
+    }
+}
+
+static void obey(const CwFrame *frame) {
+    switch (frame->type) {
+    case 'H':
+        cw_board_hello();
+        break;
+    case 'S':
+    case 'A':
+        set(frame->body, frame->type == 'A');
+        break;
+    case 'Z':
+        release();
+        cw_settings_clear();
+        break;
+    case 'J':
+        cw_board_join();
+        break;
+    case 'P':
+        prepare();
+        break;
+    case 'R':
+        run(frame->body.size == 0);
+        break;
+    case 'X':
+        break;
+    default:
+        cw_fail("protocol", "there is no such command");
+    }
+}
+
+void cw_main(void) {
+    uint32_t baud = cw_board.baud;
+    unsigned noise = 0;
+    mbedtls_platform_set_calloc_free(cw_calloc, cw_free);
+    cw_port_marker(false);
+    cw_frame_send('B', "", 0);
+    for (;;) {
+        CwFrame frame;
+        const CwPolled polled = cw_frame_poll(&frame);
+        if (polled == CW_NO_FRAME) {
+            cw_port_wait(CW_FOREVER);
+        } else if (polled == CW_DAMAGED_FRAME) {
+            cw_board.baud = ++noise >= NOISE_LIMIT ? FIRST_BAUD : baud;
+        } else if (frame.type != 'D' && frame.type != 'C') {
+            noise = 0;
+            cw_tag = frame.tag;
+            obey(&frame);
+            cw_reply();
+        }
+        if (cw_board.baud != baud) {
+            baud = cw_board.baud;
+            cw_port_set_baud(baud);
+        }
+    }
+}

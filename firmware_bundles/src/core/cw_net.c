@@ -1,0 +1,175 @@
+/* The one connection: framed over the serial link, or a socket on Wi-Fi. */
+#include "cw_core.h"
+
+enum { POLL_US = 10000, DEFAULT_TIMEOUT_MS = 30000, WIFI_BUFFER = 1500 };
+
+static struct {
+    bool open, ended;
+    CwBytes unread;
+    uint8_t *buffer; /* Wi-Fi only: the wire reads from the frame itself */
+} net;
+
+static int stopped(void) {
+    cw_frame_put_back();
+    return cw_fail("stopped", "the host sent a new command");
+}
+
+static bool is_command(const CwFrame *frame) { return frame->type != 'D' && frame->type != 'C'; }
+
+int cw_check_stop(void) {
+    CwFrame frame;
+    return cw_frame_poll(&frame) == CW_FRAME && is_command(&frame) ? stopped() : 0;
+}
+
+static int pull(void) {
+    cw_frame_send('G', "", 0);
+    for (;;) {
+        CwFrame frame;
+        const CwPolled polled = cw_frame_poll(&frame);
+        if (polled == CW_NO_FRAME) {
+            cw_port_wait(CW_FOREVER);
+        } else if (polled == CW_DAMAGED_FRAME) {
+            return cw_fail("link", "a frame was damaged");
+        } else if (is_command(&frame)) {
+            return stopped();
+        } else if (frame.tag == cw_tag) {
+            net.unread = frame.body;
+            net.ended = frame.type == 'C';
+            return 0;
+        }
+    }
+}
+
+/* Waits a little for the network. Fails once the peer has been silent for too long. */
+static int idle(uint64_t since_us) {
+    const uint64_t limit_us = (uint64_t)cw_number("timeout_ms", DEFAULT_TIMEOUT_MS) * 1000;
+    if (limit_us != 0 && cw_port_time_us() - since_us > limit_us) {
+        return cw_fail("timeout", "the peer is silent");
+    }
+    CW_TRY(cw_check_stop());
+    cw_port_wait(POLL_US);
+    return 0;
+}
+
+static int listen_for_data(uint32_t limit_ms) {
+    const uint64_t since_us = cw_port_time_us();
+    for (;;) {
+        const int count = cw_port_net_receive(net.buffer, WIFI_BUFFER);
+        if (count != CW_NET_AGAIN) {
+            net.unread = (CwBytes){net.buffer, count > 0 ? (size_t)count : 0};
+            net.ended = count <= 0;
+            return 0;
+        }
+        if (limit_ms != 0 && cw_port_time_us() - since_us >= (uint64_t)limit_ms * 1000) {
+            return CW_TIMED_OUT;
+        }
+        CW_TRY(idle(since_us));
+    }
+}
+
+int cw_net_listen(void) {
+    if (!cw_board.wifi) {
+        return 0;
+    }
+    const int port = cw_port_net_listen((uint16_t)cw_number("port", 443));
+    if (port < 0) {
+        return cw_fail("link", "the board cannot listen");
+    }
+    cw_info_number("port", (uint64_t)port);
+    return 0;
+}
+
+static int open_socket(CwOpening opening) {
+    const CwBytes address = cw_bytes("address");
+    const uint16_t port = (uint16_t)cw_number("port", 443);
+    const uint64_t since_us = cw_port_time_us();
+    if (opening != CW_ACCEPT && address.size != 4) {
+        return cw_fail("setting", "the peer's address is missing");
+    }
+    net.buffer = cw_port_alloc(WIFI_BUFFER);
+    if (net.buffer == NULL) {
+        return cw_fail("memory", "the heap is full");
+    }
+    for (;;) {
+        const int status = opening == CW_ACCEPT
+                               ? cw_port_net_accept()
+                               : cw_port_net_connect(address.data, port, opening == CW_DATAGRAM);
+        if (status != CW_NET_AGAIN) {
+            return status == 0 ? 0 : cw_fail("unreachable", "the connection was refused");
+        }
+        CW_TRY(idle(since_us));
+    }
+}
+
+int cw_net_open(CwOpening opening) {
+    static const char *const WORDS[] = {"accept", "connect", "datagram"};
+    const CwPhase before = cw_phase(CW_WAIT);
+    int result = 0;
+    net.open = true;
+    if (cw_board.wifi) {
+        result = open_socket(opening);
+    } else {
+        cw_frame_send('O', WORDS[opening], strlen(WORDS[opening]));
+    }
+    cw_phase(before);
+    return result;
+}
+
+int cw_net_await(uint32_t limit_ms) {
+    int result = 0;
+    while (result == 0 && net.unread.size == 0 && !net.ended) {
+        const CwPhase before = cw_phase(CW_WAIT);
+        result = cw_board.wifi ? listen_for_data(limit_ms) : pull();
+        cw_phase(before);
+    }
+    return result;
+}
+
+int cw_net_receive(uint8_t *data, size_t size, uint32_t limit_ms) {
+    const int result = cw_net_await(limit_ms);
+    if (result != 0 || net.ended) {
+        return result;
+    }
+    const size_t count = cw_min(size, net.unread.size);
+    memcpy(data, net.unread.data, count);
+    net.unread.data += count;
+    net.unread.size -= count;
+    cw_bytes_received += count;
+    return (int)count;
+}
+
+static int send_some(const uint8_t *data, size_t size) {
+    if (!cw_board.wifi) {
+        cw_frame_send('D', data, cw_min(size, CW_MAX_BODY));
+        return (int)cw_min(size, CW_MAX_BODY);
+    }
+    const uint64_t since_us = cw_port_time_us();
+    for (;;) {
+        const int count = cw_port_net_send(data, size);
+        if (count != CW_NET_AGAIN) {
+            return count > 0 ? count : cw_fail("closed", "the connection broke");
+        }
+        CW_TRY(idle(since_us));
+    }
+}
+
+int cw_net_send(const uint8_t *data, size_t size) {
+    const CwPhase before = cw_phase(CW_SEND);
+    int count = 0;
+    for (size_t done = 0; done < size && count >= 0; done += (size_t)count) {
+        count = send_some(data + done, size - done);
+    }
+    cw_phase(before);
+    cw_bytes_sent += size;
+    return count < 0 ? -1 : 0;
+}
+
+void cw_net_close(void) {
+    if (net.buffer != NULL) {
+        cw_port_net_close();
+        cw_port_free(net.buffer);
+    } else if (net.open) {
+        cw_frame_send('C', "", 0);
+    }
+    memset(&net, 0, sizeof net);
+}

@@ -1,0 +1,57 @@
+/* The optional functions of cw_port.h, for a port that leaves them out. */
+#include "cw_port.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#define WEAK __attribute__((weak))
+
+WEAK uint64_t cw_port_cycles(void) { return cw_port_time_us() * cw_port_clock_mhz(); }
+WEAK void *cw_port_stack_limit(void) { return NULL; }
+WEAK bool cw_port_simulated(void) { return false; }
+WEAK bool cw_port_has_baud(uint32_t baud) { return baud == 115200; }
+WEAK void cw_port_set_baud(uint32_t baud) {}
+WEAK void cw_port_set_date(uint64_t unix_s) {}
+
+WEAK bool cw_port_has_wifi(void) { return false; }
+WEAK int cw_port_wifi_start(bool access_point, const char *ssid, const char *password, bool power_save) {
+    return CW_NET_FAILED;
+}
+WEAK int cw_port_wifi_status(uint8_t address[4]) { return CW_NET_FAILED; }
+WEAK void cw_port_wifi_stop(void) {}
+WEAK int cw_port_net_listen(uint16_t port) { return CW_NET_FAILED; }
+WEAK void cw_port_net_unlisten(void) {}
+WEAK int cw_port_net_accept(void) { return CW_NET_FAILED; }
+WEAK int cw_port_net_connect(const uint8_t address[4], uint16_t port, bool datagram) {
+    return CW_NET_FAILED;
+}
+WEAK int cw_port_net_send(const uint8_t *data, size_t size) { return CW_NET_FAILED; }
+WEAK int cw_port_net_receive(uint8_t *data, size_t size) { return CW_NET_FAILED; }
+WEAK void cw_port_net_close(void) {}
+
+WEAK uint32_t cw_port_accelerators(void) { return 0; }
+WEAK bool cw_port_multiply(uint32_t *z, const uint32_t *x, size_t x_words, const uint32_t *y,
+                           size_t y_words) {
+    return false;
+}
+WEAK bool cw_port_power(uint32_t *z, const uint32_t *x, const uint32_t *y, size_t y_words,
+                        const uint32_t *m, const uint32_t *rr, uint32_t m_prime, size_t words) {
+    return false;
+}
+WEAK bool cw_port_sha_block(uint32_t kind, void *state, const uint8_t *block) { return false; }
+WEAK bool cw_port_aes_block(bool decrypt, const uint8_t *key, size_t key_bytes,
+                            const uint8_t input[16], uint8_t output[16]) {
+    return false;
+}
+WEAK bool cw_port_ecc_multiply(uint32_t *x, uint32_t *y, const uint32_t *k, size_t words) {
+    return false;
+}
+
+WEAK bool cw_port_has_i2c(void) { return false; }
+WEAK bool cw_port_i2c(uint8_t address, const uint8_t *out, size_t out_size, uint8_t *in,
+                      size_t in_size) {
+    return false;
+}
+WEAK void cw_port_delay_us(uint32_t us) {
+    const uint64_t end_us = cw_port_time_us() + us;
+    while (cw_port_time_us() < end_us) {
+    }
+}

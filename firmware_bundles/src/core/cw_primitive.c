@@ -1,0 +1,55 @@
+/* Finds a primitive by name, and loops it. */
+#include "cw_primitive.h"
+
+struct CwJob cw_job;
+static const CwPrimitive *chosen;
+
+int cw_crypto(int result) { return cw_check(result, "crypto", "the operation failed"); }
+
+int cw_job_state(size_t size, void (*release)(void)) {
+    cw_job.state = cw_calloc(1, size);
+    cw_job.release = release;
+    return cw_job.state == NULL ? -1 : 0;
+}
+
+int cw_primitive_prepare(void) {
+    static const CwPrimitive *const TABLES[] = {
+        CW_SYMMETRIC, CW_PUBLIC_KEY,
+#ifdef CW_BUNDLED
+        CW_OTHER_LIBRARIES, CW_POST_QUANTUM,
+#endif
+    };
+    for (size_t i = 0; i < CW_COUNT(TABLES); i++) {
+        for (chosen = TABLES[i]; chosen->name != NULL; chosen++) {
+            if (cw_equal(chosen->name, cw_text("primitive", ""))) {
+                cw_job = (struct CwJob){
+                    .variant = chosen->variant,
+                    .secret = cw_bytes("secret"),
+                    .public_key = cw_bytes("public"),
+                    .iv = cw_bytes("iv"),
+                    .message = cw_bytes("message"),
+                    .signature = cw_bytes("signature"),
+                };
+                return chosen->prepare();
+            }
+        }
+    }
+    return cw_fail("unsupported", "this firmware lacks the primitive");
+}
+
+int cw_primitive_run(void) {
+    const uint32_t operations = cw_number("operations", 1);
+    cw_measure_begin(CW_OPERATION);
+    for (uint32_t i = 0; i < operations; i++) {
+        CW_TRY(chosen->step());
+    }
+    return 0;
+}
+
+void cw_primitive_release(void) {
+    if (cw_job.state != NULL && cw_job.release != NULL) {
+        cw_job.release();
+    }
+    cw_free(cw_job.state);
+    memset(&cw_job, 0, sizeof cw_job);
+}

@@ -1,0 +1,88 @@
+/* The host's settings, by name. They stand for constants in flash, so the heap count omits them. */
+#include "cw_core.h"
+#include "mbedtls/platform_util.h"
+
+enum { MAX_NAME = 23, MAX_VALUE = 65536 + 64 };
+
+typedef struct Setting {
+    struct Setting *next;
+    size_t size;
+    char name[MAX_NAME + 1];
+    uint8_t value[]; /* with a zero after it */
+} Setting;
+
+static Setting *settings;
+
+static Setting **place_of(const char *name) {
+    Setting **place = &settings;
+    while (*place != NULL && !cw_equal((*place)->name, name)) {
+        place = &(*place)->next;
+    }
+    return place;
+}
+
+static void drop(Setting **place) {
+    Setting *old = *place;
+    if (old != NULL) {
+        *place = old->next;
+        mbedtls_platform_zeroize(old->value, old->size);
+        cw_port_free(old);
+    }
+}
+
+int cw_setting_store(CwBytes name, CwBytes value, bool append) {
+    char text[MAX_NAME + 1] = {0};
+    if (name.size > MAX_NAME) {
+        return cw_fail("setting", "the name is too long");
+    }
+    memcpy(text, name.data, name.size);
+    Setting **place = place_of(text);
+    const size_t kept = append && *place != NULL ? (*place)->size : 0;
+    if (kept + value.size > MAX_VALUE) {
+        return cw_fail("setting", "the value is too long");
+    }
+    Setting *made = cw_port_alloc(sizeof(Setting) + kept + value.size + 1);
+    if (made == NULL) {
+        return cw_fail("memory", "no room for the settings");
+    }
+    memcpy(made->name, text, sizeof text);
+    if (kept > 0) {
+        memcpy(made->value, (*place)->value, kept);
+    }
+    memcpy(made->value + kept, value.data, value.size);
+    made->size = kept + value.size;
+    made->value[made->size] = 0;
+    drop(place);
+    made->next = settings;
+    settings = made;
+    return 0;
+}
+
+void cw_settings_clear(void) {
+    while (settings != NULL) {
+        drop(&settings);
+    }
+}
+
+CwBytes cw_bytes(const char *name) {
+    const Setting *found = *place_of(name);
+    return found != NULL ? (CwBytes){found->value, found->size} : (CwBytes){(const uint8_t *)"", 0};
+}
+
+const char *cw_text(const char *name, const char *fallback) {
+    const CwBytes value = cw_bytes(name);
+    return value.size > 0 ? (const char *)value.data : fallback;
+}
+
+uint64_t cw_parse_number(CwBytes digits) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < digits.size && digits.data[i] >= '0' && digits.data[i] <= '9'; i++) {
+        value = (value * 10) + (uint64_t)(digits.data[i] - '0');
+    }
+    return value;
+}
+
+uint32_t cw_number(const char *name, uint32_t fallback) {
+    const CwBytes value = cw_bytes(name);
+    return value.size > 0 ? (uint32_t)cw_parse_number(value) : fallback;
+}

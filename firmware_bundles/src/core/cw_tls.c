@@ -1,0 +1,303 @@
+/* TLS and DTLS over the connection, pinned to one suite and group. */
+#include "cw_core.h"
+#include "mbedtls/net_sockets.h"
+#include "mbedtls/ssl.h"
+#include "mbedtls/ssl_ticket.h"
+
+#ifdef MBEDTLS_SSL_PROTO_TLS1_3
+#include "psa/crypto.h"
+#endif
+
+enum { DATAGRAM_BYTES = 1000, TICKET_LIFETIME_S = 86400, TLS13_SUITES = 0x13 };
+
+static struct Tls {
+    mbedtls_ssl_config config;
+    mbedtls_ssl_context connection;
+    mbedtls_x509_crt own, trusted;
+    mbedtls_x509_crt_profile profile;
+    mbedtls_pk_context key;
+    mbedtls_ssl_ticket_context tickets;
+    mbedtls_ssl_session session;
+    int suites[2], suite;
+    uint16_t groups[3];
+    const char *version;
+    bool server, datagram, tls13, resumption, has_session, connected;
+    uint64_t timer_start_us;
+    uint32_t timer_first_ms, timer_final_ms;
+} *tls;
+
+static int send_bytes(void *unused, const unsigned char *data, size_t size) {
+    (void)unused;
+    return cw_net_send(data, size) == 0 ? (int)size : MBEDTLS_ERR_NET_SEND_FAILED;
+}
+
+static int receive_bytes(void *unused, unsigned char *data, size_t size, uint32_t limit_ms) {
+    (void)unused;
+    const int count = cw_net_receive(data, size, limit_ms);
+    if (count == CW_TIMED_OUT) {
+        return MBEDTLS_ERR_SSL_TIMEOUT;
+    }
+    return count < 0 ? MBEDTLS_ERR_NET_RECV_FAILED : count;
+}
+
+static void set_timer(void *unused, uint32_t first_ms, uint32_t final_ms) {
+    (void)unused;
+    tls->timer_start_us = cw_port_time_us();
+    tls->timer_first_ms = first_ms;
+    tls->timer_final_ms = final_ms;
+}
+
+/* The wire loses nothing, so only on Wi-Fi does DTLS ever send a flight again. */
+static int get_timer(void *unused) {
+    (void)unused;
+    if (tls->timer_final_ms == 0) {
+        return -1;
+    }
+    const uint64_t passed_ms = cw_board.wifi ? (cw_port_time_us() - tls->timer_start_us) / 1000 : 0;
+    return (passed_ms >= tls->timer_final_ms) + (passed_ms >= tls->timer_first_ms);
+}
+
+static int parse_chain(mbedtls_x509_crt *chain, CwBytes der) {
+    for (const mbedtls_x509_crt *last = chain; der.size > 0;) {
+        CW_TRY(cw_check(mbedtls_x509_crt_parse_der_nocopy(chain, der.data, der.size), "certificate",
+                        "a certificate cannot be read"));
+        while (last->next != NULL) {
+            last = last->next;
+        }
+        der.data += last->raw.len;
+        der.size -= last->raw.len;
+    }
+    return 0;
+}
+
+static int load_credentials(void) {
+    const CwBytes key = cw_bytes("private_key");
+    const CwBytes psk = cw_bytes("psk");
+    const CwBytes identity = cw_bytes("psk_identity");
+    CW_TRY(parse_chain(&tls->own, cw_bytes("certificate")));
+    CW_TRY(parse_chain(&tls->trusted, cw_bytes("ca")));
+    if (key.size > 0) {
+        CW_TRY(cw_check(mbedtls_pk_parse_key(&tls->key, key.data, key.size, NULL, 0, cw_random, NULL),
+                        "certificate", "the private key cannot be read"));
+        CW_TRY(cw_check(mbedtls_ssl_conf_own_cert(&tls->config, &tls->own, &tls->key), "memory",
+                        "no room for the key"));
+    }
+    if (psk.size > 0) {
+#ifdef MBEDTLS_SSL_HANDSHAKE_WITH_PSK_ENABLED
+        CW_TRY(cw_check(
+            mbedtls_ssl_conf_psk(&tls->config, psk.data, psk.size, identity.data, identity.size),
+            "setting", "the shared key is not usable"));
+#else
+        (void)identity;
+        return cw_fail("unsupported", "this mbedTLS has no PSK");
+#endif
+    }
+    const bool verifies = !tls->server || cw_bytes("ca").size > 0;
+    mbedtls_ssl_conf_authmode(&tls->config,
+                              verifies ? MBEDTLS_SSL_VERIFY_REQUIRED : MBEDTLS_SSL_VERIFY_NONE);
+    mbedtls_ssl_conf_ca_chain(&tls->config, &tls->trusted, NULL);
+    /* The peer's curve is held to `groups`, so the profile need not restrict it again. */
+    tls->profile = mbedtls_x509_crt_profile_default;
+    tls->profile.allowed_curves = UINT32_MAX;
+    tls->profile.rsa_min_bitlen = cw_number("deprecated", 0) != 0 ? 1024 : 2048;
+    mbedtls_ssl_conf_cert_profile(&tls->config, &tls->profile);
+    return 0;
+}
+
+static int pin(void) {
+    const mbedtls_ssl_protocol_version version =
+        tls->tls13 ? MBEDTLS_SSL_VERSION_TLS1_3 : MBEDTLS_SSL_VERSION_TLS1_2;
+    if (mbedtls_ssl_ciphersuite_from_id(tls->suites[0]) == NULL) {
+        return cw_fail("unsupported", "this mbedTLS lacks the suite");
+    }
+    tls->groups[0] = (uint16_t)cw_number("group", MBEDTLS_SSL_IANA_TLS_GROUP_SECP256R1);
+    tls->groups[1] = (uint16_t)cw_number("key_group", 0);
+    if (mbedtls_ecp_curve_info_from_tls_id(tls->groups[0]) == NULL) {
+        return cw_fail("unsupported", "this mbedTLS lacks the group");
+    }
+    mbedtls_ssl_conf_ciphersuites(&tls->config, tls->suites);
+    mbedtls_ssl_conf_groups(&tls->config, tls->groups);
+    mbedtls_ssl_conf_min_tls_version(&tls->config, version);
+    mbedtls_ssl_conf_max_tls_version(&tls->config, version);
+    return 0;
+}
+
+static int set_up_tickets(void) {
+    if (!tls->server) {
+        mbedtls_ssl_conf_session_tickets(&tls->config, tls->resumption);
+#if defined(MBEDTLS_SSL_PROTO_TLS1_3) && MBEDTLS_VERSION_NUMBER >= 0x03060100
+        mbedtls_ssl_conf_tls13_enable_signal_new_session_tickets(&tls->config, tls->resumption);
+#endif
+    } else if (tls->resumption) {
+        CW_TRY(cw_check(mbedtls_ssl_ticket_setup(&tls->tickets, cw_random, NULL,
+                                                 MBEDTLS_CIPHER_AES_128_GCM, TICKET_LIFETIME_S),
+                        "tls", "tickets cannot be set up"));
+        mbedtls_ssl_conf_session_tickets_cb(&tls->config, mbedtls_ssl_ticket_write,
+                                            mbedtls_ssl_ticket_parse, &tls->tickets);
+    }
+    return 0;
+}
+
+int cw_tls_prepare(bool server, bool datagram) {
+    tls = cw_calloc(1, sizeof *tls);
+    if (tls == NULL) {
+        return -1;
+    }
+    mbedtls_ssl_config_init(&tls->config);
+    mbedtls_ssl_ticket_init(&tls->tickets);
+    tls->server = server;
+    tls->datagram = datagram;
+    tls->suites[0] = (int)cw_number("suite", 0);
+    tls->tls13 = tls->suites[0] >> 8 == TLS13_SUITES;
+    tls->resumption = cw_number("resumption", 0) != 0;
+#ifdef MBEDTLS_SSL_PROTO_TLS1_3
+    CW_TRY(cw_check(psa_crypto_init(), "crypto", "PSA did not start"));
+#endif
+    CW_TRY(cw_check(mbedtls_ssl_config_defaults(
+                        &tls->config, server ? MBEDTLS_SSL_IS_SERVER : MBEDTLS_SSL_IS_CLIENT,
+                        datagram ? MBEDTLS_SSL_TRANSPORT_DATAGRAM : MBEDTLS_SSL_TRANSPORT_STREAM,
+                        MBEDTLS_SSL_PRESET_DEFAULT),
+                    "tls", "the defaults failed"));
+    mbedtls_ssl_conf_rng(&tls->config, cw_random, NULL);
+    CW_TRY(pin());
+    CW_TRY(load_credentials());
+    return set_up_tickets();
+}
+
+static CwPhase phase_of(int state) {
+    const bool server = tls->server;
+    switch (state) {
+    case MBEDTLS_SSL_CLIENT_HELLO:
+        return tls->tls13 && !server ? CW_KEY_EXCHANGE : CW_HELLO;
+    case MBEDTLS_SSL_SERVER_HELLO:
+        return tls->tls13 ? CW_KEY_EXCHANGE : CW_HELLO;
+    case MBEDTLS_SSL_HELLO_REQUEST:
+    case MBEDTLS_SSL_SERVER_HELLO_DONE:
+    case MBEDTLS_SSL_ENCRYPTED_EXTENSIONS:
+        return CW_HELLO;
+    case MBEDTLS_SSL_SERVER_CERTIFICATE:
+    case MBEDTLS_SSL_CERTIFICATE_REQUEST:
+    case MBEDTLS_SSL_CLIENT_CERTIFICATE:
+        return CW_CERTIFICATE;
+    case MBEDTLS_SSL_SERVER_KEY_EXCHANGE:
+    case MBEDTLS_SSL_CLIENT_KEY_EXCHANGE:
+        return CW_KEY_EXCHANGE;
+    case MBEDTLS_SSL_NEW_SESSION_TICKET:
+    case MBEDTLS_SSL_TLS1_3_NEW_SESSION_TICKET:
+    case MBEDTLS_SSL_TLS1_3_NEW_SESSION_TICKET_FLUSH:
+        return tls->resumption ? CW_TICKET : CW_FINISHED;
+    default:
+        return CW_FINISHED;
+    }
+}
+
+static int failed(int result) {
+    if (result == MBEDTLS_ERR_X509_CERT_VERIFY_FAILED) {
+        return cw_check(result, "certificate", "the board refused the peer's certificate");
+    }
+    if (result == MBEDTLS_ERR_SSL_CONN_EOF || result == MBEDTLS_ERR_SSL_PEER_CLOSE_NOTIFY) {
+        return cw_fail("closed", "the peer closed the connection");
+    }
+    return cw_check(result, "tls", result == MBEDTLS_ERR_SSL_FATAL_ALERT_MESSAGE
+                                       ? "the peer refused the handshake"
+                                       : "TLS failed");
+}
+
+static void keep_session(void) {
+    if (tls->resumption && !tls->server) {
+        mbedtls_ssl_session_free(&tls->session);
+        tls->has_session = mbedtls_ssl_get_session(&tls->connection, &tls->session) == 0;
+    }
+}
+
+static int connect_context(void) {
+    mbedtls_ssl_context *connection = &tls->connection;
+    mbedtls_ssl_init(connection);
+    tls->connected = true;
+    CW_TRY(cw_check(mbedtls_ssl_setup(connection, &tls->config), "memory", "no room for TLS"));
+    mbedtls_ssl_set_bio(connection, NULL, send_bytes, NULL, receive_bytes);
+#ifdef MBEDTLS_SSL_PROTO_DTLS
+    if (tls->datagram) {
+        mbedtls_ssl_set_timer_cb(connection, NULL, set_timer, get_timer);
+        mbedtls_ssl_set_mtu(connection, DATAGRAM_BYTES);
+    }
+#endif
+    if (!tls->server) {
+        CW_TRY(failed(mbedtls_ssl_set_hostname(connection, cw_text("server_name", "localhost"))));
+    }
+    return tls->has_session ? failed(mbedtls_ssl_set_session(connection, &tls->session)) : 0;
+}
+
+static bool is_retry(int result) {
+    return result == MBEDTLS_ERR_SSL_WANT_READ || result == MBEDTLS_ERR_SSL_WANT_WRITE;
+}
+
+int cw_tls_handshake(void) {
+    mbedtls_ssl_context *connection = &tls->connection;
+    CW_TRY(connect_context());
+    while (connection->MBEDTLS_PRIVATE(state) != MBEDTLS_SSL_HANDSHAKE_OVER) {
+        cw_phase(phase_of(connection->MBEDTLS_PRIVATE(state)));
+        const int result = mbedtls_ssl_handshake_step(connection);
+        CW_TRY(is_retry(result) ? 0 : failed(result));
+    }
+    tls->version = mbedtls_ssl_get_version(connection);
+    tls->suite = mbedtls_ssl_get_ciphersuite_id_from_ssl(connection);
+    if (!tls->tls13) {
+        keep_session();
+    }
+    return 0;
+}
+
+int cw_tls_receive(uint8_t *data, size_t size) {
+    for (;;) {
+        const int count = mbedtls_ssl_read(&tls->connection, data, size);
+        if (count == MBEDTLS_ERR_SSL_RECEIVED_NEW_SESSION_TICKET) {
+            keep_session();
+        } else if (count == MBEDTLS_ERR_SSL_PEER_CLOSE_NOTIFY) {
+            return 0;
+        } else if (!is_retry(count)) {
+            return count >= 0 ? count : failed(count);
+        }
+    }
+}
+
+int cw_tls_send(const uint8_t *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        const int count = mbedtls_ssl_write(&tls->connection, data + done, size - done);
+        if (count < 0) {
+            return failed(count);
+        }
+        done += (size_t)count;
+    }
+    return 0;
+}
+
+void cw_tls_close(bool politely) {
+    if (tls != NULL && tls->connected) {
+        if (politely) {
+            mbedtls_ssl_close_notify(&tls->connection);
+        }
+        mbedtls_ssl_free(&tls->connection);
+        tls->connected = false;
+    }
+}
+
+void cw_tls_report(void) {
+    if (tls != NULL && tls->version != NULL) {
+        cw_info_text("version", tls->version);
+        cw_info_number("suite", (uint64_t)tls->suite);
+    }
+}
+
+void cw_tls_release(void) {
+    if (tls != NULL) {
+        mbedtls_ssl_session_free(&tls->session);
+        mbedtls_ssl_ticket_free(&tls->tickets);
+        mbedtls_ssl_config_free(&tls->config);
+        mbedtls_pk_free(&tls->key);
+        mbedtls_x509_crt_free(&tls->own);
+        mbedtls_x509_crt_free(&tls->trusted);
+        cw_free(tls);
+        tls = NULL;
+    }
+}

@@ -1,0 +1,48 @@
+/* Start-up and heap for the ports that have no SDK. RAM holds data, then the heap, then the stack. */
+#include "bare.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cw_port.h"
+
+enum { MOST_STACK_BYTES = 16384 };
+
+/* From image.ld. */
+extern uint8_t cw_ram_start[], cw_data_end[], cw_data_source[], cw_bss_end[];
+
+static uint8_t *heap_end, *stack_limit;
+
+/* picolibc keeps errno, which malloc sets, in thread-local storage. */
+static uint64_t thread_storage[8];
+
+#ifdef __arm__
+void _set_tls(void *storage); /* NOLINT(bugprone-reserved-identifier) */
+#endif
+
+void bare_start(size_t ram_bytes) {
+    memcpy(cw_ram_start, cw_data_source, (size_t)(cw_data_end - cw_ram_start));
+    memset(cw_data_end, 0, (size_t)(cw_bss_end - cw_data_end));
+    heap_end = cw_bss_end;
+    stack_limit =
+        cw_ram_start + ram_bytes - (ram_bytes / 4 < MOST_STACK_BYTES ? ram_bytes / 4 : MOST_STACK_BYTES);
+#if defined(__arm__)
+    _set_tls(thread_storage + 1);
+#elif defined(__riscv)
+    __asm__ volatile("mv tp, %0" : : "r"(thread_storage));
+#else
+    (void)thread_storage;
+#endif
+}
+
+void *sbrk(ptrdiff_t more) {
+    if (more > stack_limit - heap_end) {
+        return (void *)-1; /* NOLINT(performance-no-int-to-ptr) */
+    }
+    heap_end += more;
+    return heap_end - more;
+}
+
+void *cw_port_alloc(size_t size) { return malloc(size); }
+void cw_port_free(void *block) { free(block); }
+void *cw_port_stack_limit(void) { return stack_limit; }

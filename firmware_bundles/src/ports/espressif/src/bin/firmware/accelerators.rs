@@ -1,0 +1,191 @@
+//! The chips' RSA, SHA, AES and ECC peripherals. Each gets its clock on first use.
+//!
+//! esp-hal fixes RSA operand sizes at compile time and keeps the SHA state to itself, so these two
+//! are driven by their registers, which lie at the same offsets on both chips.
+
+use cipherwatt_espressif::{items, items_mut};
+use esp_hal::aes::Aes;
+use esp_hal::peripherals::{AES, RSA, SHA};
+use esp_hal::rsa::Rsa;
+use esp_hal::sha::Sha;
+
+use crate::Own;
+
+static RSA_ON: Own<Rsa<esp_hal::Blocking>> = Own::empty();
+static SHA_ON: Own<Sha> = Own::empty();
+static AES_ON: Own<Aes> = Own::empty();
+
+const RSA_WORDS: usize = 96;
+
+#[derive(Clone, Copy)]
+struct Registers(*mut u32);
+
+impl Registers {
+    fn set(self, offset: usize, value: u32) {
+        unsafe { self.0.byte_add(offset).write_volatile(value) }
+    }
+
+    fn get(self, offset: usize) -> u32 {
+        unsafe { self.0.byte_add(offset).read_volatile() }
+    }
+
+    /// Writes `count` words, with zeros after those given.
+    fn fill(self, offset: usize, words: &[u32], count: usize) {
+        for index in 0..count {
+            self.set(offset + 4 * index, words.get(index).copied().unwrap_or(0));
+        }
+    }
+}
+
+mod rsa {
+    pub const M: usize = 0x000;
+    pub const Z: usize = 0x200;
+    pub const Y: usize = 0x400;
+    pub const X: usize = 0x600;
+    pub const M_PRIME: usize = 0x800;
+    pub const MODE: usize = 0x804;
+    pub const START_POWER: usize = 0x80C;
+    pub const START_PRODUCT: usize = 0x814;
+    pub const IDLE: usize = 0x818;
+    pub const CLEAR: usize = 0x81C;
+    pub const CONSTANT_TIME: usize = 0x820;
+    pub const SEARCH: usize = 0x824;
+    pub const SEARCH_FROM: usize = 0x828;
+}
+
+fn rsa_registers() -> Registers {
+    RSA_ON.get().get_or_insert_with(|| Rsa::new(unsafe { RSA::steal() }));
+    Registers(RSA::ptr().cast_mut().cast())
+}
+
+fn compute(chip: Registers, start: usize, result: &mut [u32]) {
+    chip.set(start, 1);
+    while chip.get(rsa::IDLE) & 1 == 0 {}
+    chip.set(rsa::CLEAR, 1);
+    for (index, word) in result.iter_mut().enumerate() {
+        *word = chip.get(rsa::Z + 4 * index);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cw_port_accelerators() -> u32 {
+    if cfg!(feature = "esp32c6") { 0b1111 } else { 0b0111 }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cw_port_multiply(
+    z: *mut u32,
+    x: *const u32,
+    x_words: usize,
+    y: *const u32,
+    y_words: usize,
+) -> bool {
+    let words = x_words.max(y_words);
+    if 2 * words > RSA_WORDS {
+        return false;
+    }
+    let chip = rsa_registers();
+    chip.set(rsa::MODE, 2 * words as u32 - 1);
+    chip.fill(rsa::X, unsafe { items(x, x_words) }, words);
+    chip.fill(rsa::Z + 4 * words, unsafe { items(y, y_words) }, words);
+    compute(chip, rsa::START_PRODUCT, unsafe { items_mut(z, x_words + y_words) });
+    true
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cw_port_power(
+    z: *mut u32,
+    x: *const u32,
+    y: *const u32,
+    y_words: usize,
+    m: *const u32,
+    rr: *const u32,
+    m_prime: u32,
+    words: usize,
+) -> bool {
+    if words > RSA_WORDS {
+        return false;
+    }
+    let chip = rsa_registers();
+    let exponent = unsafe { items(y, y_words) };
+    chip.set(rsa::MODE, words as u32 - 1);
+    chip.set(rsa::M_PRIME, m_prime);
+    chip.fill(rsa::Y, exponent, words);
+    for (offset, number) in [(rsa::X, x), (rsa::M, m), (rsa::Z, rr)] {
+        chip.fill(offset, unsafe { items(number, words) }, words);
+    }
+    // Skipping the exponent's leading zeros reveals only its length. The rest takes constant time.
+    chip.set(rsa::CONSTANT_TIME, 1);
+    chip.set(rsa::SEARCH, 1);
+    chip.set(rsa::SEARCH_FROM, 32 * y_words as u32 - 1 - exponent[y_words - 1].leading_zeros());
+    compute(chip, rsa::START_POWER, unsafe { items_mut(z, words) });
+    true
+}
+
+/// The registers hold block and digest in byte order. Neither chip has SHA-512.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cw_port_sha_block(kind: u32, state: *mut u32, block: *const u32) -> bool {
+    const MODE: usize = 0x00;
+    const CONTINUE: usize = 0x14;
+    const BUSY: usize = 0x18;
+    const DIGEST: usize = 0x40;
+    const BLOCK: usize = 0x80;
+    let (mode, words) = match kind {
+        1 => (0, 5),
+        256 => (2, 8),
+        _ => return false,
+    };
+    SHA_ON.get().get_or_insert_with(|| Sha::new(unsafe { SHA::steal() }));
+    let chip = Registers(SHA::ptr().cast_mut().cast());
+    let state = unsafe { items_mut(state, words) };
+    chip.set(MODE, mode);
+    for (index, word) in state.iter().enumerate() {
+        chip.set(DIGEST + 4 * index, word.swap_bytes());
+    }
+    for index in 0..16 {
+        chip.set(BLOCK + 4 * index, unsafe { block.add(index).read_unaligned() });
+    }
+    chip.set(CONTINUE, 1);
+    while chip.get(BUSY) & 1 != 0 {}
+    for (index, word) in state.iter_mut().enumerate() {
+        *word = chip.get(DIGEST + 4 * index).swap_bytes();
+    }
+    true
+}
+
+/// Neither chip has AES-192.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cw_port_aes_block(
+    decrypt: bool,
+    key: *const u8,
+    key_bytes: usize,
+    input: *const [u8; 16],
+    output: *mut [u8; 16],
+) -> bool {
+    let key: esp_hal::aes::Key = match key_bytes {
+        16 => unsafe { key.cast::<[u8; 16]>().read() }.into(),
+        32 => unsafe { key.cast::<[u8; 32]>().read() }.into(),
+        _ => return false,
+    };
+    let mut chip = AES_ON.get();
+    let chip = chip.get_or_insert_with(|| Aes::new(unsafe { AES::steal() }));
+    let mut block = unsafe { input.read() };
+    if decrypt {
+        chip.decrypt(&mut block, key);
+    } else {
+        chip.encrypt(&mut block, key);
+    }
+    unsafe { output.write(block) };
+    true
+}
+
+#[cfg(feature = "esp32c6")]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cw_port_ecc_multiply(x: *mut u8, y: *mut u8, k: *const u8, words: usize) -> bool {
+    use esp_hal::ecc::{Ecc, EllipticCurve};
+    let curve = if words == 6 { EllipticCurve::P192 } else { EllipticCurve::P256 };
+    let (x, y, k) = unsafe { (items_mut(x, 4 * words), items_mut(y, 4 * words), items(k, 4 * words)) };
+    let mut chip = Ecc::new(unsafe { esp_hal::peripherals::ECC::steal() }, Default::default());
+    chip.affine_point_multiplication(curve, k, x, y)
+        .is_ok_and(|result| result.read_affine_point_result(x, y).is_ok())
+}

@@ -1,0 +1,133 @@
+//! The serial link: UART0 and the chip's own USB port. Answers go where the last byte came from.
+
+use core::cell::RefCell;
+
+use critical_section::Mutex;
+use esp_hal::peripherals::{UART0, USB_DEVICE};
+use esp_hal::uart::{Config, RxConfig, Uart, UartInterrupt};
+use esp_hal::usb::usb_serial_jtag::UsbSerialJtag;
+use esp_hal::{Blocking, handler};
+use heapless::Deque;
+
+use crate::now_us;
+
+/// A USB host that takes nothing for this long has closed the port.
+const USB_PATIENCE_US: u64 = 200_000;
+
+struct Link {
+    uart: Uart<'static, Blocking>,
+    usb: UsbSerialJtag<'static, Blocking>,
+    received: Deque<u8, 2048>,
+    over_usb: bool,
+    usb_closed: bool,
+    notify: fn(),
+}
+
+static LINK: Mutex<RefCell<Option<Link>>> = Mutex::new(RefCell::new(None));
+
+fn with<R>(work: impl FnOnce(&mut Link) -> R) -> R {
+    critical_section::with(|token| work(LINK.borrow_ref_mut(token).as_mut().unwrap()))
+}
+
+fn config(baud: u32) -> Config {
+    let early = RxConfig::default().with_fifo_full_threshold(32).with_timeout(2);
+    Config::default().with_baudrate(baud).with_rx(early)
+}
+
+/// Starts both ports. `notify` is called from the interrupt that has received bytes.
+pub fn start(uart: UART0<'static>, usb: USB_DEVICE<'static>, baud: u32, notify: fn()) {
+    #[cfg(feature = "esp32c3")]
+    let (rx, tx) = unsafe { (esp_hal::peripherals::GPIO20::steal(), esp_hal::peripherals::GPIO21::steal()) };
+    #[cfg(feature = "esp32c6")]
+    let (rx, tx) = unsafe { (esp_hal::peripherals::GPIO17::steal(), esp_hal::peripherals::GPIO16::steal()) };
+    let mut uart = Uart::new(uart, config(baud)).unwrap().with_rx(rx).with_tx(tx);
+    let mut usb = UsbSerialJtag::new(usb);
+    critical_section::with(|token| {
+        uart.set_interrupt_handler(receive);
+        uart.listen(UartInterrupt::RxFifoFull | UartInterrupt::RxTimeout);
+        usb.set_interrupt_handler(receive);
+        usb.listen_rx_packet_recv_interrupt();
+        let received = Deque::new();
+        let link = Link { uart, usb, received, over_usb: false, usb_closed: false, notify };
+        LINK.replace(token, Some(link));
+    });
+}
+
+#[handler]
+fn receive() {
+    with(|link| {
+        let mut bytes = [0; 128];
+        link.usb.reset_rx_packet_recv_interrupt();
+        while let Ok(byte) = link.usb.read_byte() {
+            (link.over_usb, link.usb_closed) = (true, false);
+            link.received.push_back(byte).ok();
+        }
+        // A framing error is noise, or a host at another rate. It counts as a damaged frame.
+        let count = link.uart.read_buffered(&mut bytes).unwrap_or_else(|_| {
+            bytes[..2].copy_from_slice(&[0xFF, 0]);
+            2
+        });
+        for &byte in &bytes[..count] {
+            link.over_usb = false;
+            link.received.push_back(byte).ok();
+        }
+        link.uart.clear_interrupts(UartInterrupt::RxFifoFull | UartInterrupt::RxTimeout);
+        link.notify
+    })();
+}
+
+/// Takes what has arrived, and returns the count.
+pub fn read(into: &mut [u8]) -> usize {
+    with(|link| {
+        let count = into.len().min(link.received.len());
+        into[..count].fill_with(|| link.received.pop_front().unwrap_or(0));
+        count
+    })
+}
+
+/// Repeats a step on the USB port until it works, or the host is found to be gone.
+fn insist(mut step: impl FnMut(&mut Link) -> bool) {
+    let end_us = now_us() + USB_PATIENCE_US;
+    while !with(|link| {
+        let done = link.usb_closed || step(link);
+        link.usb_closed |= !done && now_us() > end_us;
+        done
+    }) {}
+}
+
+fn usb_has_room() -> bool {
+    USB_DEVICE::regs().ep1_conf().read().serial_in_ep_data_free().bit_is_set()
+}
+
+/// Queues bytes, waiting only for room.
+pub fn write(mut data: &[u8]) {
+    if with(|link| link.over_usb) {
+        for &byte in data {
+            insist(|link| link.usb.write_byte_nb(byte).is_ok());
+        }
+        return;
+    }
+    while !data.is_empty() {
+        let count = with(|link| if link.uart.write_ready() { link.uart.write(data) } else { Ok(0) });
+        data = &data[count.unwrap_or(data.len())..];
+    }
+}
+
+/// Sends a USB packet that is not full. After a full one, the empty packet ends the transfer.
+pub fn end_packet() {
+    if with(|link| link.over_usb) {
+        insist(|_| usb_has_room());
+        USB_DEVICE::regs().ep1_conf().modify(|_, w| w.wr_done().set_bit());
+    }
+}
+
+/// Returns once the UART has sent everything.
+pub fn drain() {
+    while UART0::regs().status().read().txfifo_cnt().bits() > 0 {}
+    with(|link| link.uart.flush().ok());
+}
+
+/// Changes the UART's rate. USB has none.
+pub fn set_baud(baud: u32) {
+    with(|link| link.uart.apply_config(&config(baud)).ok());
+}

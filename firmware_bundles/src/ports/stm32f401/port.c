@@ -1,0 +1,164 @@
+/* The Nucleo-F401RE, by ST's RM0368: USART2 to the ST-LINK, TIM2 for time, the marker on PA8 (D7).
+ *
+ * Everything runs from the 16 MHz internal oscillator, which is good to 1 %. The chip has no random
+ * generator, so the host seeds it. The core sleeps until a byte comes, but takes no interrupt.
+ */
+#include "bare.h"
+#include "cw_port.h"
+
+#define RCC_CR REGISTER(0x40023800)
+#define RCC_PLLCFGR REGISTER(0x40023804)
+#define RCC_CFGR REGISTER(0x40023808)
+#define RCC_AHB1ENR REGISTER(0x40023830)
+#define RCC_APB1ENR REGISTER(0x40023840)
+#define FLASH_ACR REGISTER(0x40023C00)
+#define GPIOA_MODER REGISTER(0x40020000)
+#define GPIOA_BSRR REGISTER(0x40020018)
+#define GPIOA_AFRL REGISTER(0x40020020)
+#define USART_SR REGISTER(0x40004400)
+#define USART_DR REGISTER(0x40004404)
+#define USART_BRR REGISTER(0x40004408)
+#define USART_CR1 REGISTER(0x4000440C)
+#define TIM2_CR1 REGISTER(0x40000000)
+#define TIM2_EGR REGISTER(0x40000014)
+#define TIM2_CNT REGISTER(0x40000024)
+#define TIM2_PSC REGISTER(0x40000028)
+#define NVIC_ICPR1 REGISTER(0xE000E284)
+#define NVIC_ISER1 REGISTER(0xE000E104)
+
+enum { RAM_START = 0x20000000, RAM_BYTES = 96 * 1024, HSI_MHZ = 16, MARKER_PIN = 8 };
+enum { RXNE = 1U << 5U, TC = 1U << 6U, TXE = 1U << 7U, USART2_IRQ = 38 - 32 };
+enum { PLL_ON = 1U << 24U, PLL_READY = 1U << 25U, PATIENCE = 100000 };
+enum { CACHES = 7U << 8U };
+
+static uint32_t clock_mhz = HSI_MHZ, baud = 115200, last_count;
+static uint64_t passed_us;
+
+void cw_reset(void);
+
+static void halt(void) {
+    for (;;) {
+    }
+}
+
+__attribute__((section(".vectors"), used)) static const struct {
+    uintptr_t stack;
+    void (*handlers[3])(void);
+} VECTORS = {RAM_START + RAM_BYTES, {cw_reset, halt, halt}};
+
+/* The counter wraps after 71 minutes. Only differences within a transaction matter, and the host
+ * sets the date anew, so a wrap that is slept through does no harm. */
+uint64_t cw_port_time_us(void) {
+    const uint32_t count = TIM2_CNT;
+    passed_us += count - last_count;
+    last_count = count;
+    return passed_us;
+}
+
+void cw_port_set_baud(uint32_t rate) {
+    const uint32_t bus_hz = (clock_mhz > 42 ? clock_mhz / 2 : clock_mhz) * 1000000;
+    baud = rate;
+    USART_BRR = (bus_hz + (rate / 2)) / rate;
+}
+
+/* Faster rates are over 1 % off at one clock or another. */
+bool cw_port_has_baud(uint32_t rate) { return rate == 115200 || rate == 230400 || rate == 460800; }
+
+static void follow_clock(void) {
+    cw_port_time_us();
+    TIM2_PSC = clock_mhz - 1; /* timers get twice a divided bus clock */
+    TIM2_EGR = 1;
+    last_count = TIM2_CNT;
+    cw_port_set_baud(baud);
+}
+
+static bool reaches(const volatile uint32_t *word, uint32_t mask, uint32_t value) {
+    for (int i = 0; i < PATIENCE; i++) {
+        if ((*word & mask) == value) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool cw_port_set_clock_mhz(uint32_t mhz) {
+    if (mhz != HSI_MHZ && mhz != 42 && mhz != 84) {
+        return false;
+    }
+    RCC_CFGR = 0;
+    reaches(&RCC_CFGR, 0x0C, 0);
+    RCC_CR &= ~(uint32_t)PLL_ON;
+    reaches(&RCC_CR, PLL_READY, 0);
+    clock_mhz = HSI_MHZ;
+    if (mhz != HSI_MHZ) {
+        /* 16 MHz / 16 x 336, divided by 4 or 8. */
+        RCC_PLLCFGR = 16U | (336U << 6U) | ((mhz == 84 ? 1U : 3U) << 16U) | (7U << 24U) | (1U << 29U);
+        RCC_CR |= PLL_ON;
+        if (reaches(&RCC_CR, PLL_READY, PLL_READY)) {
+            FLASH_ACR = CACHES | 2U;
+            reaches(&FLASH_ACR, 7, 2);
+            RCC_CFGR = mhz == 84 ? 4U << 10U : 0;
+            RCC_CFGR |= 2U;
+            clock_mhz = reaches(&RCC_CFGR, 0x0C, 0x08) ? mhz : HSI_MHZ;
+        }
+    }
+    FLASH_ACR = CACHES | ((clock_mhz - 1) / 30); /* a wait state for each 30 MHz */
+    follow_clock();
+    return clock_mhz == mhz;
+}
+
+void cw_reset(void) {
+#ifdef __arm__
+    __asm__ volatile("cpsid i"); /* an enabled interrupt still ends WFI */
+#endif
+    bare_start(RAM_BYTES);
+    RCC_AHB1ENR |= 1U;
+    RCC_APB1ENR |= 1U | (1U << 17U);
+    (void)RCC_APB1ENR; /* the clocks need two cycles */
+    GPIOA_AFRL = 0x7700;
+    GPIOA_MODER |= (2U << 4U) | (2U << 6U) | (1U << (2U * MARKER_PIN));
+    FLASH_ACR = CACHES;
+    TIM2_CR1 = 1;
+    follow_clock();
+    USART_CR1 = (1U << 13U) | RXNE | (1U << 3U) | (1U << 2U);
+    NVIC_ISER1 = 1U << USART2_IRQ;
+    cw_main();
+}
+
+const char *cw_port_name(void) { return "stm32f401"; }
+uint32_t cw_port_clock_mhz(void) { return clock_mhz; }
+void cw_port_marker(bool high) { GPIOA_BSRR = 1U << (high ? MARKER_PIN : MARKER_PIN + 16U); }
+
+bool cw_port_entropy(uint8_t *data, size_t size) { /* NOLINT(readability-non-const-parameter) */
+    (void)data;
+    (void)size;
+    return false;
+}
+
+/* The USART holds one byte, so the core's decoding must keep up: it gets them one at a time. */
+size_t cw_port_read(uint8_t *data, size_t size) {
+    if (size == 0 || (USART_SR & RXNE) == 0) {
+        return 0;
+    }
+    data[0] = (uint8_t)USART_DR;
+    return 1;
+}
+
+void cw_port_write(const uint8_t *data, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        while ((USART_SR & TXE) == 0) {
+        }
+        USART_DR = data[i];
+    }
+    while ((USART_SR & TC) == 0) {
+    }
+}
+
+void cw_port_wait(uint32_t limit_us) {
+    NVIC_ICPR1 = 1U << USART2_IRQ;
+    if (limit_us == CW_FOREVER && (USART_SR & RXNE) == 0) {
+#ifdef __arm__
+        __asm__ volatile("dsb; wfi");
+#endif
+    }
+}

@@ -1,0 +1,111 @@
+/* The virtual board. docs/virtual-board.md lists its registers. */
+#include "bare.h"
+#include "cw_port.h"
+
+enum {
+    TX_ADDRESS = 0x00, TX_LENGTH = 0x04, RX_ADDRESS = 0x08, RX_LENGTH = 0x0C, RX_COUNT = 0x10,
+    BAUD = 0x14, TIME = 0x20, MARKER = 0x30, SLEEP = 0x34, ENTROPY = 0x38, CLOCK_MHZ = 0x3C,
+    RAM_BYTES = 0x40, FEATURES = 0x44, DELAY = 0x48, BIGNUM = 0x50, SHA = 0x54, AES = 0x58,
+    I2C = 0x5C, BIGNUM_WORDS = 0x60,
+};
+enum { ACCELERATORS = 0x0F, HAS_I2C = 0x10, HAS_ENTROPY = 0x20 };
+
+#define AT(offset) REGISTER(0x40000000U + (offset))
+
+/* Reading a register costs the emulator far more than an instruction. */
+static uint32_t features, bignum_words;
+
+static void start(uint32_t offset, uintptr_t value) {
+    __asm__ volatile("" : : : "memory");
+    AT(offset) = (uint32_t)value;
+    __asm__ volatile("" : : : "memory");
+}
+
+void cw_reset(void) {
+    bare_start(AT(RAM_BYTES));
+    features = AT(FEATURES);
+    bignum_words = AT(BIGNUM_WORDS);
+    cw_main();
+}
+
+const char *cw_port_name(void) { return "virtual"; }
+bool cw_port_simulated(void) { return true; }
+
+size_t cw_port_read(uint8_t *data, size_t size) {
+    start(RX_ADDRESS, (uintptr_t)data);
+    start(RX_LENGTH, size);
+    return AT(RX_COUNT);
+}
+
+void cw_port_write(const uint8_t *data, size_t size) {
+    start(TX_ADDRESS, (uintptr_t)data);
+    start(TX_LENGTH, size);
+}
+
+void cw_port_wait(uint32_t limit_us) { AT(SLEEP) = limit_us; }
+void cw_port_delay_us(uint32_t us) { AT(DELAY) = us; }
+bool cw_port_has_baud(uint32_t baud) { return baud >= 9600; }
+void cw_port_set_baud(uint32_t baud) { AT(BAUD) = baud; }
+void cw_port_marker(bool high) { AT(MARKER) = high; }
+uint32_t cw_port_clock_mhz(void) { return AT(CLOCK_MHZ); }
+
+uint64_t cw_port_time_us(void) {
+    const uint32_t low = AT(TIME);
+    return ((uint64_t)AT(TIME + 4) << 32U) | low;
+}
+
+bool cw_port_set_clock_mhz(uint32_t mhz) {
+    AT(CLOCK_MHZ) = mhz;
+    return AT(CLOCK_MHZ) == mhz;
+}
+
+bool cw_port_entropy(uint8_t *data, size_t size) {
+    for (size_t i = 0; i < size && (features & HAS_ENTROPY) != 0; i++) {
+        data[i] = (uint8_t)AT(ENTROPY);
+    }
+    return (features & HAS_ENTROPY) != 0;
+}
+
+uint32_t cw_port_accelerators(void) { return features & ACCELERATORS; }
+bool cw_port_has_i2c(void) { return (features & HAS_I2C) != 0; }
+
+bool cw_port_multiply(uint32_t *z, const uint32_t *x, size_t x_words, const uint32_t *y,
+                      size_t y_words) {
+    const uintptr_t job[] = {0, x_words, (uintptr_t)z, (uintptr_t)x, (uintptr_t)y, 0, y_words};
+    if (2 * x_words > bignum_words || 2 * y_words > bignum_words) {
+        return false;
+    }
+    start(BIGNUM, (uintptr_t)job);
+    return true;
+}
+
+bool cw_port_power(uint32_t *z, const uint32_t *x, const uint32_t *y, size_t y_words,
+                   const uint32_t *m, const uint32_t *rr, uint32_t m_prime, size_t words) {
+    const uintptr_t job[] = {1, words, (uintptr_t)z, (uintptr_t)x, (uintptr_t)y, (uintptr_t)m, y_words};
+    (void)rr;
+    (void)m_prime;
+    if (words > bignum_words) {
+        return false;
+    }
+    start(BIGNUM, (uintptr_t)job);
+    return true;
+}
+
+bool cw_port_sha_block(uint32_t kind, void *state, const uint8_t *block) {
+    const uintptr_t job[] = {kind, (uintptr_t)state, (uintptr_t)block};
+    start(SHA, (uintptr_t)job);
+    return true;
+}
+
+bool cw_port_aes_block(bool decrypt, const uint8_t *key, size_t key_bytes, const uint8_t input[16],
+                       uint8_t output[16]) {
+    const uintptr_t job[] = {decrypt, key_bytes, (uintptr_t)key, (uintptr_t)input, (uintptr_t)output};
+    start(AES, (uintptr_t)job);
+    return true;
+}
+
+bool cw_port_i2c(uint8_t address, const uint8_t *out, size_t out_size, uint8_t *in, size_t in_size) {
+    volatile uintptr_t job[] = {address, (uintptr_t)out, out_size, (uintptr_t)in, in_size, 1};
+    start(I2C, (uintptr_t)job);
+    return job[5] == 0;
+}

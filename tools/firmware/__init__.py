@@ -1,0 +1,1 @@
+"""Builds the bundled firmware. `python -m tools.firmware --help` says how."""

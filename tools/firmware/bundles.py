@@ -1,0 +1,167 @@
+"""The bundles: what each is made of, how it is built, and its manifest."""
+
+import hashlib
+import json
+import os
+import struct
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import xor
+from pathlib import Path
+
+from tools.firmware.compiling import CLANG, M0, M3, M4, RV32, Core, compile_all, link_bare, run
+from tools.firmware.libraries import ROOT, SOURCES, WORK, unpack
+
+Images = dict[str, tuple[int, bytes]]
+"""By file name: the offset in flash, and the content."""
+
+FEATURES = (
+    "tls13", "dtls", "psk", "chacha20", "sha3", "hkdf", "knobs", "micro-ecc", "ed25519",
+    "post-quantum",
+)  # fmt: skip
+CRATE = SOURCES / "ports" / "espressif"
+RUST_TARGETS = {"esp32c3": "riscv32imc-unknown-none-elf", "esp32c6": "riscv32imac-unknown-none-elf"}
+_FLASH_ADDRESS = 0x08000000
+_CORE = ("core", "bundled")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """`folders` are its sources, under `firmware_bundles/src`."""
+
+    name: str
+    folders: tuple[str, ...]
+    build: Callable[[str], Images]
+
+    @property
+    def manifest(self) -> Path:
+        """Where its manifest is."""
+        return ROOT / "firmware_bundles" / self.name / "manifest.json"
+
+    def source_digest(self) -> str:
+        """Hash its sources and the build's own."""
+        files = [path for folder in self.folders for path in (SOURCES / folder).rglob("*")]
+        files += [Path(__file__).with_name(f"{n}.py") for n in ("bundles", "compiling", "libraries")]
+        digest = hashlib.sha256()
+        for name in sorted(path.relative_to(ROOT).as_posix() for path in files if path.is_file()):
+            digest.update(name.encode() + hashlib.sha256((ROOT / name).read_bytes()).digest())
+        return digest.hexdigest()
+
+    def write(self) -> None:
+        """Build the images, and store them with their manifest."""
+        digest = self.source_digest()
+        images = self.build(digest[:16])
+        self.manifest.parent.mkdir(exist_ok=True)
+        for name, (_, data) in images.items():
+            self.manifest.with_name(name).write_bytes(data)
+        content = {
+            "format": 1,
+            "source_digest": digest,
+            "compiler": _version("avr-gcc" if "ports/avr" in self.folders else CLANG),
+            "features": FEATURES if "core" in self.folders else (),
+            "images": [
+                {"file": name, "offset": offset, "sha256": hashlib.sha256(data).hexdigest()}
+                for name, (offset, data) in images.items()
+            ],
+        }
+        self.manifest.write_text(json.dumps(content, indent=2) + "\n")
+
+    def is_current(self) -> bool:
+        """Whether the stored images were built from today's sources, and are intact."""
+        if not self.manifest.exists():
+            return False
+        content = json.loads(self.manifest.read_text())
+        return bool(content["source_digest"] == self.source_digest()) and all(
+            hashlib.sha256(self.manifest.with_name(each["file"]).read_bytes()).hexdigest()
+            == each["sha256"]
+            for each in content["images"]
+        )
+
+
+def _version(compiler: str) -> str:
+    text = subprocess.run([compiler, "-dumpversion"], capture_output=True, text=True).stdout
+    return f"{compiler.removesuffix('-22')} {text.strip()}"
+
+
+def _virtual(core: Core, digest: str) -> Images:
+    """Wrap the code as an ESP32-C3 image of one segment, so that esptool takes it."""
+    code, entry = link_bare(core, "virtual", digest)
+    image = struct.pack("<BBBBIB3xHBHH4xB", 0xE9, 1, 2, 0x2F, entry, 0xEE, 5, 0, 0, 0xFFFF, 1)
+    image += struct.pack("<II", _FLASH_ADDRESS, len(code)) + code
+    image += bytes(15 - len(image) % 16) + bytes([reduce(xor, code, 0xEF)])
+    return {"firmware.bin": (0, image + hashlib.sha256(image).digest())}
+
+
+def _nucleo(digest: str) -> Images:
+    return {"firmware.bin": (_FLASH_ADDRESS, link_bare(M4, "stm32f401", digest)[0])}
+
+
+def _avr(digest: str) -> Images:
+    elf, image = WORK / "bridge-avr.elf", WORK / "bridge-avr.bin"
+    WORK.mkdir(parents=True, exist_ok=True)
+    sources = (SOURCES / "bridge" / "bridge.c", SOURCES / "ports" / "avr" / "bridge_port.c")
+    flags = ("-mmcu=atmega328p", "-DF_CPU=16000000UL", "-std=gnu11", "-O2", "-flto", "-Wall")
+    run("avr-gcc", *flags, "-Werror", f"-I{sources[0].parent}", *sources, "-o", elf)
+    run("avr-objcopy", "-O", "binary", "-R", ".eeprom", elf, image)
+    return {"bridge.bin": (0, image.read_bytes())}
+
+
+def cargo(command: str, chip: str, *words: str, **environment: str) -> None:
+    """Run cargo on the Espressif port. It needs a Rust with the standard library's sources."""
+    home = os.environ.get("CARGO_HOME", Path.home() / ".cargo")
+    run(
+        "cargo", command, "--release", "--locked", "--target", RUST_TARGETS[chip],
+        "--features", chip, *words,
+        cwd=CRATE, RUSTC_BOOTSTRAP="1", CARGO_TARGET_DIR=str(ROOT / "build" / "cargo"),
+        CARGO_HOME=str(home), SOURCE_DATE_EPOCH="0", **environment,
+    )  # fmt: skip
+
+
+def _espressif(chip: str, program: str, digest: str) -> Images:
+    archive = WORK / f"{chip}-{digest}" / "libcipherwatt.a"
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    objects = compile_all(RV32, [SOURCES / "bridge" / "bridge.c"], digest)
+    archive.unlink(missing_ok=True)
+    run("llvm-ar-22", "rcsD", archive, *objects)
+    inputs = os.pathsep.join(map(str, (archive, RV32.runtime()[0])))
+    cargo("build", chip, "--bin", program, CIPHERWATT_ARCHIVES=inputs)
+    elf = ROOT / "build" / "cargo" / RUST_TARGETS[chip] / "release" / program
+    app = archive.with_name(f"{program}.bin")
+    flash = ("--flash-mode", "dio", "--flash-size", "4MB", "--flash-mmu-page-size", "64KB")
+    run(sys.executable, "-m", "esptool", "--chip", chip, "elf2image", *flash, "-o", app, elf)
+    loader = unpack() / "espflash" / "bootloaders" / f"{chip}-bootloader.bin"
+    return {
+        "bootloader.bin": (0, loader.read_bytes()),
+        "partitions.bin": (0x8000, _partitions()),
+        "app.bin": (0x10000, app.read_bytes()),
+    }
+
+
+def _partitions() -> bytes:
+    """One factory app, which also fits a flash of 2 MiB."""
+    table = struct.pack("<2sBBII16sI", b"\xaa\x50", 0, 0, 0x10000, 0x1F0000, b"factory", 0)
+    table += b"\xeb\xeb" + b"\xff" * 14 + hashlib.md5(table, usedforsecurity=False).digest()
+    return table.ljust(0xC00, b"\xff")
+
+
+BUNDLES = {
+    bundle.name: bundle
+    for bundle in (
+        *(
+            Bundle(f"virtual-{core.name}", (*_CORE, "ports/bare", "ports/virtual"),
+                   partial(_virtual, core))
+            for core in (RV32, M0, M3, M4)
+        ),
+        *(
+            Bundle(chip, (*_CORE, "ports/espressif"), partial(_espressif, chip, "firmware"))
+            for chip in RUST_TARGETS
+        ),
+        Bundle("nucleo-f401re", (*_CORE, "ports/bare", "ports/stm32f401"), _nucleo),
+        Bundle("bridge-avr", ("bridge", "ports/avr"), _avr),
+        Bundle("bridge-esp32c3", ("bridge", "ports/espressif"),
+               partial(_espressif, "esp32c3", "bridge")),
+    )
+}  # fmt: skip

@@ -1,0 +1,31 @@
+"""Runs clang-tidy on all our C and C++, and clippy on the Rust port."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools.firmware.bundles import RUST_TARGETS, cargo
+from tools.firmware.compiling import include_flags, run
+from tools.firmware.libraries import ROOT, SOURCES
+
+_STAND_INS = ROOT / "tests" / "support" / "arduino"
+_AVR = ("--target=avr", "-mmcu=atmega328p", "-DF_CPU=16000000UL", "-isystem/usr/lib/avr/include")
+
+
+def _flags(path: Path) -> list[str]:
+    if path.parent.name == "avr":
+        return [*_AVR, f"-I{SOURCES / 'bridge'}", "-Os"]
+    if path.suffix in (".ino", ".cpp"):
+        return ["-xc++", "-include", "Arduino.h", f"-I{_STAND_INS}", *include_flags()]
+    return [*include_flags(), "-isystem/usr/include/simavr"]
+
+
+def lint() -> None:
+    """End the program if a linter finds anything."""
+    folders = (SOURCES, ROOT / "tests", ROOT / "examples")
+    paths = [p for f in folders for p in sorted(f.rglob("*")) if p.suffix in (".c", ".cpp", ".ino")]
+    include_flags()  # Unpacks the libraries before the threads start.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda path: run("clang-tidy-22", "--quiet", path, "--", *_flags(path)), paths))
+    for chip in RUST_TARGETS:
+        cargo("clippy", chip, "--", "-D", "warnings")
