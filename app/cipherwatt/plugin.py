@@ -21,10 +21,12 @@ from cipherwatt.model.job import Job
 from cipherwatt.model.profile import Capabilities, Profile
 from cipherwatt.model.run import MeterInfo
 from cipherwatt.model.samples import Flag, Samples
+from cipherwatt.model.serial_text import TEXT_SETTINGS, TextReader
 from cipherwatt.model.settings import Choice, Setting, Value, Values
 from cipherwatt.model.setup import Security, Setup
 
 __all__ = [
+    "TEXT_SETTINGS",
     "Bench",
     "Board",
     "BoardState",
@@ -51,6 +53,7 @@ __all__ = [
     "Setting",
     "Setup",
     "Stopped",
+    "TextReader",
     "Value",
     "Values",
     "Workload",

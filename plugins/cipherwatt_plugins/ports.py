@@ -5,6 +5,7 @@ import errno
 import select
 import socket
 import sys
+import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,12 +13,13 @@ import serial
 from serial.tools import list_ports
 from serial.urlhandler import protocol_socket
 
-from cipherwatt.plugin import DeviceError, InputError
+from cipherwatt.plugin import DeviceError, InputError, Job
 
 Port = serial.SerialBase
 
 _CONNECT_TIMEOUT_S = 3.0
 _WRITE_TIMEOUT_S = 10.0
+_RETURN_WAIT_S = 5.0
 _CHUNK_BYTES = 65536
 
 
@@ -85,6 +87,18 @@ def open_port(
             port.rts = False
             port.dtr = False
     return port
+
+
+def reopen(name: str, baud: int, job: Job) -> Port:
+    """Open a port that may be away for a moment: a chip's own USB port leaves at each reset."""
+    deadline = time.monotonic() + _RETURN_WAIT_S
+    while True:
+        try:
+            return open_port(name, baud)
+        except (DeviceError, InputError):
+            if time.monotonic() > deadline:
+                raise
+            job.sleep(0.2)
 
 
 def read_some(port: Port, role: str = "board") -> bytes:
@@ -161,6 +175,11 @@ def permission_cure(device: str) -> str:
     if group in ("root", "wheel"):
         return "Ask an administrator for access to it, such as by a udev rule."
     return f"Run 'sudo usermod -aG {group} $USER', then log out and in again."
+
+
+def usb_serial_number(name: str) -> str | None:
+    """Return the serial number of the USB device behind a port."""
+    return next((port.serial_number for port in list_ports.comports() if port.device == name), None)
 
 
 def _ports_present() -> str:

@@ -21,7 +21,9 @@ def main() -> int:
         return 0
     names = args.bundles or [name for name, bundle in BUNDLES.items() if not bundle.is_current()]
     for name in names:
-        print(f"{name} does not match its sources" if args.check else f"Building {name}", flush=True)
+        print(
+            f"{name} does not match its sources" if args.check else f"Building {name}", flush=True
+        )
         if not args.check:
             BUNDLES[name].write()
     return 1 if args.check and names else 0

@@ -44,7 +44,9 @@ class Bundle:
     def source_digest(self) -> str:
         """Hash its sources and the build's own."""
         files = [path for folder in self.folders for path in (SOURCES / folder).rglob("*")]
-        files += [Path(__file__).with_name(f"{n}.py") for n in ("bundles", "compiling", "libraries")]
+        files += [
+            Path(__file__).with_name(f"{n}.py") for n in ("bundles", "compiling", "libraries")
+        ]
         digest = hashlib.sha256()
         for name in sorted(path.relative_to(ROOT).as_posix() for path in files if path.is_file()):
             digest.update(name.encode() + hashlib.sha256((ROOT / name).read_bytes()).digest())
@@ -125,9 +127,11 @@ def _espressif(chip: str, program: str, digest: str) -> Images:
     archive.parent.mkdir(parents=True, exist_ok=True)
     objects = compile_all(RV32, [SOURCES / "bridge" / "bridge.c"], digest)
     archive.unlink(missing_ok=True)
-    run("llvm-ar-22", "rcsD", archive, *objects)
-    inputs = os.pathsep.join(map(str, (archive, RV32.runtime()[0])))
-    cargo("build", chip, "--bin", program, CIPHERWATT_ARCHIVES=inputs)
+    # The chip's ROM has the rest of the C library.
+    calendar = [f"libc_time_{name}.c.o" for name in ("gmtime_r", "month_lengths")]
+    run("llvm-ar-22", "x", RV32.runtime()[0], *calendar, cwd=archive.parent)
+    run("llvm-ar-22", "rcsD", archive, *objects, *calendar, cwd=archive.parent)
+    cargo("build", chip, "--bin", program, CIPHERWATT_ARCHIVE=str(archive))
     elf = ROOT / "build" / "cargo" / RUST_TARGETS[chip] / "release" / program
     app = archive.with_name(f"{program}.bin")
     flash = ("--flash-mode", "dio", "--flash-size", "4MB", "--flash-mmu-page-size", "64KB")

@@ -32,7 +32,14 @@ class Core:
         if not self.triple:
             return self.flags
         headers = _PICOLIBC / self.triple / "include"
-        return (*self.flags, "-Os", "-nostdlibinc", f"-isystem{headers}", "-fno-unwind-tables")
+        return (
+            *self.flags,
+            "-Os",
+            "-nostdlibinc",
+            f"-isystem{headers}",
+            "-fno-unwind-tables",
+            "-fno-builtin-wcslen",
+        )
 
     def runtime(self) -> list[Path]:
         """Return the archives of picolibc and libgcc."""
@@ -46,7 +53,10 @@ def _cortex(name: str, architecture: str, multilib: str) -> Core:
 
 
 RV32 = Core(
-    "rv32imc", ("--target=riscv32-none-elf", "-march=rv32imc"), "riscv64-unknown-elf", "rv32im/ilp32"
+    "rv32imc",
+    ("--target=riscv32-none-elf", "-march=rv32imc"),
+    "riscv64-unknown-elf",
+    "rv32im/ilp32",
 )
 M0 = _cortex("cortex-m0", "thumbv6m", "v6-m")
 M3 = _cortex("cortex-m3", "thumbv7m", "v7-m")
@@ -56,7 +66,9 @@ HOST = Core("host", ("-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize
 
 def run(*words: object, cwd: Path = ROOT, **environment: str) -> None:
     """Run a tool, and end the build if it fails."""
-    if subprocess.run([str(word) for word in words], cwd=cwd, env=os.environ | environment).returncode:
+    if subprocess.run(
+        [str(word) for word in words], cwd=cwd, env=os.environ | environment
+    ).returncode:
         raise SystemExit(f"{words[0]} failed.")
 
 
@@ -86,7 +98,7 @@ def _library_units() -> list[_Unit]:
     units.append((UNPACKED / "micro-ecc" / "uECC.c", ("-DuECC_PLATFORM=0", "-DuECC_WORD_SIZE=4")))
     for prefix, source, levels in (
         ("MLD", "mldsa/mldsa_native.c", (44, 65, 87)),
-        ("MLK", "mlkem/mlkem_native_bcm.c", (512, 768, 1024)),
+        ("MLK", "mlkem/mlkem_native_bcm.c", (768, 1024)),
     ):
         for level in levels:
             sharing = "WITH_SHARED" if level == levels[0] else "NO_SHARED"

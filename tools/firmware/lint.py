@@ -26,6 +26,8 @@ def lint() -> None:
     paths = [p for f in folders for p in sorted(f.rglob("*")) if p.suffix in (".c", ".cpp", ".ino")]
     include_flags()  # Unpacks the libraries before the threads start.
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda path: run("clang-tidy-22", "--quiet", path, "--", *_flags(path)), paths))
+        list(
+            pool.map(lambda path: run("clang-tidy-22", "--quiet", path, "--", *_flags(path)), paths)
+        )
     for chip in RUST_TARGETS:
         cargo("clippy", chip, "--", "-D", "warnings")

@@ -99,9 +99,10 @@ def _meter_cautions(run: Run, counted: list[TransactionResult], whole: RangeStat
                 "blurs their energy. Connect the marker wire."
             )
     meter = run.info.meter
-    if meter and meter.coverage < 0.995:
-        blind_s = (1 - meter.coverage) * period_s
+    if meter and meter.coverage == 0:
+        yield "The meter takes single readings, so any pulse between two of them goes unseen."
+    elif meter and meter.coverage < 0.985:
         yield (
-            f"The meter integrates {percent(meter.coverage)} of the time, so pulses shorter than "
-            f"about {si(blind_s, 's', 2)} may be missed and the peak current may read low."
+            f"The meter integrates {percent(meter.coverage)} of the time, so a short pulse may be "
+            "missed, or count for too long. That evens out over many transactions."
         )

@@ -27,7 +27,7 @@ def idle_levels(run: Run, known: dict[Span, Idle | None]) -> list[Idle | None]:
     """Return the idle level for each transaction. `known` keeps stretches between calls.
 
     A recorded run is idle at both ends of each take; between transactions its board reports. An
-    imported run has no takes, so each transaction goes by the stretches on both sides of it.
+    import or an excerpt has no such ends, so each transaction goes by the stretches on both sides of it.
     """
     trace, transactions = run.trace, run.transactions
     if len(trace) < 2 or not transactions:
@@ -43,7 +43,7 @@ def idle_levels(run: Run, known: dict[Span, Idle | None]) -> list[Idle | None]:
             known[span] = found
         return found
 
-    if run.info.origin == "imported" or transactions[0].alignment == "detected":
+    if "file" in run.info.provenance or "excerpt" in run.info.provenance:
         ends = [trace.start_s, *(each.end_s for each in transactions)]
         starts = [*(each.start_s for each in transactions), trace.end_s]
         levels = []

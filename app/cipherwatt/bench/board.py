@@ -61,7 +61,8 @@ class Board(ABC):
     def prepare(self, setup: Setup, job: Job) -> BoardState:
         """Flash unless the right image runs already, then set the clock and the board's options.
 
-        Called before every take, so it must be quick when little has changed.
+        Called before every take, so it must be quick when little has changed. An option that is
+        missing from the setup takes its default.
         """
 
     @abstractmethod
@@ -78,12 +79,6 @@ class Board(ABC):
 
     def hurry(self, hurried: bool) -> None:  # noqa: B027
         """Let a simulated board run ahead of the wall clock, as sweeps do, or end that."""
-
-    def rest(self, duration_s: float) -> None:  # noqa: B027
-        """Hear that the runner will now record this much idle time, by the meter's clock.
-
-        A hurried simulation can skip ahead by that much. This must not wait.
-        """
 
     def flash(self, job: Job, images: Sequence[str] = (), backup: Path | None = None) -> None:
         """Write the bundled firmware, or the user's `images` (a build folder, or OFFSET:FILE).

@@ -100,7 +100,17 @@ class Catalog(Found):
         profiles = sorted(
             self.profiles.values(), key=lambda each: (each.name != DEFAULT_BOARD, each.simulated)
         )
-        choices = tuple(Choice(each.name, each.title, each.description) for each in profiles)
+        choices = tuple(
+            Choice(
+                each.name,
+                each.title,
+                each.description,
+                ""
+                if self.capabilities[each.name].get("workloads")
+                else f"{each.name} can only be flashed. Choose a board that runs workloads.",
+            )
+            for each in profiles
+        )
         return Setting("board", "Board", profiles[0].name, "The device under test.", choices)
 
     def _workload_setting(self, profile: Profile) -> Setting:

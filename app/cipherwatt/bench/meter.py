@@ -46,6 +46,11 @@ class Meter(ABC):
         """Declare the settings that apply, given those chosen so far. A port is named "port"."""
         return ()
 
+    @classmethod
+    def is_on(cls, port: str, job: Job) -> bool:
+        """Say whether such a meter answers on a serial port. Many share a USB id with boards."""
+        return False
+
     @abstractmethod
     def open(self, job: Job) -> MeterInfo:
         """Connect and start sampling, or raise an error that names the cure."""

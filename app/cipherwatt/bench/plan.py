@@ -25,6 +25,7 @@ PRECISION = Setting(
     minimum=0,
     maximum=100,
 )
+SEED = Setting("seed", "Seed", 0, "Fixes the order of the setups.", minimum=0, maximum=2**32)
 _SINGLE = (
     Setting("title", "", ""),
     Setting("description", "", ""),
@@ -34,7 +35,7 @@ _SINGLE = (
     GAP,
     PRECISION,
     replace(COUNT, name="max_count"),
-    Setting("seed", "", 0, minimum=0, maximum=2**32),
+    SEED,
 )
 
 

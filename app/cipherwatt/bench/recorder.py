@@ -16,7 +16,7 @@ from cipherwatt.model.settings import Values
 from cipherwatt.model.version import VERSION
 
 if TYPE_CHECKING:
-    from cipherwatt.storage import SessionWriter
+    from cipherwatt.storage.writer import SessionWriter
 
 _MOST_WARNINGS = 50
 
@@ -51,7 +51,7 @@ class Recorder:
     @property
     def run(self) -> Run:
         """The run as it stands."""
-        return next(run for run in self._writer.runs() if run.id == self.id)
+        return self._writer.run(self.id)
 
     def update(self, **fields: Any) -> None:
         """Change fields of the run's `RunInfo`."""
@@ -59,7 +59,7 @@ class Recorder:
 
     def add(self, transaction: Transaction) -> None:
         """Store a transaction."""
-        self._writer.add_transaction(self.id, transaction)
+        self._writer.add_transactions(self.id, transaction)
 
     def warn(self, text: str, job: Job) -> None:
         """Store a warning and show it, once."""
@@ -73,7 +73,6 @@ class Recorder:
         self,
         acquisition: Acquisition | None,
         job: Job,
-        on_rest: Callable[[float], None] = lambda duration_s: None,
     ) -> Iterator[Timeline]:
         """Record one take. Whatever ends it early is stored as the run's status."""
         run = self.run
@@ -91,7 +90,6 @@ class Recorder:
                     after_s,
                     lambda samples: self._writer.add_samples(self.id, samples),
                     lambda text: self.warn(text, job),
-                    on_rest,
                 )
                 with timeline.recording(job):
                     yield timeline

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from cipherwatt.bench.acquisition import Acquisition
-from cipherwatt.bench.board import Board
+from cipherwatt.bench.board import Board, BoardState
 from cipherwatt.bench.catalog import Catalog
 from cipherwatt.bench.meter import Meter
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.job import Job
 from cipherwatt.model.settings import Values, parse_all
+from cipherwatt.model.setup import Setup
 
 DEFAULT_METER = "ina219"
 NO_METER = "none"
@@ -83,6 +84,20 @@ class Bench:
             self._acquisition = Acquisition(meter, job)
         return self._acquisition
 
+    def make_ready(self, setup: Setup, job: Job) -> BoardState:
+        """Open board and meter, and prepare the board."""
+        board = self.board(str(setup.board), job)
+        self.acquisition(job)  # A meter that does not work is refused before anything is flashed.
+        return board.prepare(setup, job)
+
+    def watch(self, board: str | None, job: Job) -> Acquisition:
+        """Return the meter's stream. A simulated `board` is started, and a real one left alone."""
+        if board is not None and self.catalog.profile(board).simulated:
+            self.board(board, job)
+        if (acquisition := self.acquisition(job)) is None:
+            raise InputError("There is no meter to record. Choose one, and its port.")
+        return acquisition
+
     def twin(self, job: Job) -> "Bench | None":
         """Return a second bench with an open copy of the board, if the board can be copied."""
         board = self._board.twin() if self._board else None
@@ -91,6 +106,11 @@ class Bench:
         bench = Bench(self.catalog, self.rig)
         bench._open(board, job)
         return bench
+
+    def hurry(self, hurried: bool) -> None:
+        """Let an open, simulated board run ahead of the wall clock, or end that."""
+        if self._board is not None:
+            self._board.hurry(hurried)
 
     def close_meter(self) -> None:
         """Release the meter, so that something else can use its port."""

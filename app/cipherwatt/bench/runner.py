@@ -4,7 +4,7 @@ from collections.abc import Iterator
 import math
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from cipherwatt.bench.acquisition import Acquisition
-from cipherwatt.storage.awake import awake
+from cipherwatt.bench.awake import awake
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from cipherwatt.model.settings import Setting, Values
 from cipherwatt.model.setup import Setup
 
 if TYPE_CHECKING:
-    from cipherwatt.storage import SessionWriter
+    from cipherwatt.storage.writer import SessionWriter
 
 COUNT = Setting(
     "count", "Count", 10, "How many transactions to measure.", minimum=1, maximum=100_000
@@ -57,9 +57,8 @@ class Runner:
     def take(self, bench: Bench, job: Job, count: int, warmup: int = 0) -> None:
         """Prepare the board and record `count` transactions after `warmup` others."""
         with _reconnecting(bench):
+            state = bench.make_ready(self.setup, job)
             board = bench.board(str(self.setup.board), job)
-            bench.meter()  # Wrong meter settings are refused before anything is flashed.
-            state = board.prepare(self.setup, job)
             self.flashes += state.flashed
             workload = bench.catalog.workloads[str(self.setup.workload)]
             acquisition = bench.acquisition(job)
@@ -70,7 +69,7 @@ class Runner:
             ):
                 next(outcomes)
                 recorder = self._open(info, job)
-                with recorder.take(acquisition, job, board.rest) as timeline:
+                with recorder.take(acquisition, job) as timeline:
                     timeline.rest(IDLE_S, job)
                     self._transact(outcomes, timeline, job, count, warmup)
                     timeline.rest(IDLE_S, job)
@@ -181,16 +180,9 @@ def monitor(
     duration_s: float | None = None,
     name: str = "",
 ) -> int:
-    """Record the meter until Stop, or for a time. Each marker pulse becomes a transaction.
-
-    A real `board` is only named in the run, and left alone. A simulated one is started.
-    """
+    """Record the meter until Stop, or for a time. Each marker pulse becomes a transaction."""
     with _reconnecting(bench), awake():
-        if board is not None and bench.catalog.profile(board).simulated:
-            bench.board(board, job)
-        acquisition = bench.acquisition(job)
-        if acquisition is None:
-            raise InputError("There is no meter to record. Choose one, and its port.")
+        acquisition = bench.watch(board, job)
         meter = acquisition.info
         info = RunInfo(
             setup=Setup(board=board),

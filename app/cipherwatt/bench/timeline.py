@@ -72,12 +72,11 @@ class MeterTimeline:
         after_s: float,
         store: Callable[[Samples], None],
         warn: Callable[[str], None],
-        on_rest: Callable[[float], None] = lambda duration_s: None,
     ) -> None:
         self.start_s = after_s + PAUSE_S if after_s else 0.0
         self._acquisition = acquisition
         self._after_s = after_s
-        self._store, self._warn, self._on_rest = store, warn, on_rest
+        self._store, self._warn = store, warn
         self._shift_s = 0.0
         self._latest_s = self.start_s
         self._rows = 0
@@ -100,7 +99,6 @@ class MeterTimeline:
     def rest(self, duration_s: float, job: Job) -> None:
         """Wait until the meter has seen this much more time, and forget the edges so far."""
         until_s, rows = self._latest_s + duration_s, self._rows + _LEAST_IDLE_SAMPLES
-        self._on_rest(duration_s)
         self._acquisition.wait(lambda: self._latest_s >= until_s and self._rows >= rows, job)
         del self._edges[:]
 

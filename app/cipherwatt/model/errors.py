@@ -12,6 +12,14 @@ class InputError(CipherWattError):
     """A setting, file or argument that the user must change. Exit status 2."""
 
 
+class MissingFact(InputError):
+    """A log cannot be read without a setting that only the user knows."""
+
+    def __init__(self, setting: str, why: str) -> None:
+        super().__init__(f"{why} Give {setting}.")
+        self.setting, self.why = setting, why
+
+
 class DeviceError(CipherWattError):
     """A board, meter or peer failed, went silent or was unplugged."""
 

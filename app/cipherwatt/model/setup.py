@@ -35,7 +35,7 @@ class Setup:
 
         return cls(
             board=text("board"),
-            clock_mhz=int(values["clock_mhz"]) if "clock_mhz" in values else None,
+            clock_mhz=int(values.get("clock_mhz", 0)) or None,
             workload=text("workload"),
             suite=text("suite"),
             key=text("key"),

@@ -1,9 +1,24 @@
-"""SI prefixes for display. Values inside the program never carry one."""
+"""SI prefixes, for display and for reading files. Values inside the program never carry one."""
 
 import math
 
 _PREFIXES = {-4: "p", -3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G"}
 MISSING = "–"
+CURRENT_UNITS = {"a": 1.0, "ma": 1e-3, "ua": 1e-6, "na": 1e-9}
+VOLTAGE_UNITS = {"v": 1.0, "mv": 1e-3, "uv": 1e-6}
+TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+
+
+def unit_key(unit: str) -> str:
+    """Write a unit as the tables above do. No log is in megaamperes, so case does not matter."""
+    return unit.strip().lower().replace("µ", "u").replace("μ", "u")
+
+
+def duration(seconds: float) -> str:
+    """Write a length of time roughly: "40 s", "12 min", "3.5 h", "9 days"."""
+    steps = ((90, 1, "s"), (5400, 60, "min"), (172_800, 3600, "h"), (63e6, 86_400, "days"))
+    size, unit = next(((s, u) for limit, s, u in steps if seconds < limit), (31_557_600, "years"))
+    return f"{seconds / size:,.{int(unit in ('h', 'years'))}f} {unit}"
 
 
 def si(value: float | None, unit: str, digits: int = 3) -> str:

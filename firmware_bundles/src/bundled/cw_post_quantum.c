@@ -13,9 +13,9 @@ typedef int Verify(const uint8_t *sig, size_t siglen, const uint8_t *m, size_t m
                    const uint8_t *ctx, size_t ctxlen, const uint8_t *pk);
 
 /* The libraries' headers declare one parameter set at a time. */
-KeyPair mlkem512_keypair_derand, mlkem768_keypair_derand, mlkem1024_keypair_derand;
-Encapsulate mlkem512_enc_derand, mlkem768_enc_derand, mlkem1024_enc_derand;
-Decapsulate mlkem512_dec, mlkem768_dec, mlkem1024_dec;
+KeyPair mlkem768_keypair_derand, mlkem1024_keypair_derand;
+Encapsulate mlkem768_enc_derand, mlkem1024_enc_derand;
+Decapsulate mlkem768_dec, mlkem1024_dec;
 KeyPair mldsa44_keypair_internal, mldsa65_keypair_internal, mldsa87_keypair_internal;
 Sign mldsa44_signature_internal, mldsa65_signature_internal, mldsa87_signature_internal;
 Verify mldsa44_verify, mldsa65_verify, mldsa87_verify;
@@ -38,7 +38,7 @@ typedef struct {
      NULL, NULL, mldsa##n##_signature_internal, mldsa##n##_verify}
 
 static const Level LEVELS[] = {
-    KEM(512, 800, 1632, 768),  KEM(768, 1184, 2400, 1088), KEM(1024, 1568, 3168, 1568),
+    KEM(768, 1184, 2400, 1088), KEM(1024, 1568, 3168, 1568),
     DSA(44, 1312, 2560, 2420), DSA(65, 1952, 4032, 3309),  DSA(87, 2592, 4896, 4627),
 };
 

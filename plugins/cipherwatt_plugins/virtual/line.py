@@ -58,6 +58,11 @@ class Line:
             with suppress(OSError):  # a full buffer is retried, and `receive` finds a lost host
                 del self._unsent[: self._host.send(self._unsent)]
 
+    def close(self) -> None:
+        """Take the line away."""
+        self._hang_up()
+        self._listener.close()
+
     def _accept(self) -> None:
         try:
             newcomer, _ = self._listener.accept()

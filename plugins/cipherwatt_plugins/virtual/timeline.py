@@ -4,14 +4,12 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-PACES = ("real-time", "fast")
-
 _STEP_S = 0.01
 _CATCH_UP_S = 0.1
 """How much of a lag behind the wall clock is made up afterwards."""
 _FAST_IDLE_RATE = 5.0
 _FAST_IDLE_S = 1.0
-"""At the fast pace, so much idle time after any activity passes at the rate above. Runs record
+"""When hurried, so much idle time after any activity passes at the rate above. Runs record
 idle time around transactions; more than that would only fill a session while the host thinks."""
 
 
@@ -32,7 +30,6 @@ class Timeline:
         self,
         probe: Probe,
         serve: Callable[[float], None],
-        pace: str,
         wall: Callable[[], float] = time.perf_counter,
     ) -> None:
         self.now_s = 0.0
@@ -40,7 +37,7 @@ class Timeline:
         self.idle_a = 0.0
         self._probe = probe
         self._serve = serve
-        self._fast = pace == "fast"
+        self.hurried = False
         self._wall = wall
         self._due = wall()
         """The wall-clock time at which board time should have reached `now_s`."""
@@ -54,7 +51,7 @@ class Timeline:
 
     def spend(self, duration_s: float, current_a: float) -> None:
         """Account for work that the board has done."""
-        self._advance(self.now_s + duration_s, current_a, 0.0 if self._fast else 1.0)
+        self._advance(self.now_s + duration_s, current_a, 0.0 if self.hurried else 1.0)
         self._active_s = self.now_s
 
     def idle_until(self, end_s: float) -> None:
@@ -71,14 +68,13 @@ class Timeline:
         while (ahead_s := self._due - self._wall()) > 0:
             self._serve(ahead_s)
 
-    def hold(self, done: Callable[[], bool], patience_s: float) -> float:
-        """Stand still until `done`, for `patience_s` at most. Return the patience that is left."""
+    def hold(self, done: Callable[[], bool], patience_s: float) -> None:
+        """Stand still until `done`, for `patience_s` at most."""
         while not done() and patience_s > 0:
             # Counted in steps, so that a suspended computer does not use it up.
             start = self._wall()
             self._serve(_STEP_S)
             patience_s -= min(self._wall() - start, 2 * _STEP_S)
-        return patience_s
 
     def drift(self, done: Callable[[], bool], end_s: float) -> None:
         """Idle along with the wall clock until `done`, or until `end_s`."""
@@ -86,7 +82,7 @@ class Timeline:
             ahead_s = self._due - self._wall()
             self._serve(max(ahead_s, 0.0))
             if not done() and self._due <= self._wall():
-                hurry = self._fast and self.now_s - self._active_s < _FAST_IDLE_S
+                hurry = self.hurried and self.now_s - self._active_s < _FAST_IDLE_S
                 rate = _FAST_IDLE_RATE if hurry else 1.0
                 self._advance(min(self.now_s + _STEP_S * rate, end_s), self.idle_a, 1 / rate)
 

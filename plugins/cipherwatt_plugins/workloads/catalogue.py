@@ -6,6 +6,8 @@ Strengths follow NIST SP 800-57 part 1, table 2: the highest of its levels that 
 from dataclasses import dataclass
 from typing import Literal
 
+from cipherwatt.plugin import Security
+
 PLAIN = "none"
 """The suite that stands for no TLS at all."""
 DEPRECATED_BELOW_BITS = 112
@@ -57,6 +59,12 @@ class Suite:
     def has_group(self) -> bool:
         """Whether the handshake has an elliptic-curve key exchange."""
         return self.tls13 or self.name.startswith("ECDHE")
+
+    @property
+    def needs(self) -> set[str]:
+        """The features that a firmware must have for it."""
+        features = {"tls13": self.tls13, "psk": "PSK" in self.name, "chacha20": "CHACHA" in self.name}
+        return {name for name, needed in features.items() if needed}
 
     @property
     def bits(self) -> int:
@@ -166,6 +174,13 @@ GROUPS = CURVES | {
         "x25519", "X25519", 128, "Curve25519, for key exchange alone.", 29, tls13=True
     ),
 }
+
+
+
+def security(*bits: int) -> Security:
+    """Rate a setup by the weakest of its parts."""
+    return Security(min(bits), 0 < min(bits) < DEPRECATED_BELOW_BITS)
+
 
 _OTHER_GROUPS = {30: "x448", 0x11EC: "X25519MLKEM768"}
 _ALIASES = {"prime192v1": "secp192r1", "prime256v1": "secp256r1", "X25519": "x25519"}

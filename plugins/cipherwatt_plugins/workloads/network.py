@@ -4,13 +4,17 @@ import errno
 import os
 import select
 import socket
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from typing import Any
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
+from cipherwatt.plugin import InputError
+from cipherwatt_plugins.waiting import stoppable
 from cipherwatt_plugins.workloads.stream import POLL_S
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
 
 Address = tuple[str, int]
 Watch = Callable[[], None]
@@ -18,27 +22,24 @@ Watch = Callable[[], None]
 _UNDER_WAY = {0, errno.EINPROGRESS, errno.EWOULDBLOCK}
 
 
-def _resolve(address: Address, kind: int, watch: Watch) -> list[Any]:
-    # A name lookup cannot be interrupted, so it is left behind in a thread on Stop.
-    found: Future[list[Any]] = Future()
-
-    def look_up() -> None:
-        try:
-            found.set_result(socket.getaddrinfo(*address, type=kind))
-        except OSError as error:
-            found.set_exception(error)
-        except UnicodeError:
-            found.set_exception(OSError("not a valid host name"))
-
-    threading.Thread(target=look_up, name="name lookup", daemon=True).start()
-    while not wait([found], POLL_S).done:
-        watch()
-    return sorted(found.result(), key=lambda entry: entry[0] != socket.AF_INET)
+def split(text: str, default_port: int) -> Address:
+    """Read HOST or HOST:PORT, with or without a scheme before it."""
+    try:
+        parts = urlsplit(text.strip() if "://" in text else f"//{text.strip()}")
+        if parts.hostname and not parts.username:
+            return parts.hostname, default_port if parts.port is None else parts.port
+    except ValueError:
+        pass
+    raise InputError("That is no address. Write it as HOST:PORT, without a user or password.")
 
 
 def resolve(address: Address, watch: Watch) -> Address:
     """Return the numeric form of `address`, IPv4 where there is a choice, or raise `OSError`."""
-    return str(_resolve(address, socket.SOCK_STREAM, watch)[0][4][0]), address[1]
+    try:
+        found = stoppable(lambda: socket.getaddrinfo(*address, type=socket.SOCK_STREAM), watch)
+    except UnicodeError:
+        raise OSError("not a valid host name") from None
+    return str(min(found, key=lambda entry: entry[0] != socket.AF_INET)[4][0]), address[1]
 
 
 def dial(address: Address, timeout_s: float, watch: Watch, datagram: bool = False) -> socket.socket:
@@ -74,6 +75,17 @@ def _family(address: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
+class _Sender(socket.socket):
+    """A second handle on a listening UDP socket, which sends to one address."""
+
+    def __init__(self, shared: socket.socket, origin: Address) -> None:
+        super().__init__(shared.family, shared.type, fileno=shared.dup().detach())
+        self._origin = origin
+
+    def send(self, data: "Buffer", flags: int = 0, /) -> int:
+        return self.sendto(data, flags, self._origin)
+
+
 class Listener:
     """Takes connections on one address; with `peer`, from that address alone."""
 
@@ -89,7 +101,7 @@ class Listener:
         self.address: Address = self._socket.getsockname()[:2]
 
     def accept(self, watch: Watch) -> socket.socket:
-        """Wait for a connection. A datagram listener hands itself over, and is spent."""
+        """Wait for a connection. For datagrams that is a socket for the latest sender."""
         while True:
             if not select.select([self._socket], [], [], POLL_S)[0]:
                 watch()
@@ -101,18 +113,21 @@ class Listener:
     def _take(self) -> socket.socket | None:
         try:
             if self._datagram:
-                origin = self._socket.recvfrom(65536, socket.MSG_PEEK)[1]
-                if self._peer in ("", origin[0]):
-                    self._socket.connect(origin)
-                    return self._socket
-                self._socket.recv(65536)
-                return None
+                return self._take_sender()
             connected, origin = self._socket.accept()
         except (BlockingIOError, ConnectionError):
             return None
         if self._peer in ("", origin[0]):
             return connected
         connected.close()
+        return None
+
+    def _take_sender(self) -> socket.socket | None:
+        # An alert, which starts with 21, is the last word of an old connection.
+        data, origin = self._socket.recvfrom(65536, socket.MSG_PEEK)
+        if self._peer in ("", origin[0]) and data[:1] != b"\x15":
+            return _Sender(self._socket, origin)
+        self._socket.recv(65536)
         return None
 
     def close(self) -> None:

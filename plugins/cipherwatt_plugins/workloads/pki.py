@@ -4,6 +4,7 @@ The CA's own key is dropped once it has signed, so the cache cannot issue anythi
 """
 
 import datetime
+import hashlib
 import ipaddress
 import json
 import os
@@ -11,7 +12,6 @@ import ssl
 import tempfile
 import threading
 from collections.abc import Iterable
-from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,13 +23,14 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from cipherwatt.plugin import Job, user_folder
+from cipherwatt.plugin import InputError, Job, user_folder
 from cipherwatt_plugins.workloads.catalogue import KEYS
-from cipherwatt_plugins.workloads.stream import POLL_S
+from cipherwatt_plugins.waiting import stoppable
 from cipherwatt_plugins.workloads.tls.config import Identity
 
 SERVER_NAME = "localhost"
 PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
+PublicKey = ec.EllipticCurvePublicKey | rsa.RSAPublicKey
 
 _DER = serialization.Encoding.DER
 _LIFETIME = datetime.timedelta(days=3650)
@@ -116,6 +117,16 @@ def write_private(path: Path, data: bytes) -> None:
         Path(draft).unlink(missing_ok=True)
 
 
+def publish(kind: str, content: bytes) -> Path:
+    """Write PEM that another program needs, under a name that follows from it."""
+    path = folder() / f"{kind}-{hashlib.sha256(content).hexdigest()[:8]}.pem"
+    try:
+        write_private(path, content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Check the folder.") from error
+    return path
+
+
 def credentials(key: str, job: Job, chain_length: int = 1, address: str = "") -> Credentials:
     """Return certificates whose keys are all of one kind, from the cache if they are sound.
 
@@ -125,20 +136,21 @@ def credentials(key: str, job: Job, chain_length: int = 1, address: str = "") ->
     if cached := _load(path):
         return cached
     job.progress(f"Making {KEYS[key].title} certificates", None)
-    made: Future[Credentials] = Future()
 
-    def make() -> None:
-        try:
-            with _making:
-                made.set_result(_load(path) or _save(path, _issue(key, chain_length, address)))
-        except Exception as error:
-            made.set_exception(error)
+    def make() -> Credentials:
+        with _making:
+            return _load(path) or _save(path, _issue(key, chain_length, address))
 
-    # A large RSA key takes seconds and cannot be interrupted, so Stop leaves it behind.
-    threading.Thread(target=make, name="certificates", daemon=True).start()
-    while not wait([made], POLL_S).done:
-        job.check()
-    return made.result()
+    return stoppable(make, job.check)
+
+
+def credentials_for_element(point: bytes, chain_length: int, address: str, server: bool) -> Credentials:
+    """Return P-256 certificates in which one side's is for a secure element's public point.
+
+    That side's private key is a mere placeholder, since the element signs.
+    """
+    public = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point)
+    return _issue("secp256r1", chain_length, address, *((public, None) if server else (None, public)))
 
 
 def _save(path: Path, made: Credentials) -> Credentials:
@@ -178,19 +190,20 @@ def _is_sound(identity: Identity, root: bytes) -> bool:
     )
 
 
-def _issue(kind: str, chain_length: int, address: str) -> Credentials:
+def _issue(kind: str, chain_length: int, address: str, server_key: PublicKey | None = None, client_key: PublicKey | None = None) -> Credentials:
     authority = x509.BasicConstraints(ca=True, path_length=None)
     issuer_key, issuer = new_key(kind), f"CipherWatt {kind} throwaway CA"
-    root = _sign(issuer, issuer_key, issuer, issuer_key, [authority])
+    root = _sign(issuer, issuer_key.public_key(), issuer, issuer_key, [authority])
     between: list[bytes] = []
     for depth in range(1, chain_length):
         key, name = new_key(kind), f"CipherWatt intermediate CA {depth}"
-        between.insert(0, _sign(name, key, issuer, issuer_key, [authority]))
+        between.insert(0, _sign(name, key.public_key(), issuer, issuer_key, [authority]))
         issuer_key, issuer = key, name
 
-    def leaf(name: str, *extensions: x509.ExtensionType) -> Identity:
+    def leaf(name: str, public: PublicKey | None, *extensions: x509.ExtensionType) -> Identity:
         key = new_key(kind)
-        return Identity((_sign(name, key, issuer, issuer_key, extensions), *between), key_der(key))
+        signed = _sign(name, public or key.public_key(), issuer, issuer_key, extensions)
+        return Identity((signed, *between), key_der(key))
 
     names: list[x509.GeneralName] = [x509.DNSName(SERVER_NAME)]
     for each in dict.fromkeys(("127.0.0.1", address or "127.0.0.1")):
@@ -202,16 +215,17 @@ def _issue(kind: str, chain_length: int, address: str) -> Credentials:
         root,
         server=leaf(
             SERVER_NAME,
+            server_key,
             x509.SubjectAlternativeName(names),
             x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
         ),
-        client=leaf("CipherWatt client", x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])),
+        client=leaf("CipherWatt client", client_key, x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])),
     )
 
 
 def _sign(
     subject: str,
-    key: PrivateKey,
+    key: PublicKey,
     issuer: str,
     issuer_key: PrivateKey,
     extensions: Iterable[x509.ExtensionType],
@@ -220,7 +234,7 @@ def _sign(
     builder = x509.CertificateBuilder(
         issuer_name=x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, issuer)]),
         subject_name=x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, subject)]),
-        public_key=key.public_key(),
+        public_key=key,
         serial_number=x509.random_serial_number() | 1 << 158,
         not_valid_before=now - _MARGIN,
         not_valid_after=now + _LIFETIME,
@@ -236,7 +250,7 @@ def _sign(
     builder = builder.add_extension(usage, critical=True)
     if is_authority:
         builder = builder.add_extension(
-            x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False
+            x509.SubjectKeyIdentifier.from_public_key(key), critical=False
         )
     builder = builder.add_extension(
         x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key()), critical=False

@@ -34,6 +34,9 @@ class Stream(ABC):
     def close(self) -> None:
         """End the connection. Harmless when it has ended."""
 
+    def flush(self) -> None:  # noqa: B027
+        """See to it that the peer can get all that was sent, though nobody polls any more."""
+
     def receive(self) -> bytes:
         """Wait for what comes next; empty once the peer has closed."""
         while (data := self.poll(POLL_S)) is None:

@@ -16,31 +16,18 @@ from esptool.targets import CHIP_DEFS
 from esptool.util import FatalError, flash_size_bytes
 
 from cipherwatt.plugin import DeviceError, InputError, Job
-from cipherwatt_plugins.boards.espressif.images import Image
+from cipherwatt_plugins.firmware.bundle import Image
 from cipherwatt_plugins.boards.espressif.security import read_protections
 from cipherwatt_plugins.boards.espressif.tether import StoppablePort, progress_to
-from cipherwatt_plugins.ports import open_port
+from cipherwatt_plugins.ports import open_port, reopen
 
 ROM_BAUD = 115_200
 FLASH_BAUD = 460_800
 BUTTON_WAIT_S = 30.0
-RETURN_WAIT_S = 5.0
 _BACKUP_PIECE_BYTES = 0x40000
 _IMAGE_MAGIC = 0xE9
 _FAILURES = (FatalError, OSError, struct.error)
 _BUTTON = "Hold BOOT, press and release RESET (or EN), then release BOOT"
-
-
-def reopen(port: str, baud: int, job: Job) -> serial.SerialBase:
-    """Open a port that may be away for a moment: a chip's own USB port leaves at each reset."""
-    deadline = time.monotonic() + RETURN_WAIT_S
-    while True:
-        try:
-            return open_port(port, baud)
-        except (DeviceError, InputError):
-            if time.monotonic() > deadline:
-                raise
-            job.sleep(0.2)
 
 
 class Loader:

@@ -3,30 +3,16 @@
 import itertools
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from cipherwatt.plugin import InputError
+from cipherwatt_plugins.firmware.bundle import Image
 
 SECTOR_BYTES = 0x1000
 MAX_FLASH_BYTES = 32 << 20
 _MAX_LIST_BYTES = 1 << 20
 _LIST_NAME = "flasher_args.json"
 _FORMS = "Give an ESP-IDF build folder, or OFFSET:FILE such as 0x10000:app.bin."
-
-
-@dataclass(frozen=True)
-class Image:
-    """Bytes and their place in flash."""
-
-    name: str
-    offset: int
-    data: bytes
-
-    @property
-    def end(self) -> int:
-        """The first offset after the image."""
-        return self.offset + len(self.data)
 
 
 def user_images(given: Sequence[str], chip: str) -> list[Image]:

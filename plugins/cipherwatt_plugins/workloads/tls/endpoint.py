@@ -11,6 +11,9 @@ from cipherwatt_plugins.workloads.tls.engine import Engine, Library
 from cipherwatt_plugins.workloads.tls.pyopenssl import DATAGRAM_BYTES, PyOpenSsl
 from cipherwatt_plugins.workloads.tls.standard import StandardSsl
 
+_RECORD_BYTES = 4096
+"""A small board has no room for a record of the full 16 KiB."""
+
 
 class TlsEndpoint:
     """Makes connections with one configuration, through whichever library can."""
@@ -80,7 +83,8 @@ class TlsStream(Stream):
         return data
 
     def send(self, data: bytes) -> None:
-        self._engine.write(data)
+        for start in range(0, len(data), _RECORD_BYTES):
+            self._engine.write(data[start : start + _RECORD_BYTES])
         self._flush()
 
     def poll(self, wait_s: float) -> bytes | None:
@@ -90,6 +94,9 @@ class TlsStream(Stream):
                 return data
             self._engine.feed(data)
         return text
+
+    def flush(self) -> None:
+        self._stream.flush()
 
     def close(self) -> None:
         self._engine.shutdown()

@@ -18,7 +18,7 @@ from cipherwatt_plugins.workloads.tls.host import openssl_name
 _lib: Any = Binding().lib
 _ffi: Any = Binding().ffi
 
-DATAGRAM_BYTES = 1200
+DATAGRAM_BYTES = 1000
 _DTLS_1_2 = 0xFEFD
 _ANY_SUITE = b"HIGH:!aNULL:!PSK:!SRP"
 

@@ -1,0 +1,27 @@
+"""Turns samples into the bins of a plot."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cipherwatt.model.samples import Envelope, Quantity, Samples
+
+
+def values_of(samples: Samples, quantity: Quantity) -> NDArray[np.float32]:
+    """Return one quantity, NaN in a gap."""
+    if quantity == "current_a":
+        return samples.current_a
+    if quantity == "power_w":
+        return samples.current_a * samples.voltage_v
+    return np.where(np.isnan(samples.current_a), np.float32("nan"), samples.voltage_v)
+
+
+def rebin(fine: Envelope, bins: int) -> Envelope:
+    """Join neighbours into about `bins` bins. A gap as long as a bin keeps a bin of its own."""
+    times = fine.time_s
+    if len(times) <= bins:
+        return fine
+    edges, width_s = np.linspace(times[0], times[-1], max(bins, 1), endpoint=False, retstep=True)
+    lost = np.flatnonzero(np.isnan(fine.low[:-1]))
+    lost = lost[times[lost + 1] - times[lost] >= width_s]
+    rows = np.unique(np.concatenate([times.searchsorted(edges, "right") - 1, lost, lost + 1]))
+    return Envelope(times[rows], np.fmin.reduceat(fine.low, rows), np.fmax.reduceat(fine.high, rows))

@@ -1,0 +1,68 @@
+"""Summaries: a row of figures for a stretch of samples, from which longer stretches follow."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cipherwatt.model.samples import Flag, Quantity, RangeStats, Samples
+
+Rows = NDArray[np.float64]
+
+COLUMNS = (
+    "start_s", "samples", "covered_s", "charge_c", "energy_j", "min_current_a", "min_voltage_v",
+    "min_power_w", "max_current_a", "max_voltage_v", "max_power_w", "flags",
+)  # fmt: skip
+START, COVERED, FLAGS = 0, 2, 11
+EXTREMES: dict[Quantity, tuple[int, int]] = {
+    "current_a": (5, 8),
+    "voltage_v": (6, 9),
+    "power_w": (7, 10),
+}
+_SUMS, _LOWS, _HIGHS = slice(1, 5), slice(5, 8), slice(8, 11)
+
+
+def summarise(samples: Samples, held_s: NDArray[np.float64], size: int) -> Rows:
+    """Return a row for each `size` samples, which count for their times in `held_s`."""
+    current, voltage = samples.current_a.reshape(-1, size), samples.voltage_v.reshape(-1, size)
+    held, flags = held_s.reshape(-1, size), samples.flags.reshape(-1, size)
+    rows = np.empty((len(current), len(COLUMNS)))
+    rows[:, START], rows[:, 1] = samples.time_s[::size], size
+    counted_a, counted_v, lost = current, voltage, np.isnan(current)
+    if lost.any():
+        rows[:, 1] -= lost.sum(axis=1)
+        held, counted_a, counted_v = (np.where(lost, 0, each) for each in (held, current, voltage))
+        voltage = np.where(lost, np.float32("nan"), voltage)
+        flags = flags | (lost & (flags & Flag.PAUSE.value == 0))
+    charges = held * counted_a
+    rows[:, COVERED], rows[:, 3] = held.sum(axis=1), charges.sum(axis=1)
+    rows[:, 4] = np.einsum("ij,ij->i", charges, counted_v)
+    for (low, high), values in zip(EXTREMES.values(), (current, voltage, current * voltage), strict=True):
+        rows[:, low], rows[:, high] = np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)
+    rows[:, FLAGS] = np.bitwise_or.reduce(flags, 1)
+    return rows
+
+
+def combine(rows: Rows, size: int) -> Rows:
+    """Return a row for each `size` rows."""
+    groups = rows.reshape(-1, size, len(COLUMNS))
+    joined = groups[:, 0].copy()
+    joined[:, _SUMS] = groups[:, :, _SUMS].sum(axis=1)
+    joined[:, _LOWS] = np.fmin.reduce(groups[:, :, _LOWS], 1)
+    joined[:, _HIGHS] = np.fmax.reduce(groups[:, :, _HIGHS], 1)
+    joined[:, FLAGS] = np.bitwise_or.reduce(groups[:, :, FLAGS].astype(np.uint8), 1)
+    return joined
+
+
+def as_stats(rows: Rows) -> RangeStats:
+    """Return the figures of all rows together."""
+    figures = dict(zip(COLUMNS, combine(rows, len(rows))[0].tolist(), strict=True))
+    samples, flags = int(figures.pop("samples")), int(figures.pop("flags"))
+    if not figures["covered_s"] > 0:
+        return RangeStats(samples=samples, flags=flags)
+    known = {
+        name: value
+        for name, value in figures.items()
+        if name in RangeStats.__annotations__ and not math.isnan(value)
+    }
+    return RangeStats(samples=samples, flags=flags, **known)

@@ -1,0 +1,1 @@
+"""Each command is a module with `add_arguments(parser)` and `run(args, job)`."""

@@ -1,0 +1,28 @@
+"""Find a meter's zero offset with nothing connected, or its gain with a known resistor."""
+
+import argparse
+
+from cipherwatt.bench.arguments import add_rig_arguments, rig_from
+from cipherwatt.bench.calibration import calibrate
+from cipherwatt.bench.catalog import Catalog
+from cipherwatt.bench.rig import Bench
+from cipherwatt.cli import common
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.job import Job
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the flags."""
+    add_rig_arguments(parser)
+    parser.add_argument("--load-ohm", type=float, help="the resistor that takes the board's place")
+
+
+def run(args: argparse.Namespace, job: Job) -> None:
+    """Run the command."""
+    if (meter := Bench(Catalog.load(), rig_from(args)).meter()) is None:
+        raise InputError("There is no meter to calibrate. Give --meter and --meter-port.")
+    found = calibrate(meter, job, args.load_ohm)
+    if args.json:
+        common.print_json(found)
+    else:
+        print("Add to your commands:", *(f"--meter-set {name}={value}" for name, value in found.items()))

@@ -1,0 +1,28 @@
+"""Write runs, or a stretch of them, as a smaller session, CSV or JSON."""
+
+import argparse
+import math
+
+from cipherwatt.cli import common
+from cipherwatt.model.job import Job
+from cipherwatt.storage.exporting import KINDS, Selection, export
+from cipherwatt.storage.session import open_session
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the flags."""
+    parser.add_argument("session")
+    common.add_output(parser, "a name that ends in .h5, .csv or .json")
+    parser.add_argument("--kind", choices=KINDS, default="", help="results is a CSV of transactions")
+    parser.add_argument("--run", type=int, action="append", metavar="ID", help="only these runs")
+    parser.add_argument("--start", type=float, default=-math.inf, metavar="S", help="from this time")
+    parser.add_argument("--end", type=float, default=math.inf, metavar="S", help="up to this time")
+
+
+def run(args: argparse.Namespace, job: Job) -> None:
+    """Run the command."""
+    common.check_output(args, inputs=[args.session])
+    with open_session(args.session) as session:
+        runs = [session.run(each) for each in dict.fromkeys(args.run)] if args.run else session.runs
+        export(session, Selection(runs, args.start, args.end, job), args.out, args.kind, args.force)
+    common.print_json({"file": args.out}) if args.json else job.warn(f"Wrote {args.out}.")

@@ -1,0 +1,29 @@
+"""Flash the bundled firmware, the bridge firmware, or your own images."""
+
+import argparse
+
+from cipherwatt.bench.arguments import add_rig_arguments, rig_from
+from cipherwatt.bench.catalog import Catalog
+from cipherwatt.bench.rig import Bench
+from cipherwatt.cli import common
+from cipherwatt.model.job import Job
+from cipherwatt.storage.files import real_path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the flags."""
+    parser.add_argument("images", nargs="*", metavar="IMAGE", help="an ESP-IDF build folder, or OFFSET:FILE")
+    parser.add_argument("--board", required=True, metavar="NAME", help="such as esp32c3 or bridge-uno")
+    parser.add_argument("--backup", metavar="FILE", help="first save the board's flash in this new file")
+    add_rig_arguments(parser)
+
+
+def run(args: argparse.Namespace, job: Job) -> None:
+    """Run the command."""
+    with Bench(Catalog.load(), rig_from(args)) as bench:
+        board = bench.board(args.board, job)
+        board.flash(job, args.images, real_path(args.backup) if args.backup else None)
+    if args.json:
+        common.print_json({"board": board.profile.name, "flashed": True})
+    else:
+        job.warn(f"Flashed the {board.profile.title}.")

@@ -1,0 +1,36 @@
+"""Record one setup: flash, transact, and print time and energy per transaction."""
+
+import argparse
+
+from cipherwatt.bench.arguments import add_rig_arguments, add_setup_arguments, rig_from, setup_from
+from cipherwatt.bench.catalog import Catalog
+from cipherwatt.bench.rig import Bench
+from cipherwatt.bench.runner import COUNT, GAP, WARMUP, record_run
+from cipherwatt.cli import common
+from cipherwatt.model.job import Job
+from cipherwatt.model.settings import parse_all
+
+_SETTINGS = (COUNT, WARMUP, GAP)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the flags."""
+    add_setup_arguments(parser)
+    add_rig_arguments(parser)
+    common.add_settings(parser, _SETTINGS)
+    parser.add_argument("--name", default="", help="what to call the run")
+    common.add_output(parser, "the session to record; without it, nothing is kept", required=False)
+    parser.add_argument("--append", action="store_true", help="add to it if it exists")
+
+
+def run(args: argparse.Namespace, job: Job) -> None:
+    """Run the command."""
+    catalog = Catalog.load()
+    setup = setup_from(args, catalog)
+    count, warmup, gap_s = parse_all(_SETTINGS, common.given(args, _SETTINGS), "A run").values()
+    common.check_output(args, args.append)
+    with Bench(catalog, rig_from(args)) as bench:
+        bench.make_ready(setup, job)  # A missing port must not cost the file that --force replaces.
+        with common.output_session(args, args.append) as writer:
+            run_id = record_run(bench, setup, writer, job, int(count), warmup=int(warmup), gap_s=float(gap_s), name=args.name)
+            common.print_summary([writer.run(run_id)], args.json)

@@ -1,0 +1,18 @@
+"""Print the runs of a session."""
+
+import argparse
+
+from cipherwatt.cli import common
+from cipherwatt.model.job import Job
+from cipherwatt.storage.session import open_session
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the flags."""
+    parser.add_argument("session")
+
+
+def run(args: argparse.Namespace, job: Job) -> None:
+    """Run the command."""
+    with open_session(args.session) as session:
+        common.print_summary(session.runs, args.json, notes=session.notes)

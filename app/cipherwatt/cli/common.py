@@ -1,0 +1,112 @@
+"""What several commands share: where they record, which runs they read, and the summary."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from cipherwatt.analysis.labels import run_labels
+from cipherwatt.analysis.metrics import METRICS, percent
+from cipherwatt.analysis.results import RunResult, analyse
+from cipherwatt.analysis.summary import summarise
+from cipherwatt.api import recording
+from cipherwatt.cli.terminal import print_table, printable
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.run import Run
+from cipherwatt.model.settings import Setting
+from cipherwatt.model.units import MISSING, si
+from cipherwatt.storage import unsaved
+from cipherwatt.storage.files import check_target, real_path
+from cipherwatt.storage.session import Session, open_session
+from cipherwatt.storage.writer import SessionWriter
+
+
+def flag(name: str) -> str:
+    """Return the flag of a setting."""
+    return "--" + name.replace("_", "-")
+
+
+def add_settings(parser: argparse.ArgumentParser, settings: Iterable[Setting]) -> None:
+    """Add a flag for each setting. One that is not given stays None."""
+    for each in settings:
+        choices = ", ".join(str(choice.value) for choice in each.choices if choice.value)
+        notes = [choices, f"default {each.default}" if each.default else ""]
+        text = f"{each.label}. {each.help} " + "".join(f"({note})" for note in notes if note)
+        parser.add_argument(flag(each.name), metavar="VALUE", help=text.replace("%", "%%"))
+
+
+def given(args: argparse.Namespace, settings: Iterable[Setting]) -> dict[str, object]:
+    """Return those of the settings that flags gave, checked."""
+    return {s.name: s.parse(value) for s in settings if (value := getattr(args, s.name)) is not None}
+
+
+def add_output(parser: argparse.ArgumentParser, text: str, required: bool = True) -> None:
+    """Add --out and --force."""
+    parser.add_argument("--out", metavar="FILE", required=required, help=text)
+    parser.add_argument("--force", action="store_true", help="overwrite it if it exists")
+
+
+def check_output(args: argparse.Namespace, append: bool = False, inputs: Iterable[str] = ()) -> None:
+    """Refuse a bad --out before any work is done."""
+    if args.out is None:
+        return
+    path = real_path(args.out)
+    if path in map(real_path, inputs):
+        raise InputError(f"{path} is also the input. Choose another name.")
+    if path.is_file() and not (args.force or append):
+        raise InputError(f"{path} exists already. Choose another name, or add --force.")
+    check_target(path, overwrite=True)
+
+
+@contextmanager
+def output_session(args: argparse.Namespace, append: bool = False) -> Iterator[SessionWriter]:
+    """Yield the session of --out; without that flag, one that is thrown away."""
+    path = real_path(args.out) if args.out else unsaved.new_path()
+    try:
+        with recording(path, append, args.force) as writer:
+            yield writer
+    finally:
+        if not args.out:
+            unsaved.discard(path)
+
+
+@contextmanager
+def input_sessions(paths: Sequence[str]) -> Iterator[tuple[list[Session], list[RunResult]]]:
+    """Yield sessions, and the results of their runs that are not hidden."""
+    with ExitStack() as stack:
+        sessions = [stack.enter_context(open_session(path)) for path in paths]
+        yield sessions, [analyse(run) for each in sessions for run in each.runs if not run.info.hidden]
+
+
+def print_json(content: object) -> None:
+    """Print one JSON object."""
+    print(json.dumps(content, indent=1), flush=True)
+
+
+def print_summary(runs: Iterable[Run], as_json: bool, **more: object) -> None:
+    """Print what runs came to. `more` adds keys to the JSON."""
+    results = [analyse(run) for run in runs]
+    if as_json:
+        print_json(summarise(results) | more)
+        return
+    if sys.stderr.isatty():
+        print("\x1b[K", end="", file=sys.stderr, flush=True)  # What is left of the progress line.
+    labels = run_labels([each.run for each in results])
+    rows = [("Run", "Setup", "Origin", "OK", "Failed", "Time", "Energy", "±", "Mean current", "Rate")]
+    rows += [
+        (
+            str(each.run.id), label, each.run.info.origin.replace("simulated", "SIMULATED"),
+            str(each.ok), str(each.failed),
+            *(METRICS[name].format(each.median(name)) for name in ("time_s", "energy_j")),
+            percent(each.margin) if each.margin is not None else MISSING,
+            si(each.mean_current_a, "A"), si(each.rate_hz, "Hz"),
+        )
+        for each, label in zip(results, labels, strict=True)
+    ]  # fmt: skip
+    print_table(rows)
+    for result in results:
+        info = result.run.info
+        ending = [f"It is {info.status}. {info.error}"] * (info.status != "complete")
+        for text in (*ending, *result.warnings):
+            print(printable(f"Run {result.run.id}: {text}"))

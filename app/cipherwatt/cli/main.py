@@ -1,0 +1,119 @@
+"""The `cipherwatt` command. Exit status: 0 done, 1 failed, 2 bad usage or input."""
+
+import argparse
+import importlib
+import io
+import json
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from cipherwatt.cli.terminal import Terminal
+from cipherwatt.model.crashes import log_crash
+from cipherwatt.model.errors import CipherWattError, InputError, suggestion
+from cipherwatt.model.job import Job
+from cipherwatt.model.version import VERSION
+
+_OWN = ("run", "sweep", "monitor", "show", "import", "export", "report", "compare", "flash", "boards", "doctor", "calibrate")
+
+
+def commands() -> dict[str, str]:
+    """Return each command's module, by name."""
+    own = {name: f"cipherwatt.cli.commands.{name.replace('import', 'import_')}" for name in _OWN}
+    added = {point.name: point.value for point in entry_points(group="cipherwatt.commands")}
+    return own | {name: module for name, module in added.items() if name not in own}
+
+
+def command_parser(name: str) -> tuple[argparse.ArgumentParser, Any]:
+    """Return a command's parser and its module."""
+    if name not in (known := commands()):
+        raise InputError(f"There is no command or file '{name}'. {suggestion(name, known)}")
+    module = importlib.import_module(known[name])
+    parser = argparse.ArgumentParser(f"cipherwatt {name}", description=module.__doc__, allow_abbrev=False)
+    module.add_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--yes", action="store_true", help="agree to flashing and to downloads")
+    return parser, module
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, or open the window."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        return _dispatch(words)
+    except CipherWattError as error:
+        return _fail(str(error), words, 2 if isinstance(error, InputError) else 1)
+    except KeyboardInterrupt:
+        return _fail("Stopped.", words, 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        return _fail(f"Something unexpected went wrong: {error!r}. Please report it, with {log_crash(error)}.", words, 1)
+
+
+def _dispatch(words: list[str]) -> int:
+    if words[:1] in (["-h"], ["--help"]):
+        print(_overview())
+        return 0
+    if words == ["--version"]:
+        print(f"cipherwatt {VERSION}")
+        return 0
+    if not words or (len(words) == 1 and Path(words[0]).suffix and words[0] not in commands()):
+        from cipherwatt.gui.app import open_window
+
+        return open_window(Path(words[0]) if words else None)
+    parser, module = command_parser(words[0])
+    args = parser.parse_args(words[1:])
+    terminal = Terminal(args.yes)
+    job = Job(terminal.progress, terminal.warn, terminal.confirm)
+    try:
+        with _stopping_on_signals(job):
+            return int(module.run(args, job) or 0)
+    finally:
+        terminal.clear()
+
+
+@contextmanager
+def _stopping_on_signals(job: Job) -> Iterator[None]:
+    """Make the first Ctrl+C an orderly stop, which keeps what was recorded."""
+
+    def stop(number: int, frame: object) -> None:
+        if job.stopping.is_set():
+            raise KeyboardInterrupt
+        job.stop()
+
+    numbers = (signal.SIGINT, signal.SIGTERM) * (threading.current_thread() is threading.main_thread())
+    before = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _fail(message: str, words: list[str], status: int) -> int:
+    print(message, file=sys.stderr)
+    if "--json" in words:
+        print(json.dumps({"error": message}))
+    return status
+
+
+def _overview() -> str:
+    lines = ["usage: cipherwatt [SESSION.h5]      open the window", "       cipherwatt COMMAND --help", ""]
+    for name, module in commands().items():
+        try:
+            about = (importlib.import_module(module).__doc__ or "").partition("\n")[0]
+        except Exception as error:
+            about = f"It failed to load: {error!r}"
+        lines.append(f"  {name:<12} {about}")
+    return "\n".join(lines)

@@ -1,0 +1,20 @@
+"""The log of errors that nobody foresaw."""
+
+import contextlib
+import traceback
+from datetime import datetime
+from pathlib import Path
+
+from cipherwatt.model.folders import user_folder
+from cipherwatt.model.version import VERSION
+
+
+def log_crash(error: BaseException) -> Path:
+    """Append a traceback, which holds no variable's value, and return the log's path."""
+    path = user_folder("data") / "errors.log"
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"\n{datetime.now():%Y-%m-%d %H:%M:%S} CipherWatt {VERSION}\n")
+            traceback.print_exception(error, file=file)
+    return path

@@ -1,0 +1,117 @@
+"""Reads current and voltage from the lines that Arduino sketches print."""
+
+import math
+import re
+
+from cipherwatt.model.errors import MissingFact
+from cipherwatt.model.settings import Choice, Setting, Values
+from cipherwatt.model.units import CURRENT_UNITS, VOLTAGE_UNITS, unit_key
+
+TEXT_SETTINGS = (
+    Setting(
+        "column", "Current column", "",
+        "The label or number (from 1) of the current, if there are several.", advanced=True,
+    ),
+    Setting(
+        "current_unit", "Current unit", "", "If the numbers come without one.",
+        (Choice("", "As given"), *map(Choice, ("A", "mA", "uA", "nA"))), advanced=True,
+    ),
+    Setting(
+        "voltage_v", "Supply (V)", 0.0, "If no voltage is given. Without one, energy is unknown.",
+        minimum=0, maximum=1000, advanced=True,
+    ),
+    Setting(
+        "shunt_ohm", "Shunt (Ω)", 0.0, "If the readings are the voltage across a shunt.",
+        minimum=0, maximum=10_000, advanced=True,
+    ),
+    Setting(
+        "count_mv", "mV per count", 0.0,
+        "If they are a converter's counts: 0.1875 for an ADS1115 at its default gain.",
+        minimum=0, maximum=1000, advanced=True,
+    ),
+)  # fmt: skip
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_LABELLED = re.compile(
+    rf"([A-Za-z][\w ()/\[\]µ]{{0,40}}?) *[:=]\s*({_NUMBER})(?: ?([munµμ]?[AVW])(?![\w:=]))?"
+)
+_BARE = re.compile(rf"\s*{_NUMBER}(?:[\s,]+{_NUMBER})*[\s,]*")
+_COUNTS = re.compile(r"differential|ain\d")
+_SUPPLY_LABELS = ("bus", "supply", "vbus", "volt", "load")
+"""The best first: the sketches' "load voltage" is the one before the shunt."""
+
+
+def is_labelled(line: str) -> bool:
+    """Whether a line holds readings such as "Current: 81.20 mA"."""
+    return bool(_LABELLED.match(line.strip()))
+
+
+class TextReader:
+    """Takes lines one by one. `values` are those of `TEXT_SETTINGS`."""
+
+    def __init__(self, values: Values) -> None:
+        self._values = values
+        self._column = str(values["column"]).strip().lower()
+        self._voltage_v = float(values["voltage_v"]) or math.nan
+        self._supply_rank = -1 if values["voltage_v"] else len(_SUPPLY_LABELS)
+        self._names: list[str] = []
+        self.labels: dict[str, None] = {}
+        """All that were seen, in order."""
+
+    def take(self, line: str) -> tuple[float, float] | None:
+        """Return current and supply voltage, if the line gives the current."""
+        fields = self._fields(line)
+        current_a = None
+        for place, (label, number, unit) in enumerate(fields, 1):
+            self.labels[label] = None
+            if self._is_current(label, unit, place, len(fields)):
+                current_a = self._amperes(label, number, unit)
+            elif unit in VOLTAGE_UNITS and "shunt" not in label:
+                rank = next((i for i, word in enumerate(_SUPPLY_LABELS) if label.startswith(word)), 99)
+                if rank <= self._supply_rank:
+                    self._supply_rank, self._voltage_v = rank, number * VOLTAGE_UNITS[unit]
+        return None if current_a is None else (current_a, self._voltage_v)
+
+    def _fields(self, line: str) -> list[tuple[str, float, str]]:
+        if _BARE.fullmatch(line):
+            numbers = re.findall(_NUMBER, line)
+            names = self._names if len(self._names) == len(numbers) else [""] * len(numbers)
+            found = [(name, number, "") for name, number in zip(names, numbers, strict=True)]
+        elif not (found := _LABELLED.findall(line)) and line.strip():
+            self._names = re.split(r"[\s,]+", line.strip().strip(","))
+        return [
+            (label.strip(" :").lower(), float(number), unit_key(unit) or _unit_in(label))
+            for label, number, unit in found
+        ]
+
+    def _is_current(self, label: str, unit: str, place: int, count: int) -> bool:
+        if self._column:
+            return self._column in (label, str(place))
+        if not label and count > 1:
+            raise MissingFact("column", f"Each line has {count} numbers, and none is labelled.")
+        if label.startswith("ain"):
+            raise MissingFact("column", "The lines are a converter's inputs, such as AIN0.")
+        return unit in CURRENT_UNITS or label.startswith("curr") or label in ("", "i", "differential")
+
+    def _amperes(self, label: str, number: float, unit: str) -> float:
+        if unit in CURRENT_UNITS:
+            return number * CURRENT_UNITS[unit]
+        if _COUNTS.fullmatch(label):
+            number *= self._needed("count_mv", "The readings are a converter's counts.") / 1000
+        elif unit in VOLTAGE_UNITS:
+            number *= VOLTAGE_UNITS[unit]
+        elif given := self._values["current_unit"]:
+            return number * CURRENT_UNITS[unit_key(str(given))]
+        else:
+            raise MissingFact("current_unit", "The current has no unit.")
+        return number / self._needed("shunt_ohm", "The readings are voltages, not currents.")
+
+    def _needed(self, name: str, why: str) -> float:
+        if not self._values[name]:
+            raise MissingFact(name, why)
+        return float(self._values[name])
+
+
+def _unit_in(label: str) -> str:
+    found = re.search(r"[_(\[ ]([munµμ]?[av])[)\]]?$", label.strip(" :"), re.IGNORECASE)
+    return unit_key(found[1]) if found else ""

@@ -1,0 +1,277 @@
+"""The charts of a comparison, drawn once for the window, the report and picture files."""
+
+import io
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
+
+from cipherwatt.analysis.comparison import best_trade_offs
+from cipherwatt.analysis.labels import SEPARATOR, label_parts, numbered, run_labels, value_label
+from cipherwatt.analysis.metrics import METRICS
+from cipherwatt.analysis.results import RunResult
+
+MOST_OVERLAID = 7
+_LONGEST_LABEL = 48
+
+
+@dataclass(frozen=True)
+class Look:
+    """Colours. The default series is Okabe and Ito's, which suits any common colour blindness."""
+
+    background: str = "#ffffff"
+    text: str = "#1a202a"
+    muted: str = "#566170"
+    grid: str = "#e9ecf0"
+    warning: str = "#8a5a00"
+    series: Sequence[str] = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#b5a800", "#56b4e9", "#d55e00")
+
+    def colour(self, index: int) -> str:
+        """Return the colour of a series."""
+        return self.series[index % len(self.series)]
+
+    def hatch(self, index: int) -> str:
+        """Return what tells a series apart once the colours have run out."""
+        return ("", "////", "....", "xxxx")[index // len(self.series) % 4]
+
+    def style(self) -> dict[str, Any]:
+        """Return matplotlib's parameters. Users' text is never taken as mathematics."""
+        return {
+            "text.parse_math": False, "svg.fonttype": "path", "svg.hashsalt": "cipherwatt",
+            "font.size": 9, "text.color": self.text, "axes.labelcolor": self.muted,
+            "axes.facecolor": self.background, "axes.edgecolor": self.muted, "axes.axisbelow": True,
+            "axes.spines.top": False, "axes.spines.right": False, "grid.color": self.grid,
+            "xtick.color": self.muted, "ytick.color": self.muted, "legend.frameon": False,
+            "xtick.labelcolor": self.text, "ytick.labelcolor": self.text,
+        }  # fmt: skip
+
+
+@dataclass
+class Chart:
+    """One chart while it is drawn. `targets` pairs what can be clicked with its run."""
+
+    figure: Figure
+    results: list[RunResult]
+    metric: str
+    look: Look
+    targets: list[tuple[Any, RunResult]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.axes: Any = self.figure.add_subplot()
+        origins = {each.run.info.origin == "simulated" for each in self.results}
+        self.marks = [" (simulated)" * (len(origins) > 1 and r.run.info.origin == "simulated") for r in self.results]
+        names = run_labels([each.run for each in self.results])
+        self.labels = [_short(name) + mark for name, mark in zip(names, self.marks, strict=True)]
+        self.medians = [each.median(self.metric) or 0.0 for each in self.results]
+        if True in origins:
+            text = "SIMULATED" if len(origins) == 1 else "PARTLY SIMULATED"
+            self.axes.set_title(text, loc="right", color=self.look.warning, weight="bold", size=9)
+
+    def scale(self, axis: Any, metric: str, values: Sequence[float] = ()) -> None:
+        """Label an axis, which turns logarithmic if `values` lie far apart."""
+        about = METRICS[metric]
+        is_log = bool(values) and min(values) > 0 and max(values) > 60 * min(values)
+        if is_log:
+            (self.axes.set_xscale if axis is self.axes.xaxis else self.axes.set_yscale)("log")
+            axis.set_minor_formatter(NullFormatter())
+        shares = FuncFormatter(lambda value, _: about.format(value))
+        axis.set_major_formatter(shares if about.unit == "%" else EngFormatter(about.unit))
+        axis.set_label_text(f"{about.title} per transaction" + " (log scale)" * is_log)
+        axis.grid(True)
+
+    def rows(self) -> None:
+        """Give each run a row, from the top."""
+        self.axes.set_yticks(range(len(self.labels)), self.labels)
+        self.axes.set_ylim(max(len(self.labels), 4) - 0.4, -0.6)
+
+    def legend(self, handles: Sequence[Any], labels: Sequence[str]) -> None:
+        """Name the series beside the plot."""
+        self.axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
+
+    def arms(self, rows: Sequence[int]) -> Any:
+        """Return the two arms of each run's interval, for error bars."""
+        found = [self.results[row].stats[self.metric] for row in rows]
+        pairs = [(d.median - d.interval.low, d.interval.high - d.median) if d.interval else (math.nan,) * 2 for d in found]
+        return np.array(pairs).T.clip(0)
+
+
+def _short(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+
+
+def _bars(chart: Chart) -> None:
+    parts = label_parts([each.run for each in chart.results])
+    clocks = [each.get("clock_mhz", "") for each in parts]
+    rests = [SEPARATOR.join(text for name, text in each.items() if name != "clock_mhz") for each in parts]
+    rests = [_short(rest) + mark for rest, mark in zip(rests, chart.marks, strict=True)]
+    groups, series = list(dict.fromkeys(rests)), list(dict.fromkeys(clocks))
+    is_grid = len(set(zip(rests, clocks, strict=True))) == len(parts) > len(groups) > 1
+    if not (is_grid and all(clocks) and len(groups) <= 10 and max(map(len, groups)) < 20):
+        _ranked_bars(chart)
+        return
+    series.sort(key=lambda text: int(text.split()[0]))
+    width, handles = 0.8 / len(series), []
+    for index, clock in enumerate(series):
+        rows = [row for row, each in enumerate(clocks) if each == clock]
+        places = [groups.index(rests[row]) - 0.4 + width * (index + 0.5) for row in rows]
+        heights, look = [chart.medians[row] for row in rows], chart.look
+        bars = chart.axes.bar(places, heights, width * 0.92, yerr=chart.arms(rows), color=look.colour(index), ecolor=look.text)
+        chart.targets += zip(bars, (chart.results[row] for row in rows), strict=True)
+        handles.append(bars)
+    chart.axes.set_xticks(range(len(groups)), [each.replace(SEPARATOR, "\n") for each in groups])
+    chart.scale(chart.axes.yaxis, chart.metric, chart.medians)
+    chart.legend(handles, series)
+
+
+def _ranked_bars(chart: Chart) -> None:
+    rows, look = range(len(chart.results)), chart.look
+    bars = chart.axes.barh(rows, chart.medians, 0.7, xerr=chart.arms(rows), color=look.colour(0), ecolor=look.text)
+    chart.targets += zip(bars, chart.results, strict=True)
+    chart.scale(chart.axes.xaxis, chart.metric, chart.medians)
+    for row, result in enumerate(chart.results):
+        found = result.stats[chart.metric]
+        place = (found.interval.high if found.interval else found.median, row)
+        text = METRICS[chart.metric].format(found.median)
+        chart.axes.annotate(text, place, (5, 0), textcoords="offset points", va="center")
+    chart.axes.margins(x=0.12)
+    chart.rows()
+
+
+def _boxes(chart: Chart) -> None:
+    line, look = {"color": chart.look.muted}, chart.look
+    drawn = chart.axes.boxplot(
+        [each.values(chart.metric) for each in chart.results],
+        positions=range(len(chart.results)), orientation="horizontal", widths=0.6, patch_artist=True,
+        boxprops={"facecolor": look.colour(0), "edgecolor": look.colour(0)},
+        medianprops={"color": look.text}, whiskerprops=line, capprops=line,
+        flierprops={"markeredgecolor": look.muted, "markersize": 4},
+    )  # fmt: skip
+    chart.targets += zip(drawn["boxes"], chart.results, strict=True)
+    chart.scale(chart.axes.xaxis, chart.metric, chart.medians)
+    chart.rows()
+
+
+def _histograms(chart: Chart) -> None:
+    """Runs lie far apart and are narrow, so each is drawn about its own median."""
+    medians = [median or 1.0 for median in chart.medians]
+    shares = [100 * (r.values(chart.metric) / m - 1) for r, m in zip(chart.results, medians, strict=True)]
+    reach = max(float(np.abs(np.concatenate(shares)).max()), 0.01)
+    edges = np.linspace(-reach, reach, 42)
+    for row, (result, values) in enumerate(zip(chart.results, shares, strict=True)):
+        counts = np.histogram(values, edges)[0]
+        colour = chart.look.colour(int(bool(result.stats[chart.metric].peaks)))
+        steps = chart.axes.stairs(row + 0.4 - 0.8 * counts / counts.max(), edges, baseline=row + 0.4, fill=True, color=colour)
+        chart.targets.append((steps, result))
+        chart.labels[row] += " (two peaks)" * bool(result.stats[chart.metric].peaks)
+    chart.axes.set_xlabel(f"{METRICS[chart.metric].title}: % from each run's median")
+    chart.axes.xaxis.grid(True)
+    chart.rows()
+
+
+def _phases(chart: Chart) -> None:
+    metric = chart.metric if chart.metric in ("energy_j", "energy_above_idle_j", "charge_c") else "time_s"
+    amounts = [{p.name: value for p in r.phases if (value := getattr(p, metric))} for r in chart.results]
+    names = list(dict.fromkeys(name for each in amounts for name in each))
+    starts, rows, handles = np.zeros(len(amounts)), range(len(amounts)), []
+    for index, name in enumerate(names):
+        widths, look = np.array([each.get(name, 0.0) for each in amounts]), chart.look
+        handles.append(chart.axes.barh(rows, widths, 0.7, starts, color=look.colour(index), hatch=look.hatch(index), edgecolor=look.background, linewidth=0))
+        chart.targets += zip(handles[-1], chart.results, strict=True)
+        starts = starts + widths
+    totals = np.array([each.stats[metric].mean if metric in each.stats else 0.0 for each in chart.results])
+    if ((rest := (totals - starts).clip(0)) > 0.002 * totals).any():
+        handles.append(chart.axes.barh(rows, rest, 0.7, starts, color=chart.look.muted, alpha=0.5))
+        names.append("unresolved")
+    chart.scale(chart.axes.xaxis, metric)
+    chart.rows()
+    chart.legend(handles, names)
+
+
+def _overlay(chart: Chart) -> None:
+    traced = [row for row, each in enumerate(chart.results) if each.samples]
+    shown = traced[:: math.ceil(len(traced) / MOST_OVERLAID) or 1]
+    handles = []
+    for index, row in enumerate(shown):
+        result = chart.results[row]
+        typical = sorted(result.counted, key=lambda each: each.time_s)[len(result.counted) // 2].transaction
+        margin_s = 0.04 * (typical.end_s - typical.start_s)
+        found = result.run.trace.envelope(typical.start_s - margin_s, typical.end_s + margin_s, 500)
+        times = (found.time_s - typical.start_s).repeat(2)
+        values = np.column_stack([found.low, found.high]).ravel()
+        handles += chart.axes.plot(times, values, color=chart.look.colour(index), linewidth=0.9)
+        chart.targets.append((handles[-1], result))
+    some = f"; {len(shown)} of {len(traced)} runs" * (len(shown) < len(traced))
+    chart.axes.set(xlabel=f"Time from the start of the median transaction{some}", ylabel="Current")
+    chart.axes.xaxis.set_major_formatter(EngFormatter("s"))
+    chart.axes.yaxis.set_major_formatter(EngFormatter("A"))
+    chart.axes.grid(True)
+    chart.legend(handles, [chart.labels[row] for row in shown])
+
+
+def _trade_offs(chart: Chart) -> None:
+    best, look = best_trade_offs(chart.results, chart.metric), chart.look
+    rated = [(row, found.bits) for row, r in enumerate(chart.results) if (found := r.run.info.security)]
+    kinds: dict[str, Any] = {}
+    for row, bits in rated:
+        result, is_best = chart.results[row], chart.results[row] in best
+        style = {"marker": "D", "color": look.colour(1), "zorder": 3} if is_best else {"marker": "o", "color": look.colour(0)}
+        [dot] = chart.axes.plot(bits, chart.medians[row], linestyle="", **style)
+        chart.targets.append((dot, result))
+        kinds["Best trade-off" if is_best else "Other setups"] = dot
+        if is_best and len(best) <= 8:
+            chart.axes.annotate(chart.labels[row], (bits, chart.medians[row]), (8, -3), textcoords="offset points")
+    levels = sorted({bits for _, bits in rated})
+    chart.axes.set_xticks(levels, [value_label("security_bits", bits) for bits in levels])
+    chart.axes.set_xlabel("Security level")
+    chart.axes.margins(x=0.25, y=0.1)
+    chart.scale(chart.axes.yaxis, chart.metric, [chart.medians[row] for row, _ in rated])
+    chart.legend(list(kinds.values()), list(kinds))
+
+
+KINDS: dict[str, tuple[str, Callable[[Chart], None]]] = {
+    "bars": ("Medians", _bars),
+    "boxes": ("Box plots", _boxes),
+    "histograms": ("Histograms", _histograms),
+    "phases": ("Phases", _phases),
+    "overlay": ("Traces", _overlay),
+    "trade-offs": ("Cost and security", _trade_offs),
+}
+BY_ROWS = ("bars", "boxes", "histograms", "phases")
+
+
+def height_in(kind: str, results: Sequence[RunResult]) -> float:
+    """Return the height that a chart needs, in inches."""
+    parts = label_parts([each.run for each in results])
+    grouped = kind == "bars" and 2 < len(parts) <= 30 and all("clock_mhz" in p and len(p) == 2 for p in parts)
+    return max(3.4, 0.9 + 0.2 * len(results)) if kind in BY_ROWS and not grouped else 3.8
+
+
+def draw(figure: Figure, kind: str, results: Sequence[RunResult], metric: str, look: Look) -> list[tuple[Any, RunResult]]:
+    """Draw one of `KINDS` on an empty figure, and return what can be clicked."""
+    known = [each for each in results if metric in each.stats]
+    with matplotlib.rc_context(look.style()):
+        figure.set(facecolor=look.background, layout_engine="constrained")
+        if not known:
+            text = f"No run has a figure for {METRICS[metric].title.lower()}."
+            figure.text(0.5, 0.5, text, ha="center", color=look.muted)
+            return []
+        chart = Chart(figure, known, metric, look)
+        chart.labels = numbered(chart.labels)
+        KINDS[kind][1](chart)
+        # Ticks are made late, and would miss the style.
+        chart.axes.tick_params(which="both", colors=look.muted, labelcolor=look.text, labelsize=9, grid_color=look.grid)
+    return chart.targets
+
+
+def picture(kind: str, results: Sequence[RunResult], metric: str, file_format: str) -> bytes:
+    """Return a chart as "png" or "svg"."""
+    figure, look, data = Figure((9, height_in(kind, results))), Look(), io.BytesIO()
+    draw(figure, kind, results, metric, look)
+    with matplotlib.rc_context(look.style()):
+        figure.savefig(data, format=file_format, dpi=160, metadata={"Date": None} if file_format == "svg" else None)
+    return data.getvalue()

@@ -1,0 +1,136 @@
+"""Published figures beside a study's results, and which of its findings hold."""
+
+import csv
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from cipherwatt.analysis.comparison import difference
+from cipherwatt.analysis.metrics import METRICS, percent
+from cipherwatt.analysis.results import RunResult
+from cipherwatt.analysis.statistics import rank_correlation
+from cipherwatt.model.folders import data_folder
+
+_SCALES = {"s": ("time_s", 1.0), "mJ": ("energy_above_idle_j", 1e-3), "W": ("mean_power_w", 1.0)}
+_SIZES = {"10 kB": 10_000, "100 kB": 100_000, "1 MB": 1_000_000}
+_PAIRS = {"80 bit": ("rsa1024", "secp192r1"), "112 bit": ("rsa2048", "secp224r1"), "128 bit": ("rsa3072", "secp256r1")}
+
+
+@dataclass(frozen=True)
+class Row:
+    """A published figure, and ours for the same thing if we have one."""
+
+    board: str
+    what: str
+    metric: str
+    published: float
+    ours: float | None = None
+
+    @property
+    def error(self) -> float | None:
+        """How far ours is from it, as a fraction."""
+        return None if self.ours is None else self.ours / self.published - 1
+
+    def format(self, value: float | None) -> str:
+        """Write either figure."""
+        return METRICS[self.metric].format(value) if self.metric else percent(value)
+
+
+@dataclass(frozen=True)
+class Study:
+    """`findings` pairs each of the study's claims with our verdict."""
+
+    name: str
+    credit: str
+    note: str
+    rows: list[Row]
+    findings: list[tuple[str, str]]
+
+    def agreement(self) -> tuple[int, float | None, float] | None:
+        """Return how many times can be compared, their rank correlation and their median error."""
+        pairs = [(r.published, r.ours) for r in self.rows if r.metric == "time_s" and r.ours]
+        if not pairs:
+            return None
+        error = median(abs(ours / published - 1) for published, ours in pairs)
+        return len(pairs), rank_correlation(*zip(*pairs, strict=True)), error
+
+
+def studies_of(results: Sequence[RunResult]) -> Iterator[Study]:
+    """Yield the studies that runs were made for. Simulated and measured runs are kept apart."""
+    folder = data_folder("resources") / "studies"
+    known = tomllib.loads((folder / "studies.toml").read_text("utf-8"))
+    with (folder / "published.csv").open(encoding="utf-8", newline="") as file:
+        published = list(csv.DictReader(file))
+    groups: dict[tuple[str, str], list[RunResult]] = {}
+    for result in results:
+        if (name := str(result.run.info.provenance.get("study"))) in known and result.ok:
+            groups.setdefault((name, result.run.info.origin), []).append(result)
+    for (name, origin), own in groups.items():
+        about = known[name]
+        rows = [_row(each, about, own) for each in published if each["study"] == name]
+        findings = list(_clock_findings(own, origin == "simulated")) if about.get("findings") else []
+        yield Study(f"{name} ({origin})", about["credit"], about["note"], rows, findings)
+
+
+def _find(results: Sequence[RunResult], wanted: dict[str, Any]) -> RunResult | None:
+    def fits(result: RunResult) -> bool:
+        values = result.run.info.setup.values()
+        values["board"] = str(values.get("board")).removeprefix("virtual-")
+        return all(values.get(name) == value for name, value in wanted.items())
+
+    return next(filter(fits, results), None)
+
+
+def _row(given: dict[str, str], about: dict[str, Any], results: Sequence[RunResult]) -> Row:
+    operation, parameter, clock = given["operation"], given["parameter"], given["clock_mhz"]
+    what = ", ".join(filter(None, (operation, parameter, clock and f"{clock} MHz")))
+    board = about["boards"].get(given["board"])
+    wanted = {**(board or {"board": None}), **({"clock_mhz": int(clock)} if clock else {})}
+    if given["unit"] == "%":
+        saving = _saving(results, wanted, parameter)
+        return Row(given["board"], what, "", float(given["value"]) / 100, saving)
+    metric, scale = _SCALES[given["unit"]]
+    if parameter:
+        wanted |= {"payload_bytes": _SIZES[parameter]} if parameter in _SIZES else {"key": parameter}
+    settings = about["operations"].get(operation)
+    found = _find(results, wanted | settings) if settings else None
+    return Row(given["board"], what, metric, float(given["value"]) * scale, found and found.median(metric))
+
+
+def _saving(results: Sequence[RunResult], wanted: dict[str, Any], level: str) -> float | None:
+    rsa, ecdsa = (_find(results, wanted | {"key": key}) for key in _PAIRS[level])
+    change = difference(rsa, ecdsa, "energy_j").change if rsa and ecdsa else None
+    return None if change is None else -change
+
+
+def _verdict(holds: Sequence[bool], detail: str = "") -> str:
+    if not holds:
+        return "Not tested: its setups are missing."
+    word = "Holds" if all(holds) else "Does not hold"
+    return f"{word}: true in {sum(holds)} of {len(holds)} cases, by medians.{detail}"
+
+
+def _clock_findings(results: Sequence[RunResult], simulated: bool) -> Iterator[tuple[str, str]]:
+    clocks = sorted({clock for each in results if (clock := each.run.info.setup.clock_mhz)})
+    savings = {
+        (level, clock): saving
+        for level in _PAIRS
+        for clock in clocks
+        if (saving := _saving(results, {"clock_mhz": clock}, level)) is not None
+    }
+    yield "ECDSA costs less than RSA at each security level.", _verdict([s > 0 for s in savings.values()])
+    costs: dict[str | None, dict[int | None, float]] = {}
+    for each in results:
+        if energy_j := each.median("energy_j"):
+            costs.setdefault(each.run.info.setup.key, {})[each.run.info.setup.clock_mhz] = energy_j
+    fastest = [min(c, key=c.__getitem__) == clocks[-1] for c in costs.values() if len(c) > 1]
+    assumed = " Assumed, not reproduced: it follows from the model's currents alone." * simulated
+    yield "The highest clock costs the least energy per request.", _verdict(fastest, assumed)
+    strong = [saving for (level, _), saving in savings.items() if level == "128 bit"]
+    detail = f" Here it saves {percent(median(strong))}." if strong else ""
+    detail += " The model was fitted on these two keys, so this is no independent test." * simulated
+    yield "At 128 bit, ECDSA saves about two thirds.", _verdict([abs(s - 2 / 3) < 0.1 for s in strong], detail)
+    p256, p224 = (costs.get(key, {}).get(240) for key in ("secp256r1", "secp224r1"))
+    yield "At 240 MHz, P-256 costs less than P-224.", _verdict([p256 < p224] if p256 and p224 else [])

@@ -1,0 +1,166 @@
+"""Writes runs, or a stretch of them, as a smaller session, as CSV or as JSON."""
+
+import csv
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cipherwatt.analysis.labels import run_labels
+from cipherwatt.analysis.metrics import METRICS
+from cipherwatt.analysis.results import analyse
+from cipherwatt.analysis.summary import summarise
+from cipherwatt.model.errors import InputError, suggestion
+from cipherwatt.model.events import Transaction
+from cipherwatt.model.job import Job
+from cipherwatt.model.run import Run
+from cipherwatt.model.samples import Samples
+from cipherwatt.storage.files import PathLike, real_path, replacing
+from cipherwatt.storage.session import Session
+from cipherwatt.storage.writer import SessionWriter
+
+SAMPLE_HEADER = "run,time_s,current_a,voltage_v,flags,marker,simulated"
+_FORMULA_STARTS = tuple("=+-@\t\r\n＝＋－＠")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Runs, and the stretch of each. Only transactions that lie wholly inside it are taken."""
+
+    runs: Sequence[Run]
+    start_s: float = -math.inf
+    end_s: float = math.inf
+    job: Job = field(default_factory=Job)
+
+    def holds(self, transaction: Transaction) -> bool:
+        """Whether a transaction is taken."""
+        return self.start_s <= transaction.start_s and transaction.end_s <= self.end_s
+
+    def blocks(self, run: Run) -> Iterator[Samples]:
+        """Yield a run's samples, minding Stop."""
+        trace = run.trace
+        first_s, last_s = max(self.start_s, trace.start_s), min(self.end_s, trace.end_s)
+        for block in trace.blocks(self.start_s, self.end_s):
+            self.job.check()
+            done = (float(block.time_s[0]) - first_s) / max(last_s - first_s, 1e-9)
+            self.job.progress(f"Writing run {run.id}", max(done, 0.0))
+            yield block
+
+
+def copy_runs(selection: Selection, writer: SessionWriter) -> list[int]:
+    """Add the selection to a session, and return the ids that its runs have there."""
+    low, high, ids = selection.start_s, selection.end_s, []
+    for run in selection.runs:
+        takes = tuple(
+            replace(take, start_s=max(take.start_s, low), end_s=min(take.end_s, high))
+            for take in run.info.takes
+            if take.end_s > low and take.start_s < high
+        )
+        marks = tuple(mark for mark in run.info.marks if low <= mark.time_s <= high)
+        # Cut ends are no longer known to be idle, so the idle level is then found anew.
+        cut = {"excerpt": True} if low > run.trace.start_s or high < run.trace.end_s else {}
+        provenance = {**run.info.provenance, **cut}
+        ids.append(writer.begin_run(replace(run.info, status="recording", takes=takes, marks=marks, provenance=provenance)))
+        for block in selection.blocks(run):
+            writer.add_samples(ids[-1], block)
+        writer.add_transactions(ids[-1], *filter(selection.holds, run.transactions))
+        writer.update_run(ids[-1], status=run.info.status.replace("recording", "stopped"))
+    return ids
+
+
+def _session(session: Session, selection: Selection, path: Path) -> None:
+    with SessionWriter.create(path, overwrite=True) as writer:
+        writer.set_notes(session.notes)
+        for name, value in session.meta.items():
+            writer.set_meta(name, value)
+        copy_runs(selection, writer)
+
+
+def _samples(session: Session, selection: Selection, path: Path) -> None:
+    with path.open("w", encoding="ascii", newline="") as file:
+        file.write(SAMPLE_HEADER + "\n")
+        for run in selection.runs:
+            counted = [each for each in run.transactions if each.ok and not each.warmup]
+            edges = np.array([(each.start_s, each.end_s) for each in filter(selection.holds, counted)])
+            row = f"{run.id},%r,%.9g,%.9g,%d,%d,{int(run.info.origin == 'simulated')}\n"
+            for block in selection.blocks(run):
+                step_s = float(np.median(np.diff(block.time_s))) if len(block) > 1 else 0.0
+                marker = np.searchsorted(edges.ravel(), block.time_s + step_s / 2) % 2
+                columns = (each.tolist() for each in (*vars(block).values(), marker))
+                file.writelines(row % values for values in zip(*columns, strict=True))
+
+
+def _transaction_rows(selection: Selection) -> Iterator[dict[str, Any]]:
+    for run, label in zip(selection.runs, run_labels(selection.runs), strict=True):
+        selection.job.check()
+        setup = run.info.setup
+        shared = {"run": run.id, "label": label, "origin": run.info.origin}
+        shared |= {name: value for name, value in vars(setup).items() if name != "options"}
+        for result in analyse(run).transactions:
+            event = result.transaction
+            if selection.holds(event):
+                yield shared | {
+                    "transaction": result.index + 1,
+                    "start_s": event.start_s,
+                    "counted": result.counted,
+                    **{name: getattr(result, name) for name in METRICS},
+                    "flags": " ".join(result.flags),
+                    "error": event.error,
+                }
+
+
+def _as_text(value: object) -> object:
+    """Keep a spreadsheet from running text as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula else value
+
+
+def _results(session: Session, selection: Selection, path: Path) -> None:
+    rows = list(_transaction_rows(selection))
+    if not rows:
+        raise InputError("There is no whole transaction to export. Choose more, or export samples.")
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        # Quoting all text keeps a semicolon inside it from starting a cell in some locales.
+        table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        table.writerows([list(rows[0]), *(map(_as_text, row.values()) for row in rows)])
+
+
+def _json(session: Session, selection: Selection, path: Path) -> None:
+    runs = [
+        replace(run, transactions=tuple(filter(selection.holds, run.transactions)))
+        for run in selection.runs
+    ]
+    content = summarise(runs) | {"transactions": list(_transaction_rows(selection))}
+    path.write_text(json.dumps(content | {"notes": session.notes}, indent=1), "utf-8")
+
+
+KINDS: dict[str, Callable[[Session, Selection, Path], None]] = {
+    "session": _session,
+    "samples": _samples,
+    "results": _results,
+    "json": _json,
+}
+_BY_SUFFIX = {".h5": "session", ".hdf5": "session", ".csv": "samples", ".json": "json"}
+
+
+def export(
+    session: Session, selection: Selection, path: PathLike, kind: str = "", overwrite: bool = False
+) -> None:
+    """Write one of `KINDS`, by default the one that the suffix suggests. It appears only whole."""
+    target = real_path(path)
+    kind = kind or _BY_SUFFIX.get(target.suffix.lower(), "")
+    if kind not in KINDS:
+        raise InputError(f"The kind of export is not clear from {target.name}. {suggestion(kind, KINDS)}")
+    if target == session.path:
+        raise InputError(f"{target} is the session itself. Choose another name.")
+    whole = (selection.start_s, selection.end_s) == (-math.inf, math.inf)
+    has_data = any(r.trace.stats(selection.start_s, selection.end_s).samples for r in selection.runs)
+    if not selection.runs or not (has_data or (whole and kind != "samples")):
+        raise InputError("There are no samples to export. Choose other runs, or another range.")
+    with replacing(target, overwrite) as draft:
+        KINDS[kind](session, selection, draft)
+        selection.job.check()

@@ -1,0 +1,58 @@
+"""What the user can tell about a log, and the blocks that every reader makes of one."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cipherwatt.model.serial_text import TEXT_SETTINGS
+from cipherwatt.model.settings import Choice, Setting
+from cipherwatt.model.units import TIME_UNITS
+
+_AS_GIVEN = Choice("", "As given")
+SETTINGS = (
+    *TEXT_SETTINGS,
+    Setting("time_column", "Time column", "", "Its name, or its number from 1."),
+    Setting(
+        "time_unit", "Time unit", "", "If the times come without one.",
+        (_AS_GIVEN, *map(Choice, TIME_UNITS)),
+    ),
+    Setting(
+        "rate_hz", "Rate (S/s)", 0.0, "If there are no times. Given, it replaces them.",
+        minimum=0, maximum=1e9,
+    ),
+    Setting(
+        "decimal", "Decimal mark", "", "If a number such as 1,234 could be read both ways.",
+        (_AS_GIVEN, Choice("point"), Choice("comma")),
+    ),
+    Setting("marker_column", "Marker column", "", "A column that is 1 during each transaction."),
+    Setting(
+        "min_gap_s", "Least gap (s)", 0.0, "Join bursts closer than this. 0 finds a value.",
+        minimum=0, maximum=1e6,
+    ),
+)  # fmt: skip
+
+Floats = NDArray[np.float64]
+
+
+@dataclass
+class Block:
+    """Rows in SI units. `columns` has "current", and may have "time", "voltage" and others."""
+
+    columns: dict[str, Floats]
+    lines: NDArray[np.int64]
+    """Each row's number in the file."""
+    done: float
+    """The fraction of the file read so far."""
+
+
+@dataclass
+class Traits:
+    """What a reader has found out, at the latest when it yields its first block."""
+
+    format: str = "table"
+    rate_hz: float = 0.0
+    gap_steps: float = 10.0
+    """A step of time so many times the usual one means that samples are missing."""
+    stamped_at_end: bool = False
+    warnings: list[str] = field(default_factory=list)

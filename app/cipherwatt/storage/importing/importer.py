@@ -1,0 +1,122 @@
+"""Imports a log, or another session, as runs."""
+
+import csv
+import itertools
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from cipherwatt.analysis.bursts import detect
+from cipherwatt.model.errors import InputError, MissingFact
+from cipherwatt.model.job import Job
+from cipherwatt.model.run import RunInfo
+from cipherwatt.model.settings import Values, parse_all
+from cipherwatt.model.setup import Setup
+from cipherwatt.model.version import VERSION
+from cipherwatt.storage import unsaved
+from cipherwatt.storage.exporting import Selection, copy_runs
+from cipherwatt.storage.files import PathLike, open_input, real_path, reason
+from cipherwatt.storage.importing import binary, text
+from cipherwatt.storage.importing.assembly import Assembly
+from cipherwatt.storage.importing.facts import SETTINGS, Block, Traits
+from cipherwatt.storage.importing.layout import find_layout
+from cipherwatt.storage.importing.serial_log import is_serial_log, serial_blocks
+from cipherwatt.storage.importing.table import TableReader
+from cipherwatt.storage.session import is_hdf5, open_session
+from cipherwatt.storage.writer import SessionWriter
+
+MAX_SAMPLES = 2_000_000_000
+_MAX_RUNS = 1000
+_HEAD_LINES = 300
+
+
+def import_into(path: PathLike, writer: SessionWriter, given: Mapping[str, object], job: Job) -> list[int]:
+    """Add a file's runs to a session that is thrown away if this fails. Return their ids."""
+    source, facts = real_path(path), parse_all(SETTINGS, given, "An import")
+    if is_hdf5(source):
+        with open_session(source) as other:
+            return copy_runs(Selection(other.runs, job=job), writer)
+    try:
+        return _import_log(source, writer, facts, job)
+    except MissingFact as missing:
+        raise MissingFact(missing.setting, f"{source.name}: {missing.why}") from missing
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{source.name}: {error}") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {source}: {reason(error)}. Check the file.") from error
+
+
+def add_import(path: PathLike, writer: SessionWriter, given: Mapping[str, object], job: Job) -> list[int]:
+    """As `import_into`, but by way of a scratch session, so that a bad file adds nothing."""
+    scratch = unsaved.new_path().with_suffix(".part")
+    try:
+        with SessionWriter.create(scratch) as staging:
+            import_into(path, staging, given, job)
+            return copy_runs(Selection(staging.runs), writer)
+    finally:
+        unsaved.discard(scratch)
+
+
+def _blocks(path: Path, facts: Values, traits: Traits) -> Iterator[Block]:
+    with open_input(path) as file:
+        magic = file.read(6)
+    if magic.startswith(b"PK\x03\x04"):
+        return binary.ppk2_blocks(path, facts, traits)
+    if magic == b"jlsfmt":
+        return binary.jls_blocks(path, facts, traits)
+    if path.suffix.lower() == ".ppk":
+        raise InputError("This is Nordic's old format. Open it in their app, which makes a .ppk2.")
+    pieces = text.line_blocks(path)
+    first = next(pieces, ([], False, 1.0))
+    head, pieces = first[0][:_HEAD_LINES], itertools.chain([first], pieces)
+    if is_serial_log(head):
+        return serial_blocks(pieces, facts, traits)
+    return TableReader(find_layout(head, facts, path.name, traits), traits).blocks(pieces)
+
+
+def _by_run(blocks: Iterator[Block]) -> Iterator[tuple[float, Block]]:
+    """Cut blocks where our own export goes on to another run."""
+    for block in blocks:
+        runs = np.nan_to_num(block.columns.get("run", np.zeros(1)))
+        cuts = [0, *(np.flatnonzero(np.diff(runs)) + 1).tolist(), len(block.lines)]
+        for first, last in itertools.pairwise(cuts):
+            columns = {role: values[first:last] for role, values in block.columns.items()}
+            yield float(runs[first]), Block(columns, block.lines[first:last], block.done)
+
+
+def _import_log(path: Path, writer: SessionWriter, facts: Values, job: Job) -> list[int]:
+    traits, total = Traits(), 0
+    runs: list[tuple[int, Assembly, bool]] = []
+    for number, group in itertools.groupby(_by_run(_blocks(path, facts, traits)), lambda pair: pair[0]):
+        assembly, run_id = Assembly(facts, traits), 0
+        for _, block in group:
+            job.check()
+            job.progress("Reading", block.done)
+            if (total := total + len(block.lines)) > MAX_SAMPLES or len(runs) > _MAX_RUNS:
+                raise InputError(f"It is over the limit of {MAX_SAMPLES:,} samples or {_MAX_RUNS:,} runs. Split it.")
+            if not run_id:
+                run_id = writer.begin_run(_describe(path, number, block, facts, traits))
+                runs.append((run_id, assembly, "marker" in block.columns))
+            writer.add_samples(run_id, assembly.samples(block))
+    if total < 2:
+        raise InputError("It has fewer than two readings. Choose a log of time and current.")
+    job.progress("Finding transactions", None)
+    for run_id, assembly, marked in runs:
+        least_s = float(facts["min_gap_s"]) or None
+        found = assembly.pulses if marked else detect(writer.run(run_id).trace, least_s, job)
+        writer.add_transactions(run_id, *found)
+        writer.update_run(run_id, status="complete", warnings=tuple(traits.warnings))
+    return [run_id for run_id, _, _ in runs]
+
+
+def _describe(path: Path, number: float, block: Block, facts: Values, traits: Traits) -> RunInfo:
+    told = {f"import_{name}": value for name, value in facts.items() if value}
+    return RunInfo(
+        setup=Setup(),
+        origin="simulated" if block.columns.get("simulated", [0])[0] else "imported",
+        name=f"{path.stem} #{number:.0f}" if number else path.stem,
+        started_utc=datetime.now(UTC).isoformat(timespec="seconds"),
+        provenance={"cipherwatt_version": VERSION, "file": path.name, "format": traits.format, **told},
+    )

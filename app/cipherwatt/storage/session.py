@@ -1,0 +1,140 @@
+"""Opens a session for reading: finished, cut short by a crash, or still being recorded."""
+
+import contextlib
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from cipherwatt.model.errors import CipherWattError, InputError
+from cipherwatt.model.run import Run, RunInfo
+from cipherwatt.storage import journal, schema
+from cipherwatt.storage.codec import from_plain
+from cipherwatt.storage.disk import Disk
+from cipherwatt.storage.files import PathLike, open_input, real_path
+from cipherwatt.storage.source import Source
+from cipherwatt.storage.trace import StoredTrace, summary_rows
+
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+
+
+def is_hdf5(path: Path) -> bool:
+    """Whether a file starts as a session does."""
+    with open_input(path) as file:
+        return file.read(len(_HDF5)) == _HDF5
+
+
+class Session:
+    """The runs of a file as they stood when it was opened. Samples are read as they are needed."""
+
+    def __init__(self, path: PathLike) -> None:
+        real = real_path(path)
+        if not is_hdf5(real):
+            raise InputError(f"{real} is not a CipherWatt session. If it is a log, import it.")
+        self._source = Source(real)
+        try:
+            about, ids = self._source.inspect(self._contents)
+            self._notes: str = about["notes"]
+            self._meta: dict[str, Any] = about["meta"]
+            self._runs = {run_id: self._load(run_id) for run_id in ids}
+        except BaseException:
+            self._source.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def path(self) -> Path:
+        """Where the file is."""
+        return self._source.path
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        """The runs, in the order in which they began."""
+        return tuple(self._runs.values())
+
+    @property
+    def notes(self) -> str:
+        """The user's notes."""
+        return self._notes
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        """Facts about the whole session, such as the plan of a sweep."""
+        return dict(self._meta)
+
+    def run(self, run_id: int) -> Run:
+        """Return a run by its id."""
+        if run_id not in self._runs:
+            known = ", ".join(map(str, self._runs)) or "none"
+            raise InputError(f"{self.path} has no run {run_id}. Its runs are: {known}.")
+        return self._runs[run_id]
+
+    def close(self) -> None:
+        """Release the file. Its traces can then no longer be read."""
+        self._source.close()
+
+    def _contents(self, file: Any) -> tuple[dict[str, Any], list[int]]:
+        if _attribute(file, "format", "S") != schema.FORMAT.encode():
+            raise InputError(f"{self.path} is an HDF5 file, but no CipherWatt session. Choose one.")
+        if (version := _attribute(file, "format_version", "i")) is None:
+            raise ValueError("it has no format version")
+        if version > schema.VERSION:
+            raise InputError(
+                f"{self.path} has format version {version}, and this CipherWatt reads up to "
+                f"{schema.VERSION}. Upgrade CipherWatt."
+            )
+        about = schema.read_json(file, "about")
+        if not isinstance(about["notes"], str) or not isinstance(about["meta"], dict):
+            raise ValueError("its notes are no text")
+        return about, sorted(map(int, schema.member(file, "runs")))
+
+    def _load(self, run_id: int) -> Run:
+        path = schema.run_path(run_id)
+        info, stored, rows = self._source.inspect(partial(self._read_run, path))
+        try:
+            transactions = schema.decode_transactions(*rows)
+        except ValueError as error:
+            raise self._source.damaged(error) from error
+        if info.status == "recording" and not self._is_being_recorded():
+            info = replace(info, status="interrupted")
+        return Run(run_id, info, transactions, StoredTrace(self._source, path, stored))
+
+    def _is_being_recorded(self) -> bool:
+        return journal.has_writer(self.path)
+
+    def _read_run(self, path: str, file: Any) -> tuple[RunInfo, dict[str, int], list[Any]]:
+        group, most = schema.member(file, path), max(self._source.size, 1 << 20)
+        stored = {each.name: len(schema.dataset(group, each, most)) for each in schema.SAMPLE_TABLES}
+        if len(counts := set(stored.values())) > 1:
+            raise ValueError("its columns differ in length")
+        for level, count in enumerate(summary_rows(counts.pop()), 1):
+            table = schema.summary_table(level)
+            stored[table.name] = count
+            if len(schema.dataset(group, table, most)) != count:
+                raise ValueError("its summaries do not match its samples")
+        rows = [schema.dataset(group, each, most)[:] for each in (schema.TRANSACTIONS, schema.PHASES)]
+        return from_plain(RunInfo, schema.read_json(group, "info")), stored, rows
+
+
+def _attribute(file: Any, name: str, kind: str) -> Any:
+    if name not in file.attrs:
+        return None
+    found = file.attrs.get_id(name)
+    return file.attrs[name] if found.shape == () and np.dtype(found.dtype).kind == kind else None
+
+
+def open_session(path: PathLike) -> Session:
+    """Open a session. If a crash cut its last commit short, that is finished first."""
+    session = Session(path)
+    if journal.path_of(session.path).exists() and not journal.has_writer(session.path):
+        # It reads whole already. This lets other HDF5 programs read it too, where we may write.
+        with contextlib.suppress(CipherWattError, OSError), contextlib.closing(Disk(session.path)) as disk:
+            disk.recover()
+    return session

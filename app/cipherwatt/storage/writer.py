@@ -1,0 +1,252 @@
+"""Records into a session. Changes show at once, and a thread commits them a few times a second."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self, cast
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from cipherwatt.model.errors import CipherWattError, InputError, StorageError
+from cipherwatt.model.events import Transaction
+from cipherwatt.model.run import Run, RunInfo
+from cipherwatt.model.samples import Samples
+from cipherwatt.storage import schema
+from cipherwatt.storage.column import Column
+from cipherwatt.storage.disk import Disk
+from cipherwatt.storage.files import PathLike, real_path, reason
+from cipherwatt.storage.session import Session
+from cipherwatt.storage.staging import Staged
+from cipherwatt.storage.trace import StoredTrace
+
+COMMIT_S = 0.35
+_MOST_PENDING = 1_500_000
+"""Past so many samples in memory, adding more waits for the disk: 15 s of them at 100 kS/s."""
+
+
+@dataclass
+class _Change:
+    """What one commit brings to one run."""
+
+    run: Run
+    columns: list[tuple[Column, int, tuple[NDArray[Any], ...]]]
+
+
+def _empty_file() -> Iterator[bytes]:
+    staged = Staged(None, 0)
+    with h5py.File(staged, "w", libver=schema.LIBRARY_VERSIONS) as file:
+        file.attrs["format"] = np.bytes_(schema.FORMAT)
+        file.attrs["format_version"] = schema.VERSION
+        file.create_group("runs")
+        schema.write_json(file, "about", {"notes": "", "meta": {}})
+    yield bytes(staged.tail)
+
+
+class SessionWriter(Session):
+    """The one writer of a file. Any thread may use it.
+
+    After a failed commit each change raises `StorageError`, and `save_as` can still rescue all.
+    """
+
+    def __init__(self, disk: Disk) -> None:
+        try:
+            super().__init__(disk.path)
+        except BaseException:
+            disk.close()
+            raise
+        self._disk = disk
+        self._stored = {run.id: run for run in self._runs.values()}
+        self._dirty: set[int] = set()
+        self._about_dirty = False
+        self._pending = 0
+        self._closed = False
+        self.failure: StorageError | None = None
+        self._changed = threading.Condition()
+        self._committing = threading.RLock()
+        self._due = threading.Event()
+        for run in self.runs:
+            if run.info.status == "interrupted":
+                self._stored[run.id] = replace(run, info=replace(run.info))
+                self._dirty.add(run.id)
+        self._thread = threading.Thread(target=self._keep_committing, name="session", daemon=True)
+        self._thread.start()
+
+    @classmethod
+    def create(cls, path: PathLike, overwrite: bool = False) -> Self:
+        """Start a new session."""
+        return cls(Disk(real_path(path), _empty_file(), overwrite))
+
+    @classmethod
+    def append(cls, path: PathLike) -> Self:
+        """Go on with a session. One that cannot be read is not touched."""
+        Session(path).close()
+        disk = Disk(real_path(path))
+        with contextlib.suppress(OSError):  # The next commit tries again, and reports.
+            disk.recover()
+        return cls(disk)
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        """The runs as they stand now."""
+        with self._changed:
+            return tuple(self._runs.values())
+
+    def begin_run(self, info: RunInfo) -> int:
+        """Add a run, and return its id."""
+        with self._changing():
+            run_id = max(self._runs, default=0) + 1
+            self._put(Run(run_id, info, (), StoredTrace(self._source, schema.run_path(run_id), {})))
+        return run_id
+
+    def add_samples(self, run_id: int, samples: Samples) -> None:
+        """Add samples later than the run's last. The caller must leave their arrays unchanged."""
+        with self._changing():
+            while self._pending > _MOST_PENDING and self.failure is None:
+                self._due.set()
+                self._changed.wait()
+            cast(StoredTrace, self._runs[run_id].trace).append(samples)
+            self._pending += len(samples)
+            self._dirty.add(run_id)
+
+    def add_transactions(self, run_id: int, *transactions: Transaction) -> None:
+        """Add transactions later than the run's last."""
+        with self._changing():
+            run = self._runs[run_id]
+            self._put(replace(run, transactions=run.transactions + transactions))
+
+    def update_run(self, run_id: int, **fields: Any) -> None:
+        """Change fields of a run's `RunInfo`."""
+        with self._changing():
+            run = self._runs[run_id]
+            self._put(replace(run, info=replace(run.info, **fields)))
+
+    def set_notes(self, notes: str) -> None:
+        """Replace the notes."""
+        with self._changing():
+            self._notes, self._about_dirty = notes, True
+
+    def set_meta(self, name: str, value: object) -> None:
+        """Store JSON data about the whole session."""
+        with self._changing():
+            self._meta, self._about_dirty = self._meta | {name: value}, True
+
+    def commit(self) -> None:
+        """Put all changes on the drive now."""
+        with self._committing:
+            if self.failure is None:
+                try:
+                    self._commit()
+                except OSError as error:
+                    with self._changed:
+                        self.failure = StorageError(
+                            f"Cannot write {self.path}: {reason(error)}. It keeps all but the last "
+                            "moment. Free some space, or save the session elsewhere."
+                        )
+                        self._changed.notify_all()
+            if self.failure is not None:
+                raise self.failure
+
+    def save_as(self, path: PathLike, overwrite: bool = False) -> Path:
+        """Go on in a copy of the file. Return the old file's path."""
+        with self._committing:
+            old, target = self._disk, real_path(path)
+            if target == old.path:
+                self.failure = None
+            else:
+                with contextlib.suppress(StorageError):
+                    self.commit()
+                self._disk = Disk(target, old.content(), overwrite)
+                self._source.move_to(target)
+                self.failure = None
+                old.close()
+            self.commit()
+        return old.path
+
+    def close(self) -> None:
+        """Commit, and release the file."""
+        if self._closed:
+            return
+        self._closed = True
+        self._due.set()
+        self._thread.join()
+        try:
+            self.commit()
+        finally:
+            self._disk.close()
+            super().close()
+
+    def _is_being_recorded(self) -> bool:
+        return False  # Holding the file shows that whoever recorded it before has gone.
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._changed:
+            if self._closed:
+                raise InputError(f"{self.path} has been closed. Open it again.")
+            if self.failure is not None:
+                raise self.failure
+            yield
+
+    def _put(self, run: Run) -> None:
+        self._runs[run.id] = run
+        self._dirty.add(run.id)
+
+    def _keep_committing(self) -> None:
+        while not self._closed:
+            self._due.wait(COMMIT_S)
+            self._due.clear()
+            with contextlib.suppress(CipherWattError):
+                self.commit()
+
+    def _commit(self) -> None:
+        with self._changed:
+            changes = []
+            for run in map(self._runs.__getitem__, sorted(self._dirty)):
+                columns = cast(StoredTrace, run.trace).columns
+                changes.append(_Change(run, [(each, *each.pending()) for each in columns]))
+            about = {"notes": self._notes, "meta": self._meta} if self._about_dirty else None
+            samples, self._dirty, self._about_dirty = self._pending, set(), False
+        if not changes and not about:
+            return
+        try:
+            staged = self._disk.stage()
+            # Without a chunk cache, HDF5 writes only the new rows of a chunk.
+            with h5py.File(staged, "r+", libver=schema.LIBRARY_VERSIONS, rdcc_nbytes=0) as file:
+                if about:
+                    schema.write_json(file, "about", about)
+                for change in changes:
+                    self._write(file, change)
+            self._disk.commit(staged)
+        except OSError:
+            with self._changed:
+                self._dirty |= {change.run.id for change in changes}
+                self._about_dirty |= bool(about)
+            raise
+        with self._changed:
+            for change in changes:
+                self._stored[change.run.id] = change.run
+                for column, _, blocks in change.columns:
+                    column.settle(len(blocks))
+            self._pending -= samples
+            self._changed.notify_all()
+
+    def _write(self, file: Any, change: _Change) -> None:
+        """Rows go to stated places, so writing a change again after a failed commit does no harm."""
+        run, before = change.run, self._stored.get(change.run.id)
+        group = file.require_group(schema.run_path(run.id))
+        if before is None or before.info is not run.info:
+            schema.write_json(group, "info", run.info)
+            group.attrs["origin"] = np.bytes_(run.info.origin)
+        for column, stored, blocks in change.columns:
+            if blocks or before is None:
+                rows = np.concatenate(blocks) if blocks else np.empty(0)
+                schema.write_rows(group, column.table, stored, rows)
+        old = before.transactions if before else ()
+        if before is None or len(old) < len(run.transactions):
+            rows, phases = schema.encode_transactions(len(old), run.transactions[len(old) :])
+            schema.write_rows(group, schema.TRANSACTIONS, len(old), rows)
+            schema.write_rows(group, schema.PHASES, sum(len(each.phases) for each in old), phases)

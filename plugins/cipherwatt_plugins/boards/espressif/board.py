@@ -1,0 +1,56 @@
+"""An Espressif board, flashed through its ROM loader. esptool is slow to load, so it comes late."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cipherwatt.plugin import InputError, Job, Profile, Setting, Values
+from cipherwatt_plugins.boards.espressif.images import user_images
+from cipherwatt_plugins.boards.serial_board import SerialBoard
+from cipherwatt_plugins.firmware.bundle import Bundle
+
+_FLASHING = (
+    Setting(
+        "backup", "Back up flash to", "",
+        "Before flashing, save the board's whole flash in this new file.",
+        advanced=True, picker="file",
+    ),
+    Setting(
+        "flash_baud", "Flashing rate", 460800, "Lower it if flashing fails.",
+        minimum=9600, maximum=3_000_000, advanced=True,
+    ),
+)  # fmt: skip
+
+
+class EspressifBoard(SerialBoard):
+    """An ESP32-C3 or C6, with its bundled firmware."""
+
+    @classmethod
+    def connection_settings(cls, profile: Profile) -> tuple[Setting, ...]:
+        return (*super().connection_settings(profile), *_FLASHING)
+
+    def bundle(self, job: Job) -> Bundle:
+        """Return the firmware to flash."""
+        return self.firmware.bundle()
+
+    def expected(self, job: Job) -> tuple[str, Values]:
+        bundle = self.bundle(job)
+        return bundle.digest, bundle.provenance()
+
+    def flash(self, job: Job, images: Sequence[str] = (), backup: Path | None = None) -> None:
+        from cipherwatt_plugins.boards.espressif import flasher
+
+        chosen = user_images(images, self.profile.chip) if images else self.bundle(job).images()
+        if backup is None and self.connection.get("backup"):
+            backup = Path(str(self.connection["backup"])).expanduser()
+        if backup is not None and backup.exists():
+            raise InputError(f"The backup {backup} exists already. Choose another name.")
+        self.ask_to_flash(job)
+        baud = int(self.connection.get("flash_baud", flasher.FLASH_BAUD))
+        flasher.write_images(self.port, self.profile.chip, chosen, job, backup, baud)
+
+    def security_state(self, job: Job) -> Values:
+        from cipherwatt_plugins.boards.espressif import flasher
+
+        self.release()
+        with flasher.download_mode(self.port, job) as loader:
+            return {"Chip": loader.chip_name, **loader.protections.panel()}

@@ -1,0 +1,20 @@
+"""A device that CipherWatt did not flash, and reaches only over the network."""
+
+from cipherwatt.plugin import Board, BoardState, Capabilities, Job, Profile, Setup
+
+
+class ExternalDevice(Board):
+    """There is nothing to open or prepare: its workloads know where it is."""
+
+    @classmethod
+    def capabilities(cls, profile: Profile) -> Capabilities:
+        return {"workloads": ("https-url", "mqtt-device")}
+
+    def open(self, job: Job) -> None:
+        pass
+
+    def prepare(self, setup: Setup, job: Job) -> BoardState:
+        return BoardState(conditions={"link": "network"})
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""Linux boards, on which an agent speaks the firmware protocol."""

@@ -1,0 +1,205 @@
+"""The agent's command loop, on standard input and output."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import signal
+import ssl
+import sys
+import time
+from collections import deque
+from pathlib import Path
+
+from cipherwatt_plugins.boards.linux.agent.clock import CpuClock
+from cipherwatt_plugins.boards.linux.agent.crypto import Failure, Library, Primitives, Step
+from cipherwatt_plugins.boards.linux.agent.talks import Talk
+from cipherwatt_plugins.firmware.frames import MAX_BODY, Decoder, Frame
+
+_PIECE = 900
+
+
+class Agent:
+    """Speaks the firmware protocol. It is silent from the start of a primitive to its end."""
+
+    def __init__(self, digest: str, clock: CpuClock) -> None:
+        self._digest, self._clock = digest, clock
+        self._decoder = Decoder()
+        self._frames: deque[Frame] = deque()
+        self._tag = 0
+        self._settings: dict[str, bytes] = {}
+        self._library: Library | None = None
+        self._work: Step | Talk | None = None
+        self._connected = False
+        self._early = b""
+        self._phases: list[tuple[str, int]] = []
+        self._counts = {"bytes_sent": 0, "bytes_received": 0}
+
+    def serve(self) -> None:
+        """Obey the host until it has gone."""
+        while True:
+            frame = self._next()
+            if frame.kind not in "DC":
+                self._tag = frame.tag
+                try:
+                    self._obey(frame)
+                except Failure as failure:
+                    self._send("E", str(failure).encode())
+                except (ssl.SSLError, ValueError, KeyError) as error:
+                    self._send("E", f"tls: OpenSSL on the board failed ({error})".encode()[:_PIECE])
+                else:
+                    self._send("K")
+
+    def pull(self) -> bytes:
+        """Ask the host for the connection's next bytes."""
+        if self._early:
+            data, self._early = self._early, b""
+            return data
+        with self._waiting("wait"):
+            self._send("G")
+            while (frame := self._next()).kind in "DC" and frame.tag != self._tag:
+                pass
+        if frame.kind not in "DC":
+            self._frames.appendleft(frame)
+            raise Failure("stopped: the host sent a new command")
+        self._counts["bytes_received"] += len(frame.body)
+        return frame.body
+
+    def push(self, data: bytes) -> None:
+        """Send bytes of the connection."""
+        self._counts["bytes_sent"] += len(data)
+        for start in range(0, len(data), MAX_BODY):
+            with self._waiting("send"):
+                self._send("D", data[start : start + MAX_BODY])
+
+    def _waiting(self, name: str) -> contextlib.ExitStack:
+        stack = contextlib.ExitStack()
+        if self._phases:
+            stack.callback(self._enter, self._phases[-1][0])
+            self._enter(name)
+        return stack
+
+    def _enter(self, name: str) -> None:
+        self._phases.append((name, time.perf_counter_ns() // 1000))
+
+    def _next(self) -> Frame:
+        while not self._frames:
+            if not (data := os.read(0, 65536)):
+                raise EOFError
+            self._frames += (each for each in self._decoder.feed(data) if isinstance(each, Frame))
+        return self._frames.popleft()
+
+    def _send(self, kind: str, body: bytes = b"") -> None:
+        sys.stdout.buffer.write(Frame(kind, self._tag, body).encode())
+        sys.stdout.buffer.flush()
+
+    def _info(self, **results: object) -> None:
+        for name, value in results.items():
+            data = value if isinstance(value, bytes) else str(value).encode()
+            for start in range(0, len(data), _PIECE):
+                self._send("I", f"{name}=".encode() + data[start : start + _PIECE])
+
+    def _obey(self, frame: Frame) -> None:
+        if frame.kind == "H":
+            system = f"{platform.system()} {platform.machine()}"
+            self._info(firmware="cipherwatt", digest=self._digest, platform=system)
+            self._info(library=ssl.OPENSSL_VERSION)
+        elif frame.kind in "SA":
+            name, _, value = frame.body.partition(b"=")
+            before = self._settings.get(name.decode(), b"") if frame.kind == "A" else b""
+            self._settings[name.decode()] = before + value
+            if name == b"clock_mhz":
+                self._set_clock(int(value))
+        elif frame.kind == "Z":
+            self._settings, self._work, self._connected = {}, None, False
+            self._clock.restore()
+        elif frame.kind == "P":
+            self._prepare()
+        elif frame.kind == "R":
+            self._run()
+
+    def _set_clock(self, mhz: int) -> None:
+        try:
+            self._info(clock_mhz=self._clock.pin(mhz))
+        except OSError as error:
+            raise Failure(f"clock: the CPU clock cannot be set ({error.strerror or error})") from error
+
+    def _prepare(self) -> None:
+        if self._settings["workload"] != b"primitive":
+            self._work = Talk(self._settings, self)
+            return
+        self._library = self._library or Library()
+        self._library.release()
+        self._work = Primitives(self._library, self._settings).step()
+
+    def _run(self) -> None:
+        work, output = self._work, b""
+        if work is None:
+            raise Failure("state: nothing is prepared")
+        self._phases, self._counts = [], dict.fromkeys(self._counts, 0)
+        if isinstance(work, Talk) and work.serves:
+            self._early = self.pull()  # A server's transaction runs from the client's first byte.
+        cpu_ns = time.process_time_ns()
+        try:
+            if isinstance(work, Talk):
+                self._talk(work)
+            else:
+                output = self._loop(work)
+        finally:
+            self._enter("")
+            self._report((time.process_time_ns() - cpu_ns) // 1000)
+        self._info(output=output)
+
+    def _talk(self, talk: Talk) -> None:
+        fresh, self._connected = not self._connected, False
+        try:
+            talk.run(fresh, self._enter)
+            self._connected = talk.keeps_alive
+        finally:
+            if not self._connected:
+                self._send("C")
+
+    def _loop(self, step: Step) -> bytes:
+        assert self._library is not None
+        library, output = self._library, b""
+        mark = library.mark()
+        self._enter("operation")
+        for _ in range(int(self._settings.get("operations", b"1"))):
+            output = step()
+            library.release(mark)
+        return output
+
+    def _report(self, cpu_us: int) -> None:
+        *phases, (_, end_us) = self._phases
+        start_us = phases[0][1] if phases else end_us
+        spans = zip(phases, [at for _, at in self._phases[1:]])  # noqa: B905
+        self._info(
+            duration_us=end_us - start_us,
+            wait_us=sum(end - at for (name, at), end in spans if name in ("wait", "send")),
+            cpu_us=min(cpu_us, end_us - start_us),
+            heap_peak_bytes=_peak_memory_bytes(),
+            phases="".join(f"{name},{at - start_us};" for name, at in phases),
+            **self._counts,
+        )
+
+
+def _peak_memory_bytes() -> int:
+    """The whole process, with its Python interpreter."""
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
+def main(digest: str, cpufreq: str) -> None:
+    """Serve, apart from the login's session, so that a hang-up cannot skip restoring the clock."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.setsid()
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    clock = CpuClock(cpufreq)
+    try:
+        with contextlib.suppress(EOFError, OSError):
+            Agent(digest, clock).serve()
+    finally:
+        clock.restore()

@@ -1,0 +1,173 @@
+"""Starts the agent, over SSH or on this computer, and carries its frames.
+
+The command line is a constant. The agent's code, and every setting, go over standard input.
+"""
+
+import json
+import os
+import select
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cipherwatt.plugin import DeviceError, InputError, Job, Values, user_folder
+from cipherwatt_plugins.firmware.link import POLL_S
+from cipherwatt_plugins.waiting import stoppable
+from cipherwatt_plugins.workloads import network
+
+_PLUGINS = Path(__file__).parents[2]
+_MODULES = ("firmware/frames", *(f"boards/linux/agent/{n}" for n in ("clock", "crypto", "talks", "main")))
+# It reads byte by byte, since a buffer would swallow the frames that follow.
+_LOADER = """\
+import json, os, sys, types
+sources, arguments = json.loads(b"".join(iter(lambda: os.read(0, 1) or b"\\n", b"\\n")))
+for name, text in sources:
+    module = sys.modules[name] = types.ModuleType(name)
+    exec(compile(text, name, "exec"), vars(module))
+module.main(*arguments)
+"""
+_LOST = "The connection to the board was lost. Check it and the network, then run again."
+_CONNECT_S = 10.0
+
+
+def agent_sources() -> list[tuple[str, str]]:
+    """Return the agent's modules in the order of loading."""
+    return [
+        (f"cipherwatt_plugins.{name.replace('/', '.')}", (_PLUGINS / f"{name}.py").read_text("utf-8"))
+        for name in _MODULES
+    ]
+
+
+def greeting(*arguments: str) -> bytes:
+    """Return the first line for the loader."""
+    return json.dumps([agent_sources(), arguments]).encode() + b"\n"
+
+
+class LocalWire:
+    """The agent as a child process."""
+
+    def __init__(self) -> None:
+        python = shutil.which("python3") if getattr(sys, "frozen", False) else sys.executable
+        if sys.platform != "linux" or python is None:
+            raise InputError("The board 'local' needs Linux with python3. Choose another board.")
+        self._process: Any = subprocess.Popen(
+            [python, "-I", "-c", _LOADER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        )
+
+    def read(self, wait: bool) -> bytes:
+        """Return what has come."""
+        if not select.select([self._process.stdout], [], [], POLL_S * wait)[0]:
+            return b""
+        if not (data := os.read(self._process.stdout.fileno(), 65536)):
+            raise DeviceError("The agent has ended. Run again.")
+        return data
+
+    def write(self, data: bytes) -> None:
+        """Send all of `data`."""
+        try:
+            while data:
+                data = data[self._process.stdin.write(data) :]
+        except OSError as error:
+            raise DeviceError("The agent has ended. Run again.") from error
+
+    def set_baud(self, baud: int) -> None:
+        """A pipe has no rate."""
+
+    def close(self) -> None:
+        """End the agent, which first restores the clock."""
+        self._process.stdin.close()
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        self._process.stdout.close()
+
+
+class SshWire:
+    """The agent behind an SSH connection, to a host whose key is known or has been accepted."""
+
+    def __init__(self, connection: Values, job: Job) -> None:
+        import paramiko
+
+        self._client = client = paramiko.SSHClient()
+        name, port = network.split(str(connection["host"]) or " ", 22)
+        try:
+            self._connect(name, port, connection, job)
+            self._channel = client.exec_command(f"python3 -I -c {shlex.quote(_LOADER)}")[1].channel
+        except BaseException as error:
+            client.close()
+            if isinstance(error, OSError | EOFError | paramiko.SSHException):
+                raise _explain(error, name) from error
+            raise
+
+    def _connect(self, name: str, port: int, connection: Values, job: Job) -> None:
+        import paramiko
+
+        own = user_folder("config") / "known_hosts"
+        own.parent.mkdir(parents=True, exist_ok=True)
+        own.touch()
+        self._client.load_system_host_keys()
+        self._client.load_host_keys(str(own))
+
+        class Ask(paramiko.MissingHostKeyPolicy):
+            def missing_host_key(self, client: Any, hostname: str, key: Any) -> None:
+                if not job.confirm(f"{name} is new. Is its host key {key.fingerprint}?"):
+                    raise InputError(f"The host key of {name} is unknown. Log in once with ssh.")
+                client.get_host_keys().add(hostname, key.get_name(), key)
+                client.save_host_keys(str(own))
+
+        self._client.set_missing_host_key_policy(Ask())
+        key_file = str(Path(str(connection["key_file"])).expanduser()) if connection["key_file"] else None
+        user, password = (str(connection[each]) or None for each in ("user", "password"))
+        connected = network.dial(network.resolve((name, port), job.check), _CONNECT_S, job.check)
+        stoppable(
+            lambda: self._client.connect(
+                name, port, user, password, key_filename=key_file, sock=connected,
+                look_for_keys=key_file is None, allow_agent=key_file is None,
+            ),
+            job.check,
+        )  # fmt: skip
+
+    def read(self, wait: bool) -> bytes:
+        """Return what has come."""
+        self._channel.settimeout(POLL_S * wait)
+        try:
+            data = self._channel.recv(65536)
+        except TimeoutError:
+            return b""
+        if not data:
+            words = self._channel.recv_stderr(4096) if self._channel.recv_stderr_ready() else b""
+            last = words.decode("utf-8", "replace").strip().rpartition("\n")[2]
+            raise DeviceError(f"The agent needs Python 3.9 on the board. It said: {last}" if last else _LOST)
+        return data
+
+    def write(self, data: bytes) -> None:
+        """Send all of `data`."""
+        self._channel.settimeout(_CONNECT_S)
+        try:
+            self._channel.sendall(data)
+        except (OSError, EOFError) as error:
+            raise DeviceError(_LOST) from error
+
+    def set_baud(self, baud: int) -> None:
+        """A connection has no rate."""
+
+    def close(self) -> None:
+        """Hang up. The agent then restores the clock, and ends."""
+        self._client.close()
+
+
+def _explain(error: Exception, name: str) -> DeviceError | InputError:
+    import paramiko
+
+    if isinstance(error, paramiko.BadHostKeyException):
+        return DeviceError(
+            f"The host key of {name} has changed, so it may be another machine. If you set it up "
+            f"anew, remove its line from ~/.ssh/known_hosts or {user_folder('config')}/known_hosts."
+        )
+    if isinstance(error, paramiko.AuthenticationException):
+        return InputError(f"{name} refused the login. Check user, key_file and password.")
+    return DeviceError(f"Cannot log in to {name}: {error}. Check host, user and key_file.")

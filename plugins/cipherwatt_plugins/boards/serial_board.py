@@ -1,0 +1,35 @@
+"""A board with our firmware on a serial port."""
+
+from cipherwatt.plugin import InputError, Job, Profile, Values
+from cipherwatt_plugins.firmware.board import FirmwareBoard
+from cipherwatt_plugins.firmware.link import Wire
+from cipherwatt_plugins.firmware.offer import FIRST_BAUD
+from cipherwatt_plugins.firmware.serial_wire import SerialWire
+from cipherwatt_plugins.ports import open_port, reopen
+
+
+class SerialBoard(FirmwareBoard):
+    """Subclasses say how to `flash`."""
+
+    def __init__(self, profile: Profile, connection: Values) -> None:
+        super().__init__(profile, connection)
+        self.port = str(connection["port"]).strip()
+        self._seen = False
+
+    def connect(self, job: Job) -> Wire:
+        port = reopen(self.port, FIRST_BAUD, job) if self._seen else open_port(self.port)
+        self._seen = True
+        return SerialWire(port)
+
+    def install(self, job: Job) -> None:
+        self.flash(job)
+
+    def ask_to_flash(self, job: Job) -> None:
+        """Confirm the port, and release it."""
+        if not job.confirm(
+            f"Flash the {self.profile.title} on {self.port}? This replaces the program on it."
+        ):
+            raise InputError(
+                f"The board on {self.port} was not flashed. Agree to it when asked, or add --yes."
+            )
+        self.release()

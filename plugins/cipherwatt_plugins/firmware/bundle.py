@@ -1,0 +1,57 @@
+"""A bundle: firmware images with their manifest."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from cipherwatt.plugin import InputError, data_folder
+
+_REINSTALL = "Install CipherWatt again."
+
+
+@dataclass(frozen=True)
+class Image:
+    """Bytes and their place in flash."""
+
+    name: str
+    offset: int
+    data: bytes
+
+    @property
+    def end(self) -> int:
+        """The first offset after the image."""
+        return self.offset + len(self.data)
+
+
+class Bundle:
+    """A folder of `firmware_bundles`, or one that was built on this computer."""
+
+    def __init__(self, name: str | Path) -> None:
+        self._folder = data_folder("firmware_bundles") / name
+        try:
+            manifest = json.loads((self._folder / "manifest.json").read_bytes())
+            self.digest: str = manifest["source_digest"][:16]
+            """What the firmware answers HELLO with."""
+            self.features = tuple(manifest["features"])
+            self.compiler: str = manifest["compiler"]
+            self._images = [(e["file"], e["offset"], e["sha256"]) for e in manifest["images"]]
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"The firmware bundle '{name}' cannot be read. {_REINSTALL}") from error
+
+    def images(self) -> list[Image]:
+        """Read the images, the application last, and check them against the manifest."""
+        images = []
+        for name, offset, digest in self._images:
+            path = self._folder / name
+            data = path.read_bytes() if path.is_file() else b""
+            if hashlib.sha256(data).hexdigest() != digest:
+                raise InputError(f"The firmware image {path} is damaged. {_REINSTALL}")
+            images.append(Image(name, offset, data))
+        return images
+
+    def provenance(self) -> dict[str, str | int]:
+        """Say which application this is."""
+        name, _, digest = self._images[-1]
+        size = (self._folder / name).stat().st_size
+        return {"image_sha256": digest, "flash_bytes": size, "compiler": self.compiler}

@@ -1,0 +1,205 @@
+"""Commands and replies on a board's serial link."""
+
+import time
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from cipherwatt.plugin import DeviceError, Job
+from cipherwatt_plugins.firmware.frames import MAX_BODY, Decoder, Frame
+
+Given = bytes | str | int
+"""The value of a firmware setting."""
+
+POLL_S = 0.02
+ANSWER_S = 5.0
+BUSY_S = 180.0
+"""How long a board may compute without a word."""
+_CUT_SHORT_S = 1.0
+_NOISE_CURE = "Use a shorter cable or a lower baud rate, then run again."
+
+
+class Wire(Protocol):
+    """What carries the frames. Its calls raise `DeviceError` once it is gone."""
+
+    def read(self, wait: bool) -> bytes:
+        """Return what has come, with `wait` after up to `POLL_S` for the first byte."""
+
+    def write(self, data: bytes) -> None:
+        """Send all of `data`."""
+
+    def set_baud(self, baud: int) -> None:
+        """Change the rate, if it has one."""
+
+    def close(self) -> None:
+        """Let go of it."""
+
+
+class Refused(DeviceError):
+    """The board answered a command with an error."""
+
+
+@dataclass
+class Reply:
+    """What has come for one command so far."""
+
+    tag: int
+    info: dict[str, bytes] = field(default_factory=dict)
+    events: deque[Frame] = field(default_factory=deque)
+    """The frames of the connection, which the wire link carries."""
+    done: bool = False
+    error: str = ""
+    """As the board gave it: "code: text"."""
+    damaged: bool = False
+    began_s: float | None = None
+    """On `time.perf_counter`: when the first result came."""
+
+    def text(self, name: str) -> str:
+        """Return a result as text; empty if it is missing."""
+        return self.info.get(name, b"").decode("utf-8", "replace")
+
+    def number(self, name: str) -> int | None:
+        """Return a result as a number; None if it is missing."""
+        return int(self.info[name]) if self.info.get(name, b"").isdigit() else None
+
+
+class Link:
+    """One command at a time. `reply` is the latest one's."""
+
+    def __init__(self, wire: Wire) -> None:
+        self.wire = wire
+        self.reply = Reply(int(time.time()) % 255, done=True)
+        self.noise = b""
+        """The last bytes that were no frame, such as a ROM's messages."""
+        self.heard_s = time.monotonic()
+        self._previous = self.reply
+        self._decoder = Decoder()
+        self._greeted = False
+
+    def begin(self, kind: str, body: bytes = b"") -> Reply:
+        """Send a command, which also ends a transaction that is running."""
+        self._previous, self.reply = self.reply, Reply(self.reply.tag % 255 + 1)
+        self.heard_s = time.monotonic()
+        self.send(kind, body)
+        return self.reply
+
+    def send(self, kind: str, body: bytes = b"") -> None:
+        """Send a frame of the current command."""
+        self.wire.write(Frame(kind, self.reply.tag, body).encode())
+
+    def pump(self, wait_s: float = POLL_S) -> None:
+        """Take in what has come, waiting up to about `wait_s` for it."""
+        data = self.wire.read(wait_s >= POLL_S)
+        if data:
+            self.heard_s = time.monotonic()
+        elif self._decoder.pending and time.monotonic() - self.heard_s > _CUT_SHORT_S:
+            data = b"\0"
+        elif 0 < wait_s < POLL_S:
+            time.sleep(wait_s)
+        for item in self._decoder.feed(data):
+            if isinstance(item, Frame):
+                self._take(item)
+            else:
+                self.noise = item
+                self.reply.damaged = self._previous.damaged = True
+
+    def finish(self, job: Job, silence_s: float = ANSWER_S) -> Reply:
+        """Wait for the current command's answer, which may be an error."""
+        while not self.reply.done:
+            job.check()
+            self.pump()
+            patience_s = min(silence_s, ANSWER_S) if self.reply.damaged else silence_s
+            if not self.reply.done and time.monotonic() - self.heard_s > patience_s:
+                raise DeviceError(
+                    f"The board's line is noisy, or the board has reset. {_NOISE_CURE}"
+                    if self.reply.damaged
+                    else "The board has stopped answering. Check its supply, reset it, and run "
+                    "again."
+                )
+        return self.reply
+
+    def command(self, kind: str, job: Job, body: bytes = b"", silence_s: float = ANSWER_S) -> Reply:
+        """Send a command and return its results, or raise `Refused`."""
+        if not self.reply.done:  # Stop left the board at work.
+            job.progress("Waiting for the board to finish", None)
+            self.begin("X")
+            self.finish(job, BUSY_S)
+        self.begin(kind, body)
+        reply = self.finish(job, silence_s)
+        if reply.error:
+            raise Refused(explain(reply.error))
+        if reply.damaged:
+            raise DeviceError(f"The board's line is noisy. {_NOISE_CURE}")
+        return reply
+
+    def set(self, values: Mapping[str, Given], job: Job) -> dict[str, bytes]:
+        """Send settings in their order, and return what the board reports of them."""
+        results: dict[str, bytes] = {}
+        for name, value in values.items():
+            data = value if isinstance(value, bytes) else _text(value).encode()
+            head = f"{name}=".encode()
+            room = MAX_BODY - len(head)
+            for start in range(0, max(len(data), 1), room):
+                kind = "A" if start else "S"
+                results |= self.command(kind, job, head + data[start : start + room]).info
+        return results
+
+    def greet(self, job: Job, patience_s: float) -> Reply | None:
+        """Ask who is there until it answers, since opening a port may reset the board."""
+        end_s = time.monotonic() + patience_s
+        self._greeted, self.noise = False, b""
+        while time.monotonic() < end_s and b"invalid header" not in self.noise:
+            reply, again_s = self.begin("H"), time.monotonic() + 0.25
+            while not reply.done and (time.monotonic() < again_s or self._is_answering()):
+                job.check()
+                self.pump()
+            if reply.done and reply.text("firmware") == "cipherwatt":
+                self._greeted = True
+                return reply
+        return None
+
+    def _is_answering(self) -> bool:
+        return bool(self.reply.info) and time.monotonic() - self.heard_s < _CUT_SHORT_S
+
+    def _take(self, frame: Frame) -> None:
+        if frame.kind == "B" and self._greeted:
+            raise DeviceError(
+                "The board has reset. A supply that sags is the usual cause: check the cable and "
+                "the shunt, then run again."
+            )
+        reply = next((r for r in (self.reply, self._previous) if r.tag == frame.tag), None)
+        if reply is None or frame.kind == "B":
+            return
+        if frame.kind == "I":
+            reply.began_s = reply.began_s or time.perf_counter()
+            name, _, value = frame.body.partition(b"=")
+            key = name.decode("ascii", "replace")
+            reply.info[key] = reply.info.get(key, b"") + value
+        elif frame.kind in "KE":
+            reply.done, reply.error = True, frame.body.decode("utf-8", "replace")
+        else:
+            reply.events.append(frame)
+
+
+def _text(value: str | int) -> str:
+    return str(int(value)) if isinstance(value, bool) else str(value)
+
+
+_CURES = {
+    "memory": "The setup does not fit this board's RAM. Choose a smaller key or payload.",
+    "wifi": "Check wifi_ssid and wifi_password, and that the network is on 2.4 GHz.",
+    "link": _NOISE_CURE,
+    "timeout": "Check for a firewall, or client isolation, between this computer and the board.",
+    "unreachable": "Check for a firewall, or client isolation, between the board and its peer.",
+    "login": "Check the broker's user name, password and access rules.",
+    "element": "Check its wires. It must have been provisioned: CipherWatt never does that.",
+    "clock": "Log in as a user who may write to cpufreq, or leave the clock at 0.",
+    "unsupported": "Choose another setting.",
+}
+
+
+def explain(error: str) -> str:
+    """Turn the board's "code: text" into a sentence with the next step."""
+    code, _, text = error.partition(": ")
+    return f"The board reports: {text}. {_CURES.get(code, '')}".strip()

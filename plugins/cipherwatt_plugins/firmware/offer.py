@@ -1,0 +1,142 @@
+"""What a board with our firmware offers, from its bundle and the [firmware] table of its profile."""
+
+from dataclasses import dataclass
+
+from cipherwatt.plugin import (
+    Capabilities,
+    Choice,
+    InputError,
+    Profile,
+    Setting,
+    Values,
+    parse_table,
+)
+from cipherwatt_plugins.firmware.bundle import Bundle
+from cipherwatt_plugins.workloads.catalogue import GROUPS, RSA_KEYS, SUITES
+from cipherwatt_plugins.workloads.primitives.catalogue import PRIMITIVES
+
+FIRST_BAUD = 115200
+_ACCELERATORS = {
+    "bignum": "big-number multiplication and powers, for RSA and elliptic curves",
+    "sha": "SHA hashing",
+    "aes": "AES blocks",
+    "ecc": "point multiplication on P-192 and P-256",
+}
+_TABLE = (
+    Setting("accelerators", "", ""),
+    Setting("secure_element", "", False),
+    Setting("baud", "", 921600, minimum=FIRST_BAUD),
+    Setting("features", "", ""),
+)
+_KNOBS = (
+    Setting(
+        "nist_optimisation", "NIST optimisation", True,
+        "Reduce modulo a NIST prime by its special form, in place of a division.", advanced=True,
+    ),
+    Setting(
+        "fixed_point", "Fixed-point speed-up", True,
+        "Multiply the curve's base point with a table in flash.", advanced=True,
+    ),
+    Setting(
+        "window_size", "Window size", 4,
+        "The most bits of a scalar taken at a time: more RAM for less time. mbedTLS goes no higher "
+        "than 4, or 5 from 384 bits on.", tuple(map(Choice, range(2, 8))), advanced=True,
+    ),
+)  # fmt: skip
+KNOB_DEFAULTS = {knob.name: knob.default for knob in _KNOBS}
+_ELEMENT_PRIMITIVES = ("ecdsa-sign", "ecdsa-verify", "ecdhe")
+
+
+@dataclass(frozen=True)
+class Firmware:
+    """`features` are those of the manifest, or of the profile for a board without a bundle."""
+
+    profile: Profile
+    accelerators: tuple[str, ...]
+    secure_element: bool
+    baud: int
+    features: tuple[str, ...]
+
+    @classmethod
+    def of(cls, profile: Profile) -> "Firmware":
+        """Read and check the profile."""
+        table = parse_table(profile, "firmware", _TABLE)
+        accelerators = tuple(str(table["accelerators"]).lower().replace(",", " ").split())
+        if unknown := set(accelerators) - set(_ACCELERATORS):
+            raise InputError(
+                f"{profile.path}: there is no accelerator '{unknown.pop()}'. "
+                f"Choose from: {', '.join(_ACCELERATORS)}."
+            )
+        own = str(table["features"]).split()
+        features = Bundle(profile.bundle).features if profile.bundle else tuple(own)
+        return cls(profile, accelerators, bool(table["secure_element"]), int(table["baud"]), features)
+
+    def bundle(self) -> Bundle:
+        """Return the bundled images."""
+        return Bundle(self.profile.bundle)
+
+    def capabilities(self) -> Capabilities:
+        """List what it can do."""
+        has = {"", *self.features}
+        workloads = ["https", "mqtt", "https-client", "dtls", "primitive", "end-to-end"]
+        return {
+            "workloads": tuple(name for name in workloads if name != "dtls" or name in has),
+            "suites": tuple(name for name, suite in SUITES.items() if suite.needs <= has),
+            "keys": (*RSA_KEYS, *(name for name in GROUPS if name != "secp160r1")),
+            "primitives": tuple(name for name, each in PRIMITIVES.items() if each.needs in has),
+            "schemes": ("ecies", "rsa-oaep", "elgamal")[0 if "hkdf" in has else 1 :],
+            "options": ("resumption", "second curve"),
+        }
+
+    def settings(self, chosen: Values) -> tuple[Setting, ...]:
+        """Declare the board's options in a setup."""
+        settings = []
+        if "wifi" in self.profile.links and chosen.get("workload") != "primitive":
+            settings += _link_settings(chosen)
+        if chosen.get("workload") != "primitive" and chosen.get("link") != "wifi":
+            rates = [rate for rate in (FIRST_BAUD, 230400, 460800, 921600) if rate <= self.baud]
+            text = "The rate of the wire link. Waiting for it is timed apart from computing."
+            choices = tuple(map(Choice, rates))
+            settings.append(Setting("baud", "Baud rate", rates[-1], text, choices, advanced=True))
+        settings += [
+            Setting(
+                f"{name}_accelerator", f"{name.upper() if len(name) < 4 else name.title()} accelerator",
+                True, f"Use the chip's circuit for {_ACCELERATORS[name]}.", advanced=True,
+            )
+            for name in self.accelerators
+        ]  # fmt: skip
+        if "knobs" in self.features:
+            settings += _KNOBS
+        if self.secure_element:
+            choices = (Choice(False, "Off"), Choice(True, "On", unavailable=_no_element(chosen)))
+            text = "Sign, verify and agree on P-256 keys in an ATECC608 on the board's I2C bus."
+            settings.append(
+                Setting("secure_element", "Secure element", False, text, choices, advanced=True)
+            )
+        return tuple(settings)
+
+
+def _link_settings(chosen: Values) -> list[Setting]:
+    choices = (
+        Choice("wire", "Wire", "The same bytes over the serial port: no network, and no radio."),
+        Choice("wifi", "Wi-Fi", "As a deployed device does it. The radio's energy is included."),
+    )
+    settings = [Setting("link", "Link", "wire", "What carries the connection.", choices)]
+    if chosen.get("link") == "wifi":
+        text = "Let the radio sleep between beacons: less current, and longer waits."
+        settings.append(Setting("wifi_power_save", "Wi-Fi power saving", False, text))
+    return settings
+
+
+def _no_element(chosen: Values) -> str:
+    if chosen.get("workload") == "primitive":
+        fits = chosen.get("primitive") in _ELEMENT_PRIMITIVES
+    else:
+        fits = "ECDSA" in str(chosen.get("suite")) and chosen.get("group") == "secp256r1"
+        fits = fits and "scheme" not in chosen
+    if fits and chosen.get("key") == "secp256r1":
+        return ""
+    return (
+        "The ATECC608 does ecdsa-sign, ecdsa-verify, ecdhe and TLS 1.2 with ECDSA, all on P-256. "
+        "Choose one of those, or turn secure_element off."
+    )

@@ -1,0 +1,100 @@
+"""An I2C bus behind the serial bridge."""
+
+import time
+from contextlib import suppress
+
+from cipherwatt.plugin import DeviceError, Job
+from cipherwatt_plugins.meters import protocol
+from cipherwatt_plugins.meters.polling import BusError
+from cipherwatt_plugins.meters.protocol import Batch, Frame, Kind, Program, Status, Trait
+from cipherwatt_plugins.ports import open_port, read_some, write_all
+
+_GREETING_S = 3.5
+"""An Uno resets when its port is opened, and then sits in its boot loader."""
+_SILENCE_S = 4.0
+_REPEAT_S = 0.3
+
+
+class BridgeBus:
+    """Opens the port and greets the bridge."""
+
+    read_s = 75e-6
+
+    def __init__(self, port: str, job: Job) -> None:
+        self._port = open_port(port, protocol.BAUD, role="meter", timeout_s=0.05)
+        self._job = job
+        self._decoder = protocol.FrameDecoder()
+        self._frames: list[Frame] = []
+        self._tag = 0
+        self._heard_s = 0.0
+        try:
+            hello = self._ask(Kind.HELLO, b"", _GREETING_S)
+            if len(hello) < protocol.HELLO.size or hello[0] != protocol.VERSION:
+                raise DeviceError(f"The bridge on {port} has another version. Flash it again.")
+        except BaseException:
+            self._port.close()
+            raise
+        _, traits, clock_ppm = protocol.HELLO.unpack_from(hello)
+        self.name = hello[protocol.HELLO.size :].decode("utf-8", "replace")
+        self.simulated = bool(traits & Trait.SIMULATED)
+        self.has_marker = bool(traits & Trait.MARKER)
+        self.clock_error: float = clock_ppm / 1e6
+
+    def read(self, address: int, register: int) -> int:
+        """Return a register."""
+        return int.from_bytes(self._transfer(Kind.READ, bytes([address, register])), "little")
+
+    def write(self, address: int, register: int, value: int) -> None:
+        """Set a register."""
+        self._transfer(Kind.WRITE, bytes([address, register]) + value.to_bytes(2, "little"))
+
+    def start(self, program: Program) -> None:
+        """Have the bridge poll and stream."""
+        self._transfer(Kind.START, program.pack())
+        self._heard_s = time.monotonic()
+
+    def batches(self) -> list[Batch]:
+        """Return the batches that have come intact."""
+        frames, self._frames = self._frames or self._receive(), []
+        if any(frame.kind == Kind.HELLO | protocol.REPLY for frame in frames):
+            raise DeviceError("The meter's bridge has restarted. Check its cable, then run again.")
+        if frames:
+            self._heard_s = time.monotonic()
+        elif time.monotonic() - self._heard_s > _SILENCE_S:
+            raise DeviceError("The meter's bridge has gone silent. Plug it in anew, then run again.")
+        own = (each.body for each in frames if (each.kind, each.tag) == (Kind.BATCH, self._tag))
+        return [batch for batch in map(Batch.unpack, own) if batch]
+
+    def close(self) -> None:
+        """End the stream, and release the port."""
+        with suppress(DeviceError):
+            write_all(self._port, Frame(Kind.HELLO, 0xFF).encode(), "meter")
+        self._port.close()
+
+    def _receive(self) -> list[Frame]:
+        return self._decoder.feed(read_some(self._port, "meter"))
+
+    def _transfer(self, kind: Kind, body: bytes) -> bytes:
+        answer = self._ask(kind, body, _SILENCE_S)
+        if answer[:1] != bytes([Status.OK]):
+            raise BusError(int.from_bytes(answer[:1]), body[0])
+        return answer[1:]
+
+    def _ask(self, kind: Kind, body: bytes, patience_s: float) -> bytes:
+        """Repeat a command until it is answered. Each is harmless to repeat."""
+        end_s = time.monotonic() + patience_s
+        while time.monotonic() < end_s:
+            self._tag = self._tag % 0xFE + 1
+            write_all(self._port, Frame(kind, self._tag, body).encode(), "meter")
+            again_s = time.monotonic() + _REPEAT_S
+            while time.monotonic() < again_s:
+                self._job.check()
+                frames = self._receive()
+                for index, frame in enumerate(frames):
+                    if (frame.kind, frame.tag) == (kind | protocol.REPLY, self._tag):
+                        self._frames = frames[index + 1 :]
+                        return frame.body
+        raise DeviceError(
+            f"No bridge answers on {self._port.port}. Check that this is the meter's port and not "
+            "the board's, or flash it: `cipherwatt flash --board bridge-uno --port PORT`."
+        )

@@ -1,0 +1,104 @@
+"""Turns a bus's batches into samples and edges, with every loss kept as a gap."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cipherwatt.plugin import Edge, Flag, Reading, Samples
+from cipherwatt_plugins.meters.polling import BusError
+from cipherwatt_plugins.meters.protocol import WRAP_US, Batch, Event
+
+_FAULT_LIMIT_US = 1_000_000
+_RESET = "The sensor reset itself, as a sharp load step can make it. It was set up again."
+_FAULT = "The sensor did not answer for a moment. Check its wires."
+_LOST = "Samples were lost on the way from the meter. Check its cable."
+_EDGES = "The marker input changes too often. Check its wire, or tie it to ground."
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What a sensor's registers mean."""
+
+    address: int
+    amperes_per_count: float
+    offset_a: float
+    limit_counts: int
+    volts: Callable[[int], float]
+    longest_us: int
+    """A longer wait for a conversion means that some were missed."""
+
+
+class Decoder:
+    """A record tells of the conversion that has just ended, so its sample starts at the last one."""
+
+    def __init__(self, scale: Scale) -> None:
+        self._scale = scale
+        self._now_us: int | None = None
+        self._start_us: int | None = None
+        """When the conversion under way began; None until a record has shown that."""
+        self._number: int | None = None
+        self._broken = False
+        self._voltage_v = math.nan
+        self._faulty_since_us: int | None = None
+
+    def decode(self, batches: list[Batch]) -> Reading:
+        """Return what the batches hold. Raises `BusError` once the bus has been down for a second."""
+        rows: list[tuple[int, float, float]] = []
+        edges: list[Edge] = []
+        warnings: list[str] = []
+        for batch in batches:
+            if self._number is not None and (batch.number - self._number) & 0xFFFF != 1:
+                self._broken = True
+                warnings.append(_LOST)
+            self._number = batch.number
+            self._decode(batch, rows, edges, warnings)
+        time_us, counts, voltage_v = np.array(rows, np.float64).reshape(-1, 3).T
+        scale = self._scale
+        flags = np.isnan(counts) * Flag.GAP + (np.abs(counts) >= scale.limit_counts) * Flag.CLIPPED
+        current_a = counts * scale.amperes_per_count - scale.offset_a
+        samples = Samples.of(time_us / 1e6, current_a, voltage_v, flags)
+        return Reading(samples, tuple(edges), tuple(warnings))
+
+    def _decode(
+        self, batch: Batch, rows: list[tuple[int, float, float]], edges: list[Edge], notes: list[str]
+    ) -> None:
+        # The check of the configuration follows the samples that it vouches for.
+        was_reset = any(event == Event.RESET for event, _, _ in batch.records)
+        if was_reset:
+            notes.append(_RESET)
+        base_us = self._now_us = self._unwrap(batch.start_us)
+        for event, stamp, value in batch.records:
+            time_us = base_us + (stamp - base_us + WRAP_US // 2) % WRAP_US - WRAP_US // 2
+            if event == Event.SAMPLE:
+                self._sample(time_us, math.nan if was_reset else (value ^ 0x8000) - 0x8000, rows)
+            elif event == Event.VALUE:
+                self._voltage_v = self._scale.volts(value)
+            elif event in (Event.RISE, Event.FALL):
+                edges.append(Edge(time_us / 1e6, event == Event.RISE))
+            elif event == Event.EDGES_LOST:
+                notes.append(_EDGES)
+            elif event == Event.FAULT:
+                self._fault(time_us, value)
+                notes.append(_FAULT)
+        self._broken |= was_reset
+
+    def _unwrap(self, stamp: int) -> int:
+        return stamp if self._now_us is None else self._now_us + (stamp - self._now_us) % WRAP_US
+
+    def _sample(self, time_us: int, counts: float, rows: list[tuple[int, float, float]]) -> None:
+        start_us = self._start_us
+        if start_us is not None:
+            if time_us <= start_us:
+                return
+            missed = self._broken or time_us - start_us > self._scale.longest_us
+            rows.append((start_us, math.nan if missed else counts, self._voltage_v))
+        self._start_us, self._broken, self._faulty_since_us = time_us, False, None
+
+    def _fault(self, time_us: int, status: int) -> None:
+        self._broken = True
+        if self._faulty_since_us is None:
+            self._faulty_since_us = time_us
+        elif time_us - self._faulty_since_us > _FAULT_LIMIT_US:
+            raise BusError(status, self._scale.address)

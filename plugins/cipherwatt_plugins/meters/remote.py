@@ -1,0 +1,128 @@
+"""A meter on another computer, which runs `cipherwatt serve-meter`.
+
+Each message is a line of JSON. The token never travels: the client answers a challenge with its
+HMAC. Samples are not encrypted.
+"""
+
+import hmac
+import json
+import time
+from typing import Any
+
+from cipherwatt.plugin import (
+    DeviceError,
+    Edge,
+    Job,
+    Meter,
+    MeterInfo,
+    Reading,
+    Samples,
+    Setting,
+    Values,
+)
+from cipherwatt_plugins.workloads import network
+from cipherwatt_plugins.workloads.stream import SocketStream, TransactionError, reason
+
+DEFAULT_PORT = 7219
+_SILENCE_S = 10.0
+_LONGEST_BYTES = 16 << 20
+
+
+def proof(token: str, challenge: str) -> str:
+    """Return the answer to a challenge."""
+    return hmac.new(token.encode(), challenge.encode(), "sha256").hexdigest()
+
+
+class Messages:
+    """JSON objects over a stream. Raises `TransactionError` for a peer that is gone or foreign."""
+
+    def __init__(self, stream: SocketStream) -> None:
+        self.stream = stream
+        self._unread = b""
+
+    def send(self, **message: object) -> None:
+        """Send one message."""
+        self.stream.send(json.dumps(message).encode() + b"\n")
+
+    def poll(self) -> dict[str, Any] | None:
+        """Return the next message, after waiting briefly for it."""
+        if b"\n" not in self._unread:
+            data = self.stream.poll(0.05)
+            if data == b"" or time.perf_counter() - self.stream.heard_s > _SILENCE_S:
+                raise TransactionError("the connection has ended")
+            self._unread += data or b""
+        line, found, rest = self._unread.partition(b"\n")
+        if not found and len(line) < _LONGEST_BYTES:
+            return None
+        self._unread = rest
+        try:
+            return dict(json.loads(line))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise TransactionError("it speaks another protocol") from error
+
+    def receive(self) -> dict[str, Any]:
+        """Wait for the next message."""
+        while (message := self.poll()) is None:
+            pass
+        return message
+
+
+class RemoteMeter(Meter):
+    """Sensor, shunt and calibration are set where it is served."""
+
+    title = "Remote meter"
+    description = "A meter on a Raspberry Pi or another computer, over the network."
+    _messages: Messages | None = None
+
+    @classmethod
+    def settings(cls, chosen: Values) -> tuple[Setting, ...]:
+        return (
+            Setting("host", "Host", "", "HOST or HOST:PORT of `cipherwatt serve-meter`."),
+            Setting("token", "Token", "", "The one that it was started with.", secret=True),
+        )
+
+    def open(self, job: Job) -> MeterInfo:
+        place, watch = network.split(str(self.values["host"]), DEFAULT_PORT), job.check
+        try:
+            connected = network.dial(network.resolve(place, watch), 5.0, watch)
+        except OSError as error:
+            raise DeviceError(
+                f"No meter answers at {place[0]}:{place[1]} ({reason(error)}). "
+                "Start `cipherwatt serve-meter` there."
+            ) from error
+        self._messages = messages = Messages(SocketStream(connected, lambda: watch()))
+        try:
+            challenge = str(messages.receive()["challenge"])
+            messages.send(proof=proof(str(self.values["token"]), challenge))
+            return MeterInfo(**_checked(messages.receive())["info"])
+        except (TransactionError, KeyError, TypeError) as error:
+            raise _lost(error) from error
+        finally:
+            watch = Job().check  # The meter outlives this job.
+
+    def read(self) -> Reading:
+        assert self._messages is not None
+        try:
+            if (message := self._messages.poll()) is None:
+                return Reading(Samples.of())
+            samples = Samples.of(*_checked(message)["samples"])
+            edges = tuple(Edge(float(time_s), bool(high)) for time_s, high in message["edges"])
+            return Reading(samples, edges, tuple(map(str, message["warnings"])))
+        except (TransactionError, KeyError, TypeError, ValueError) as error:
+            raise _lost(error) from error
+
+    def close(self) -> None:
+        messages, self._messages = self._messages, None
+        if messages is not None:
+            messages.stream.close()
+
+
+def _checked(message: dict[str, Any]) -> dict[str, Any]:
+    if "error" in message:
+        raise DeviceError(f"The remote meter says: {message['error']}")
+    return message
+
+
+def _lost(error: Exception) -> DeviceError:
+    why = str(error) if isinstance(error, TransactionError) else "it speaks another protocol"
+    return DeviceError(f"The remote meter is lost: {why}. Check it and the network, then run again.")

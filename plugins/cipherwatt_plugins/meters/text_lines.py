@@ -1,0 +1,79 @@
+"""A serial port that prints readings as text, as the common example sketches do."""
+
+import time
+
+from cipherwatt.plugin import (
+    TEXT_SETTINGS,
+    DeviceError,
+    Job,
+    Meter,
+    MeterInfo,
+    Reading,
+    Samples,
+    Setting,
+    TextReader,
+    Values,
+)
+from cipherwatt_plugins.meters.sensor import MEASURING_POINT
+from cipherwatt_plugins.ports import Port, open_port, read_some
+
+_SILENCE_S = 8.0
+_LONGEST_LINE = 1000
+
+
+class TextMeter(Meter):
+    """Lines carry no time, so each reading gets the moment at which it arrives."""
+
+    title = "Serial text"
+    description = "Any sketch that prints the current. Slow, and good for long operations only."
+    _port: Port | None = None
+
+    @classmethod
+    def settings(cls, chosen: Values) -> tuple[Setting, ...]:
+        return (
+            Setting("port", "Port", "", "The port that prints the readings.", picker="port"),
+            Setting("baud", "Baud rate", 115200, minimum=300, maximum=4_000_000, advanced=True),
+            *TEXT_SETTINGS,
+            MEASURING_POINT,
+        )
+
+    def open(self, job: Job) -> MeterInfo:
+        values = self.values
+        self._port = open_port(str(values["port"]), int(values["baud"]), role="meter", keep_dtr=True)
+        self._reader = TextReader(values)
+        self._unread: bytes | None = None
+        self._heard_s = time.perf_counter()
+        while not len(self.read().samples):
+            job.check()
+        # Such a sketch converts once per line, so all that lies between lines goes unseen.
+        point = str(values["measuring_point"])
+        return MeterInfo(self.title, coverage=0.0, measuring_point=point, settings=dict(values))
+
+    def read(self) -> Reading:
+        assert self._port is not None
+        data, now_s = read_some(self._port, "meter"), time.perf_counter()
+        *lines, rest = ((self._unread or b"") + data).split(b"\n")
+        if self._unread is None and not lines:
+            rest = b""
+        else:
+            lines = lines[self._unread is None :]  # The first line may have lost its start.
+            self._unread = rest[-_LONGEST_LINE:]
+        found = (self._reader.take(line.decode("utf-8", "replace")) for line in lines)
+        rows = [row for row in found if row]
+        if not rows:
+            if now_s - self._heard_s > _SILENCE_S:
+                raise DeviceError(
+                    f"No reading of the current comes from {self._port.port}. Check the baud rate, "
+                    "and name the column if there are several."
+                )
+            return Reading(Samples.of())
+        # Lines that arrive together are spread over the time since the last ones.
+        step_s = (now_s - self._heard_s) / len(rows)
+        times = [self._heard_s + step_s * (index + 1) for index in range(len(rows))]
+        self._heard_s = now_s
+        return Reading(Samples.of(times, *zip(*rows, strict=True)))
+
+    def close(self) -> None:
+        port, self._port = self._port, None
+        if port is not None:
+            port.close()

@@ -1,0 +1,125 @@
+"""The virtual bench: a board and a meter bridge, each behind a serial line, on one clock."""
+
+import math
+import select
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from cipherwatt_plugins.virtual.chips.atecc608 import Atecc608
+from cipherwatt_plugins.virtual.chips.bridge import BridgeModel
+from cipherwatt_plugins.virtual.cpu import Fault
+from cipherwatt_plugins.virtual.flash import Flash
+from cipherwatt_plugins.virtual.line import Line
+from cipherwatt_plugins.virtual.machine import Machine
+from cipherwatt_plugins.virtual.model import Model
+from cipherwatt_plugins.virtual.rom_loader import SYNC_FRAME, RomLoader
+from cipherwatt_plugins.virtual.timeline import Timeline
+from cipherwatt_plugins.virtual.uart import Uart
+
+_FLASH_BYTES = 4 << 20
+
+
+class _Reset(Exception):
+    """The board starts again."""
+
+
+class _PowerOff(Exception):
+    """The bench ends."""
+
+
+class VirtualBench:
+    """One thread calls `run`. Any other acts on the bench through `post`."""
+
+    def __init__(self, model: Model, flashed: bytes = b"") -> None:
+        self.model = model
+        self.flash = Flash(_FLASH_BYTES, flashed)
+        self.board_line, self.meter_line = Line(), Line()
+        self.bridge = BridgeModel()
+        self.element = Atecc608() if model.firmware.secure_element else None
+        self.marker_wired = True
+        self.timeline = Timeline(self, self._serve)
+        self._uart = self._new_uart()
+        self._posted: deque[Callable[[], object]] = deque()
+        self._loading = False
+        self._heard = b""
+
+    def post(self, action: Callable[[], object]) -> None:
+        """Have `action` done on the bench's thread, within some 10 ms."""
+        self._posted.append(action)
+
+    def reset(self) -> None:
+        """Press the board's reset button. To be posted."""
+        raise _Reset
+
+    def power_off(self) -> None:
+        """Make `run` return. To be posted."""
+        raise _PowerOff
+
+    def run(self) -> None:
+        """Serve both lines until `power_off`."""
+        with suppress(_PowerOff):
+            while True:
+                with suppress(_Reset):
+                    self._boot()
+        self.board_line.close()
+        self.meter_line.close()
+
+    def draw(self, until_s: float, current_a: float) -> None:
+        """Load the supply, which sags a little."""
+        model = self.model
+        self.bridge.feed(until_s, current_a, model.supply_v - model.supply_ohm * current_a)
+
+    def mark(self, time_s: float, high: bool) -> None:
+        """Drive the marker wire."""
+        if self.marker_wired:
+            self.bridge.marker(time_s, high)
+
+    def _new_uart(self) -> Uart:
+        return Uart(self.timeline, self.board_line.send, self.model.host_delay_s)
+
+    def _boot(self) -> None:
+        self.timeline.set_marker(False)
+        self.timeline.idle_a = self.model.currents_a[min(self.model.currents_a)][0]
+        self._uart = self._new_uart()
+        if self._loading:
+            self._download()
+        try:
+            Machine(self.model, self.flash, self.timeline, self._uart, self.element).run()
+        except Fault as fault:
+            self.timeline.set_marker(False)
+            # A ROM repeats its complaint for ever. This one does so whenever a host speaks.
+            while True:
+                self.board_line.send(f"{fault}\r\n".encode() + b"\0")
+                self._uart.inbox.clear()
+                self.timeline.drift(lambda: bool(self._uart.inbox), math.inf)
+
+    def _download(self) -> None:
+        """Stay in the ROM loader until the host lets go of the line, which stands for a reset."""
+        loader, inbox, line = RomLoader(self.flash), self._uart.inbox, self.board_line
+        inbox += SYNC_FRAME
+        closings = line.closings
+        while not loader.finished and line.closings == closings:
+            line.send(loader.feed(bytes(inbox)))
+            inbox.clear()
+            self.timeline.drift(lambda: bool(inbox) or line.closings != closings, math.inf)
+        self._loading = False
+
+    def _serve(self, wait_s: float) -> None:
+        meter, board = self.meter_line, self.board_line
+        meter.send(self.bridge.take_output())
+        board.send()
+        select.select([*board.sockets(), *meter.sockets()], [], [], min(wait_s, 0.01))
+        while self._posted:
+            self._posted.popleft()()
+        self.bridge.receive(meter.receive())
+        if not meter.connected:
+            self.bridge.disconnect()
+        meter.send(self.bridge.take_output())
+        data = board.receive()
+        self._uart.inbox += data
+        # A socket has no DTR and RTS, so esptool's greeting stands for the reset that it gives.
+        self._heard = self._heard[1 - len(SYNC_FRAME) :] + data
+        if not self._loading and SYNC_FRAME in self._heard:
+            self._loading = True
+            raise _Reset

@@ -1,0 +1,56 @@
+"""A virtual board, which the app flashes and drives as it does an ESP32."""
+
+from dataclasses import replace
+
+from cipherwatt.plugin import Board, Capabilities, Job, Profile, Setting, Values
+from cipherwatt_plugins.boards.espressif.board import EspressifBoard
+from cipherwatt_plugins.virtual.model import Model
+from cipherwatt_plugins.virtual.process import BenchProcess
+
+
+class VirtualBoard(EspressifBoard):
+    """Starts a bench of its own, unless it is given the port of one that runs."""
+
+    _bench: BenchProcess | None = None
+    _flashed = False
+
+    @classmethod
+    def capabilities(cls, profile: Profile) -> Capabilities:
+        return Model.of(profile).firmware.capabilities()
+
+    @classmethod
+    def connection_settings(cls, profile: Profile) -> tuple[Setting, ...]:
+        text = "Leave it empty to start a virtual bench, or give one from `cipherwatt virtual`."
+        return (Setting("port", "Port", "", text, advanced=True),)
+
+    def open(self, job: Job) -> None:
+        if not self.port:
+            job.progress("Starting the virtual bench", None)
+            self._bench = BenchProcess(self.profile.name, self._flashed)
+            self._bench.wait_until_up(job)
+            self.port = self._bench.ports["board"]
+        super().open(job)
+
+    def install(self, job: Job) -> None:
+        super().install(replace(job, confirm=lambda question: True))  # Nothing can be lost.
+
+    def meter_settings(self) -> Values:
+        return {"port": self._bench.ports["meter"]} if self._bench else {}
+
+    def twin(self) -> Board | None:
+        if self._bench is None:
+            return None
+        twin = type(self)(self.profile, self.connection)
+        twin._flashed = True
+        return twin
+
+    def hurry(self, hurried: bool) -> None:
+        if self._bench is not None:
+            self._bench.hurry(hurried)
+
+    def close(self) -> None:
+        super().close()
+        bench, self._bench = self._bench, None
+        if bench is not None:
+            bench.close()
+            self.port = ""

@@ -1,0 +1,60 @@
+"""The constants of a virtual board, from the [model] and [current_ma] tables of its profile."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cipherwatt.plugin import Choice, InputError, Profile, Setting, parse_table
+from cipherwatt_plugins.firmware.offer import Firmware
+
+CORES = ("rv32imc", "cortex-m0", "cortex-m3", "cortex-m4")
+
+_MODEL = (
+    Setting("core", "", CORES[0], choices=tuple(map(Choice, CORES))),
+    Setting("ram_bytes", "", 262144, minimum=16384, maximum=1 << 24),
+    Setting("cycles_per_instruction", "", 1.0, minimum=0.1, maximum=100),
+    Setting("host_delay_s", "", 0.002, minimum=0, maximum=1),
+    Setting("entropy", "", True),
+    Setting("supply_v", "", 5.0, minimum=1, maximum=26),
+    Setting("supply_ohm", "", 0.5, minimum=0, maximum=100),
+    Setting("bignum_bits", "", 4096, minimum=64, maximum=8192),
+    *(
+        Setting(f"{name}_cycles", "", 0.0, minimum=0)
+        for name in ("bignum_start", "bignum_word", "sha_block", "aes_block")
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Model:
+    """`docs/virtual-board.md` explains each constant."""
+
+    firmware: Firmware
+    currents_a: dict[int, tuple[float, float]]
+    """Idle and running, by clock in MHz."""
+    core: str
+    ram_bytes: int
+    cycles_per_instruction: float
+    host_delay_s: float
+    entropy: bool
+    supply_v: float
+    supply_ohm: float
+    bignum_bits: int
+    bignum_start_cycles: float
+    bignum_word_cycles: float
+    sha_block_cycles: float
+    aes_block_cycles: float
+
+    @classmethod
+    def of(cls, profile: Profile) -> "Model":
+        """Read and check a profile's tables."""
+        if not profile.clocks_mhz or not profile.simulated:
+            raise InputError(f"{profile.path} needs clocks_mhz and simulated = true. Add them.")
+        names = [f"{state}_{mhz}" for mhz in profile.clocks_mhz for state in ("idle", "running")]
+        declared = [Setting(name, "", -1.0, minimum=0) for name in names]
+        given = parse_table(profile, "current_ma", declared)
+        currents = {
+            mhz: (float(given[f"idle_{mhz}"]) / 1000, float(given[f"running_{mhz}"]) / 1000)
+            for mhz in profile.clocks_mhz
+        }
+        constants: dict[str, Any] = parse_table(profile, "model", _MODEL)
+        return cls(Firmware.of(profile), currents, **constants)

@@ -1,0 +1,100 @@
+"""Serve a board's HTTPS on this computer's loopback interface, for curl or a browser."""
+
+import argparse
+import json
+import math
+import time
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from cipherwatt.plugin import (
+    Bench,
+    Catalog,
+    InputError,
+    Job,
+    Stopped,
+    Values,
+    add_rig_arguments,
+    add_setup_arguments,
+    rig_from,
+    setup_from,
+)
+from cipherwatt_plugins.workloads import network
+from cipherwatt_plugins.workloads.driver import Driver
+from cipherwatt_plugins.workloads.stream import SocketStream, TransactionError, reason, relay
+
+if TYPE_CHECKING:
+    from cipherwatt_plugins.workloads.tls.config import TlsConfig
+
+_IDLE_CLIENT_S = 30.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the flags."""
+    add_setup_arguments(parser)
+    add_rig_arguments(parser)
+    parser.add_argument("--listen", type=int, default=0, metavar="PORT", help="default: a free one")
+
+
+def run(args: argparse.Namespace, job: Job) -> None:
+    """Serve one client after the other, until stopped."""
+    from cipherwatt_plugins.workloads.peers import board_settings, configs
+
+    catalog = Catalog.load()
+    setup = setup_from(args, catalog)
+    if setup.workload != "https" or setup.options["keep_alive"] or "PSK" in str(setup.suite):
+        raise InputError("Only https can be exposed, with certificates and without keep_alive.")
+    try:
+        listener = network.Listener(("127.0.0.1", args.listen))
+    except (OSError, OverflowError) as error:
+        why = reason(error) if isinstance(error, OSError) else "it is out of range"
+        raise InputError(f"Cannot listen on port {args.listen}: {why}. Choose another.") from error
+    with closing(listener), Bench(catalog, rig_from(args)) as bench:
+        board = bench.board(str(setup.board), job)
+        board.prepare(setup, job)
+        with Driver(board, job) as driver:
+            own, client = configs(driver, setup, board_serves=True) or (None, None)
+            driver.load(board_settings(setup, own))
+            driver.silence_s = math.inf
+            url = f"{'https' if own else 'http'}://localhost:{listener.address[1]}/"
+            facts = {"url": url, **_client_files(client)}
+            lines = [f"{name}: {value}" for name, value in facts.items() if value]
+            print(json.dumps(facts) if args.json else "\n".join(lines), flush=True)
+            try:
+                while True:
+                    _serve(driver, listener)
+            except Stopped:
+                return
+
+
+def _client_files(client: "TlsConfig | None") -> dict[str, str | None]:
+    """Write what a client needs: the CA and, if it is demanded, its own certificate and key."""
+    from cipherwatt_plugins.workloads import pki
+
+    if client is None:
+        return {"ca": None}
+    contents = {"ca": pki.pem(client.trusted)}
+    if client.identity:
+        contents["client"] = pki.pem(client.identity.chain) + pki.key_pem(client.identity.key)
+    return {name: str(pki.publish(name, content)) for name, content in contents.items()}
+
+
+def _serve(driver: Driver, listener: network.Listener) -> None:
+    def watch() -> None:
+        driver.job.check()
+        # A browser opens spare connections and leaves them silent, and the board has only one.
+        quiet_s = min(time.perf_counter() - client.heard_s, time.monotonic() - driver.link.heard_s)
+        if quiet_s > _IDLE_CLIENT_S:
+            raise TransactionError("The client is silent.")
+
+    def talk() -> Values:
+        with closing(driver.connection()) as connection:
+            relay(connection, client)
+        return {}
+
+    with closing(SocketStream(listener.accept(driver.job.check), watch)) as client:
+        outcome = driver.transact(talk)
+    if outcome.error:
+        driver.job.warn(outcome.error)
+    else:
+        driver.job.progress(f"Served a request in {outcome.duration_s:.3f} s of board time", None)

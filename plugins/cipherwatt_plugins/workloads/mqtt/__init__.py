@@ -1,0 +1,1 @@
+"""MQTT: the workloads, an embedded broker, and the way to the user's own."""

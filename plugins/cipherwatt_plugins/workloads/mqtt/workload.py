@@ -1,0 +1,97 @@
+"""The board as an MQTT client, of the embedded broker or of the user's."""
+
+import secrets
+from collections.abc import Callable, Generator
+
+from cipherwatt.plugin import (
+    Board,
+    Capabilities,
+    Choice,
+    Job,
+    Outcome,
+    Security,
+    Setting,
+    Setup,
+    Values,
+    Workload,
+)
+from cipherwatt_plugins.firmware.link import Given
+from cipherwatt_plugins.workloads.choices import KEEP_ALIVE, PAYLOAD, tls_security, tls_settings
+from cipherwatt_plugins.workloads.driver import Driver
+from cipherwatt_plugins.workloads.mqtt.broker import Broker, Message
+from cipherwatt_plugins.workloads.stream import Stream
+
+QOS = Setting(
+    "qos", "Quality of service", 1, "Whether a message is acknowledged.",
+    (Choice(0, "0: at most once"), Choice(1, "1: at least once")), advanced=True,
+)  # fmt: skip
+_BROKER = Setting(
+    "broker", "Own broker", "",
+    "HOST:PORT of your broker. Leave it empty for the embedded one.", advanced=True,
+)  # fmt: skip
+_BROKER_FILES = tuple(
+    Setting(name, label, "", text, advanced=True, picker="file")
+    for name, label, text in (
+        ("broker_ca", "Broker's CA", "The certificate, PEM or DER, that signed the broker's."),
+        ("broker_certificate", "Board's certificate", "If the broker demands one."),
+        ("broker_key", "Board's key", "The file with that certificate's private key."),
+    )
+)
+_BROKER_USER = Setting(
+    "broker_user", "Broker user", "",
+    "Its password is read from the variable CIPHERWATT_BROKER_PASSWORD.", advanced=True,
+)  # fmt: skip
+
+
+def client_settings(reply: str = "") -> dict[str, Given]:
+    """Return a client id and topics that no other client of a shared broker has."""
+    name = f"cipherwatt-{secrets.token_hex(4)}"
+    return {"client_id": name, "topic": f"{name}/data", "reply_topic": f"{name}/{reply or 'data'}"}
+
+
+def brokering(
+    keep_alive: bool, route: Callable[[Message], Message | None] = lambda message: message
+) -> Callable[[Stream], None]:
+    """Return the embedded broker's part in a transaction."""
+    broker: Broker | None = None
+
+    def converse(stream: Stream) -> None:
+        nonlocal broker
+        if broker is None or broker.stream is not stream:
+            broker = Broker(stream, route)
+        broker.serve_message()
+        if not keep_alive:
+            broker.serve_to_end()
+
+    return converse
+
+
+class MqttWorkload(Workload):
+    """Connect, subscribe, publish a JSON, and check its echo."""
+
+    title = "MQTT client"
+    description = "The board connects to a broker, publishes a JSON and receives its echo."
+
+    def settings(self, capabilities: Capabilities, chosen: Values) -> tuple[Setting, ...]:
+        tls = tls_settings(capabilities, chosen, mutual=True)
+        if not str(chosen.get("broker", "")).strip():
+            return (*tls, QOS, PAYLOAD, KEEP_ALIVE, _BROKER)
+        # The user's files take the place of our certificates.
+        own = [each for each in tls if each.name not in ("client_certificate", "chain_length")]
+        return (*own, QOS, PAYLOAD, KEEP_ALIVE, _BROKER, *_BROKER_FILES, _BROKER_USER)
+
+    def security(self, setup: Setup) -> Security:
+        return tls_security(setup)
+
+    def transactions(
+        self, board: Board, setup: Setup, job: Job
+    ) -> Generator[Outcome | None, None, None]:
+        from cipherwatt_plugins.workloads.mqtt.outside import OutsideBroker
+        from cipherwatt_plugins.workloads.peers import Peer
+
+        with Driver(board, job) as driver:
+            if str(setup.options["broker"]).strip():
+                yield from OutsideBroker(driver, setup).transactions(client_settings())
+            else:
+                converse = brokering(bool(setup.options["keep_alive"]))
+                yield from Peer(driver, setup, False).transactions(converse, client_settings())

@@ -1,0 +1,141 @@
+"""The two ends of a setup's connection: the board's settings, and the host as its peer."""
+
+import secrets
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from dataclasses import replace
+
+from cipherwatt.plugin import Outcome, Setup, Values
+from cipherwatt_plugins.firmware.link import Given
+from cipherwatt_plugins.workloads import pki
+from cipherwatt_plugins.workloads.catalogue import GROUPS, SUITES
+from cipherwatt_plugins.workloads.choices import tls_security
+from cipherwatt_plugins.workloads.driver import Driver
+from cipherwatt_plugins.workloads.stream import Stream, TransactionError
+from cipherwatt_plugins.workloads.tls.config import TlsConfig
+from cipherwatt_plugins.workloads.tls.endpoint import TlsEndpoint
+
+_PLAIN_OPTIONS = ("payload_bytes", "keep_alive", "qos")
+
+
+def pinned(setup: Setup, datagram: bool = False) -> TlsConfig | None:
+    """Return a server's configuration, as yet without credentials; None for plain text."""
+    if setup.suite not in SUITES:
+        return None
+    # A TLS 1.2 client must also offer the curve of the certificates.
+    curves = [setup.options.get("group"), None if SUITES[setup.suite].tls13 else setup.key]
+    return TlsConfig(
+        server=True,
+        suite=SUITES[setup.suite],
+        groups=tuple(dict.fromkeys(str(name) for name in curves if name in GROUPS)),
+        resumption=bool(setup.options.get("resumption")),
+        datagram=datagram,
+        deprecated=tls_security(setup).deprecated,
+    )
+
+
+def configs(
+    driver: Driver, setup: Setup, board_serves: bool, datagram: bool = False
+) -> tuple[TlsConfig, TlsConfig] | None:
+    """Return the board's configuration and the host's; None for plain text."""
+    if (server := pinned(setup, datagram)) is None:
+        return None
+    options = setup.options
+    if setup.key is None:
+        server = replace(server, psk=secrets.token_bytes(32), psk_identity="cipherwatt")
+    client = replace(server, server=False, server_name=pki.SERVER_NAME)
+    if setup.key is not None:
+        length, point = int(options.get("chain_length", 1)), driver.board.element_key
+        made = (
+            pki.credentials_for_element(point, length, "", board_serves)
+            if point
+            else pki.credentials(str(setup.key), driver.job, length)
+        )
+        server, client = replace(server, identity=made.server), replace(client, trusted=(made.root,))
+        if options.get("client_certificate"):
+            server = replace(server, trusted=(made.root,))
+            client = replace(client, identity=made.client)
+    return (server, client) if board_serves else (client, server)
+
+
+def board_settings(setup: Setup, config: TlsConfig | None) -> dict[str, Given]:
+    """Return a setup as the firmware takes it."""
+    settings: dict[str, Given] = {"workload": str(setup.workload)}
+    settings |= {name: int(setup.options[name]) for name in _PLAIN_OPTIONS if name in setup.options}
+    if config is None or config.suite is None:
+        return settings
+    numbers = [GROUPS[name].number for name in config.groups]
+    optional: dict[str, Given] = {
+        "suite": config.suite.number,
+        **dict(zip(("group", "key_group"), numbers, strict=False)),
+        "certificate": b"".join(config.identity.chain) if config.identity else b"",
+        "private_key": config.identity.key if config.identity else b"",
+        "ca": b"".join(config.trusted),
+        "server_name": config.server_name,
+        "psk": config.psk,
+        "psk_identity": config.psk_identity,
+        "resumption": config.resumption,
+        "deprecated": config.deprecated,
+    }
+    return settings | {name: value for name, value in optional.items() if value}
+
+
+class Peer:
+    """The host's end. `converse` does one transaction's talking on a secured connection."""
+
+    def __init__(self, driver: Driver, setup: Setup, board_serves: bool, datagram: bool = False):
+        self._driver, self._setup = driver, setup
+        self._board_serves, self._datagram = board_serves, datagram
+        self._board_config, host_config = configs(driver, setup, board_serves, datagram) or (None, None)
+        self._endpoint = TlsEndpoint(host_config) if host_config else None
+        self._keep_alive = bool(setup.options.get("keep_alive"))
+        self._stream: Stream | None = None
+        self._negotiated: Values = {}
+
+    def transactions(
+        self, converse: Callable[[Stream], None], extra: dict[str, Given] | None = None
+    ) -> Generator[Outcome | None, None, None]:
+        """Load the board, and yield as `Workload.transactions` does."""
+        try:
+            self.load(extra or {})
+            resumes = bool(self._setup.options.get("resumption"))
+            if self._keep_alive or resumes:
+                self._driver.rehearse(lambda: self.talk(converse))
+            yield from self._driver.repeat(lambda: self.talk(converse, resumes))
+        finally:
+            self._drop()
+
+    def load(self, extra: dict[str, Given]) -> None:
+        """Send the board its settings."""
+        place = {} if self._board_serves else self._driver.listen(self._datagram)
+        self._driver.load(board_settings(self._setup, self._board_config) | place | extra)
+
+    def talk(self, converse: Callable[[Stream], None], must_resume: bool = False) -> Values:
+        """Do the host's part in one transaction."""
+        try:
+            stream = self._stream or self._connect(must_resume)
+            converse(stream)
+        except TransactionError:
+            self._drop(tell_board=True)
+            raise
+        if self._keep_alive:
+            stream.flush()
+        else:
+            self._stream = None
+            stream.close()
+        return self._negotiated
+
+    def _connect(self, must_resume: bool) -> Stream:
+        self._stream = self._driver.connection()
+        if self._endpoint is not None:
+            self._stream = secured = self._endpoint.secure(self._stream)
+            self._negotiated = secured.negotiated
+            if must_resume and not self._keep_alive and not secured.negotiated["resumed"]:
+                raise TransactionError("The session was not resumed, so this is another setup.")
+        return self._stream
+
+    def _drop(self, tell_board: bool = False) -> None:
+        stream, self._stream = self._stream, None
+        if stream is not None and (tell_board or self._driver.board.address):
+            with suppress(TransactionError):
+                stream.close()

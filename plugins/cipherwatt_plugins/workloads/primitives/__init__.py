@@ -1,0 +1,1 @@
+"""Cryptographic primitives and end-to-end payloads, each checked on the host."""

@@ -1,0 +1,186 @@
+"""For each primitive: fresh inputs for the board, and the check of what it makes of them."""
+
+import hashlib
+import hmac
+import importlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519, padding, rsa
+from cryptography.hazmat.primitives.ciphers import Cipher, aead, algorithms, modes
+
+from cipherwatt.plugin import InputError, Job, Setup
+from cipherwatt_plugins.firmware.link import Given
+from cipherwatt_plugins.workloads import pki
+from cipherwatt_plugins.workloads.catalogue import GROUPS, RSA_KEYS
+from cipherwatt_plugins.workloads.primitives import curves
+from cipherwatt_plugins.workloads.primitives.catalogue import Primitive
+
+OAEP = padding.OAEP(padding.MGF1(hashes.SHA256()), hashes.SHA256(), None)
+_PKCS1 = (padding.PKCS1v15(), hashes.SHA256())
+_MD4_VECTOR = (b"1234567890" * 8, "e33b4ddc9c38f2199c3e7b164fcc0536")
+"""From RFC 1320. The host's libraries have no MD4, so the board must get this right first."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """`check` is the right output, or raises or returns False for a wrong one."""
+
+    inputs: dict[str, Given]
+    check: bytes | Callable[[bytes], bool | None]
+
+    def accepts(self, output: bytes) -> bool:
+        """Whether the board's output is right."""
+        if isinstance(self.check, bytes):
+            return output == self.check
+        try:
+            return self.check(output) is not False
+        except (InvalidSignature, ValueError):
+            return False
+
+
+@dataclass(frozen=True)
+class _Ask:
+    primitive: Primitive
+    key: str
+    message: bytes
+    element_key: bytes
+    job: Job
+
+
+def make_case(primitive: Primitive, setup: Setup, element_key: bytes, job: Job) -> Case:
+    """Make inputs for a setup. With `element_key`, a secure element signs."""
+    message = os.urandom(int(setup.options.get("payload_bytes", 32)))
+    return _FAMILIES[primitive.family](_Ask(primitive, setup.key or "", message, element_key, job))
+
+
+def rsa_key(name: str, job: Job) -> tuple[Any, bytes, bytes]:
+    """Return a cached RSA key, and its secret and public parts as DER."""
+    secret = pki.credentials(name, job).server.key
+    key = pki.load_key(secret)
+    public = key.public_key().public_bytes(
+        serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
+    )
+    return key, secret, public
+
+
+def _cipher(ask: _Ask) -> Case:
+    mode = ask.primitive.name.split("-")[1]
+    secret, plain = os.urandom(int(ask.key[3:]) // 8 if ask.key else 32), ask.message
+    sealers = {"ccm": aead.AESCCM, "gcm": aead.AESGCM, "poly1305": aead.ChaCha20Poly1305}
+    iv = os.urandom(12 if mode in sealers else 16)
+    if mode in sealers:
+        sealed = sealers[mode](secret).encrypt(iv, plain, None)
+    else:
+        if mode != "ctr" and len(plain) % 16:
+            raise InputError(f"{mode.upper()} takes whole blocks. Make payload_bytes a multiple of 16.")
+        chaining = {"cbc": modes.CBC(iv), "ctr": modes.CTR(iv)}.get(mode, modes.ECB())
+        sealed = Cipher(algorithms.AES(secret), chaining).encryptor().update(plain)
+    given, expected = (sealed, plain) if ask.primitive.action == "decrypt" else (plain, sealed)
+    return Case({"secret": secret, "iv": iv, "message": given}, expected)
+
+
+def _hash(ask: _Ask) -> Case:
+    name, secret = ask.primitive.name, os.urandom(32)
+    if name == "md4":
+        vector = {"vector": _MD4_VECTOR[0], "vector_digest": bytes.fromhex(_MD4_VECTOR[1])}
+        return Case({"message": ask.message, **vector}, lambda output: len(output) == 16)
+    if name.startswith("hmac-"):
+        tag = hmac.digest(secret, ask.message, ask.primitive.action)
+        return Case({"secret": secret, "message": ask.message}, tag)
+    digest = hashlib.new(name.replace("-", "_"), ask.message, usedforsecurity=False).digest()
+    return Case({"message": ask.message}, digest)
+
+
+def _is_rsa_key(primes: bytes, bits: int) -> bool:
+    p, q = int.from_bytes(primes[: bits // 16]), int.from_bytes(primes[bits // 16 :])
+    d = rsa.rsa_recover_private_exponent(65537, p, q)
+    crt = (rsa.rsa_crt_dmp1(d, p), rsa.rsa_crt_dmq1(d, q), rsa.rsa_crt_iqmp(p, q))
+    key = rsa.RSAPrivateNumbers(p, q, d, *crt, rsa.RSAPublicNumbers(65537, p * q)).private_key()
+    return key.key_size == bits
+
+
+def _rsa(ask: _Ask) -> Case:
+    action, message, bits = ask.primitive.action, ask.message, RSA_KEYS[ask.key].rsa_bits
+    if action == "keygen":
+        return Case({"bits": bits}, lambda output: _is_rsa_key(output, bits))
+    key, secret, public = rsa_key(ask.key, ask.job)
+    if action == "sign":
+        return Case({"secret": secret, "message": message}, key.sign(message, *_PKCS1))
+    if action == "verify":
+        signature = key.sign(message, *_PKCS1)
+        return Case({"public": public, "message": message, "signature": signature}, b"")
+    if action == "encrypt":
+        inputs: dict[str, Given] = {"public": public, "message": message}
+        return Case(inputs, lambda output: bool(key.decrypt(output, OAEP) == message))
+    return Case({"secret": secret, "message": key.public_key().encrypt(message, OAEP)}, message)
+
+
+def _curve(ask: _Ask) -> Case:
+    action, curve = ask.primitive.action, curves.curve(ask.key)
+    secret, other = curve.new_secret(), curve.new_secret()
+    public, size = curve.public(secret), len(secret)
+    inputs: dict[str, Given] = {"curve": GROUPS[ask.key].number}
+    if action == "keygen":
+        return Case(inputs, lambda output: curve.public(output[:size]) == output[size:])
+    if action == "ecdh":
+        return Case(inputs | {"secret": other, "public": public}, curve.agree(other, public))
+    if action == "ecdhe":
+        cut = len(public)
+        return Case(inputs | {"public": public}, lambda out: curve.agree(secret, out[:cut]) == out[cut:])
+    signer, inputs["message"] = curves.signing_curve(ask.key), ask.message
+    if action == "verify":
+        return Case(inputs | {"public": public, "signature": signer.sign(secret, ask.message)}, b"")
+    owner = ask.element_key or public
+    return Case(inputs | {"secret": secret}, lambda out: signer.verify(owner, ask.message, out))
+
+
+def _ed25519(ask: _Ask) -> Case:
+    if ask.primitive.action != "keygen":
+        key = ed25519.Ed25519PrivateKey.generate()
+        return _signature(ask, key, key.private_bytes_raw(), {})
+
+    def check(output: bytes) -> bool:
+        key = ed25519.Ed25519PrivateKey.from_private_bytes(output[:32])
+        return key.public_key().public_bytes_raw() == output[32:]
+
+    return Case({}, check)
+
+
+def _signature(ask: _Ask, key: Any, secret: bytes, inputs: dict[str, Given]) -> Case:
+    public, inputs = key.public_key(), inputs | {"message": ask.message}
+    if ask.primitive.action == "sign":
+        return Case(inputs | {"secret": secret}, lambda output: public.verify(output, ask.message))
+    signed = {"public": public.public_bytes_raw(), "signature": key.sign(ask.message)}
+    return Case(inputs | signed, b"")
+
+
+def _lattice(ask: _Ask) -> Case:
+    family, action = ask.primitive.family.replace("-", ""), ask.primitive.action
+    module = importlib.import_module(f"cryptography.hazmat.primitives.asymmetric.{family}")
+    key = getattr(module, f"{ask.key.replace('-', '').upper()}PrivateKey").generate()
+    seed, public = key.private_bytes_raw(), key.public_key().public_bytes_raw()
+    level: dict[str, Given] = {"level": ask.key}
+    if action == "keygen":
+        return Case(level | {"secret": seed}, public)
+    if action == "encapsulate":
+        return Case(level | {"public": public}, lambda out: bool(key.decapsulate(out[:-32]) == out[-32:]))
+    if action == "decapsulate":
+        shared, sealed = key.public_key().encapsulate()
+        return Case(level | {"secret": seed, "message": sealed}, shared)
+    return _signature(ask, key, seed, level)
+
+
+_FAMILIES: dict[str, Callable[[_Ask], Case]] = {
+    "cipher": _cipher,
+    "hash": _hash,
+    "rsa": _rsa,
+    "curve": _curve,
+    "ed25519": _ed25519,
+    "ml-kem": _lattice,
+    "ml-dsa": _lattice,
+}
