@@ -25,7 +25,9 @@ __all__ = [
 
 
 @contextmanager
-def recording(out: PathLike, append: bool = False, overwrite: bool = False) -> Iterator[SessionWriter]:
+def recording(
+    out: PathLike, append: bool = False, overwrite: bool = False
+) -> Iterator[SessionWriter]:
     """Yield a session to record into. A new one that gets no run leaves no file."""
     path = real_path(out)
     is_new = not (append and path.exists())
@@ -54,7 +56,9 @@ def run(
         return record_run(bench, setup, writer, job or Job(), count)
 
 
-def sweep(plan: PathLike, out: PathLike, *, rig: Rig | None = None, job: Job | None = None) -> list[int]:
+def sweep(
+    plan: PathLike, out: PathLike, *, rig: Rig | None = None, job: Job | None = None
+) -> list[int]:
     """Run a plan, by its file or bundled name, into the new session `out`. Return the runs' ids."""
     loaded = load_plan(str(plan))
     with Bench(Catalog.load(), rig) as bench, recording(out) as writer:

@@ -128,9 +128,11 @@ def _espressif(chip: str, program: str, digest: str) -> Images:
     objects = compile_all(RV32, [SOURCES / "bridge" / "bridge.c"], digest)
     archive.unlink(missing_ok=True)
     # The chip's ROM has the rest of the C library.
-    calendar = [f"libc_time_{name}.c.o" for name in ("gmtime_r", "month_lengths")]
-    run("llvm-ar-22", "x", RV32.runtime()[0], *calendar, cwd=archive.parent)
-    run("llvm-ar-22", "rcsD", archive, *objects, *calendar, cwd=archive.parent)
+    wanted = [
+        f"libc_{name}.c.o" for name in ("time_gmtime_r", "time_month_lengths", "string_memchr")
+    ]
+    run("llvm-ar-22", "x", RV32.runtime()[0], *wanted, cwd=archive.parent)
+    run("llvm-ar-22", "rcsD", archive, *objects, *wanted, cwd=archive.parent)
     cargo("build", chip, "--bin", program, CIPHERWATT_ARCHIVE=str(archive))
     elf = ROOT / "build" / "cargo" / RUST_TARGETS[chip] / "release" / program
     app = archive.with_name(f"{program}.bin")

@@ -61,7 +61,10 @@ RV32 = Core(
 M0 = _cortex("cortex-m0", "thumbv6m", "v6-m")
 M3 = _cortex("cortex-m3", "thumbv7m", "v7-m")
 M4 = _cortex("cortex-m4", "thumbv7em", "v7e-m")
-HOST = Core("host", ("-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"))
+HOST = Core(
+    "host",
+    ("-DCW_LOOPBACK", "-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
+)
 
 
 def run(*words: object, cwd: Path = ROOT, **environment: str) -> None:
@@ -74,7 +77,7 @@ def run(*words: object, cwd: Path = ROOT, **environment: str) -> None:
 
 def include_flags() -> list[str]:
     """Return the definitions and header folders that all firmware sources share."""
-    own = (SOURCES / name for name in ("core", "bundled", "bridge", "ports/bare"))
+    own = (SOURCES / name for name in ("core", "bundled", "bridge", "ports/bare", "ports/sockets"))
     foreign = ("mbedtls/include", "micro-ecc", "monocypher", "monocypher/optional", "mldsa")
     return [
         "-DCW_BUNDLED",
@@ -146,6 +149,7 @@ def link_bare(core: Core, port: str, digest: str) -> tuple[bytes, int]:
 def build_host(digest: str) -> Path:
     """Build the core as a program for this computer, under sanitizers."""
     program = WORK / "host-firmware"
-    objects = compile_all(HOST, [SOURCES / "ports" / "host" / "port.c"], digest)
+    ports = [SOURCES / "ports" / "host" / "port.c", SOURCES / "ports" / "sockets" / "cw_sockets.c"]
+    objects = compile_all(HOST, ports, digest)
     run(CLANG, *HOST.flags, "-fuse-ld=lld", "-Wl,--gc-sections", *objects, "-o", program)
     return program

@@ -24,4 +24,6 @@ def rebin(fine: Envelope, bins: int) -> Envelope:
     lost = np.flatnonzero(np.isnan(fine.low[:-1]))
     lost = lost[times[lost + 1] - times[lost] >= width_s]
     rows = np.unique(np.concatenate([times.searchsorted(edges, "right") - 1, lost, lost + 1]))
-    return Envelope(times[rows], np.fmin.reduceat(fine.low, rows), np.fmax.reduceat(fine.high, rows))
+    return Envelope(
+        times[rows], np.fmin.reduceat(fine.low, rows), np.fmax.reduceat(fine.high, rows)
+    )

@@ -12,8 +12,12 @@ from cipherwatt.model.settings import Setting
 
 LEVELS = (80, 112, 128, 192, 256)
 BATTERY = (
-    Setting("capacity_mah", "Capacity (mAh)", 225.0, "A CR2032 has 225.", minimum=0.001, maximum=1e9),
-    Setting("sleep_ua", "Sleep current (µA)", 10.0, "Between transactions.", minimum=0, maximum=1e7),
+    Setting(
+        "capacity_mah", "Capacity (mAh)", 225.0, "A CR2032 has 225.", minimum=0.001, maximum=1e9
+    ),
+    Setting(
+        "sleep_ua", "Sleep current (µA)", 10.0, "Between transactions.", minimum=0, maximum=1e7
+    ),
     Setting("per_day", "Transactions a day", 96.0, "", minimum=0, maximum=1e9),
 )
 COIN_CELL_J = 0.225 * 3600 * 3.0
@@ -56,7 +60,11 @@ def unlike(first: RunResult, second: RunResult) -> str:
         return "only one is simulated"
     point = "measuring_point"
     known = point in one.conditions and point in other.conditions
-    return f"the {setting_title(point)} differs" if known and one.conditions[point] != other.conditions[point] else ""
+    return (
+        f"the {setting_title(point)} differs"
+        if known and one.conditions[point] != other.conditions[point]
+        else ""
+    )
 
 
 def difference(before: RunResult, after: RunResult, metric: str) -> Difference:
@@ -80,8 +88,13 @@ def _task(result: RunResult) -> dict[str, Hashable]:
     return {
         "origin": info.origin,
         "workload": info.setup.workload,
-        "primitive": "hash" if action.strip(string.digits) in ("", "sha", "md") and action else action,
-        **{name: info.setup.options.get(name) for name in ("direction", "payload_bytes", "keep_alive")},
+        "primitive": "hash"
+        if action.strip(string.digits) in ("", "sha", "md") and action
+        else action,
+        **{
+            name: info.setup.options.get(name)
+            for name in ("direction", "payload_bytes", "keep_alive")
+        },
         **info.conditions,
     }
 
@@ -125,7 +138,9 @@ def recommend(results: Sequence[RunResult], bits: int) -> list[str]:
             and value is not False
         ]  # fmt: skip
         sentence = _recommend(group, bits, metric)
-        sentences.append(f"For {', '.join(apart)}: {sentence[0].lower()}{sentence[1:]}" if apart else sentence)
+        sentences.append(
+            f"For {', '.join(apart)}: {sentence[0].lower()}{sentence[1:]}" if apart else sentence
+        )
     return sentences
 
 
@@ -135,18 +150,24 @@ def _recommend(group: list[RunResult], bits: int, metric: str) -> str:
     if not strong:
         return f"No setup here reaches {bits}-bit security."
     best, info = strong[0], strong[0].run.info
-    cost = METRICS[metric].format(best.median(metric)) + " (simulated)" * (info.origin == "simulated")
+    cost = METRICS[metric].format(best.median(metric)) + " (simulated)" * (
+        info.origin == "simulated"
+    )
     word = "cheapest" if metric == "energy_j" else "quickest"
     sentence = f"At {bits}-bit security or more, the {word} is {labels[best]}, at {cost}"
     if len(strong) > 1 and not (gap := difference(best, strong[1], metric)).is_clear:
-        doubt = f"{gap.doubt} give no verdict against" if gap.doubt else "with no clear difference from"
+        doubt = (
+            f"{gap.doubt} give no verdict against" if gap.doubt else "with no clear difference from"
+        )
         sentence += f", {'though ' * bool(gap.doubt)}{doubt} {labels[strong[1]]}"
     if info.security and (info.security.deprecated or not info.security.bits):
         sentence += "; it is deprecated, so do not use it in a new design"
     return sentence + "."
 
 
-def battery_life_s(result: RunResult, capacity_mah: float, sleep_ua: float, per_day: float) -> float | None:
+def battery_life_s(
+    result: RunResult, capacity_mah: float, sleep_ua: float, per_day: float
+) -> float | None:
     """Return how long a battery lasts, by charge: as through a linear regulator.
 
     None if the charge is unknown, or the transactions do not fit into a day.

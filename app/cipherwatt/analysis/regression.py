@@ -18,7 +18,9 @@ class Check:
     outcome: Literal["passed", "regressed", "unknown"]
 
 
-def check(before: Sequence[RunResult], after: Sequence[RunResult], metric: str, limit: float) -> list[Check]:
+def check(
+    before: Sequence[RunResult], after: Sequence[RunResult], metric: str, limit: float
+) -> list[Check]:
     """Pair runs by setup, or a single run with a single run, taking the last of any repeats.
 
     A run has regressed if its median rose by more than `limit`, and the rise is clear.
@@ -27,7 +29,9 @@ def check(before: Sequence[RunResult], after: Sequence[RunResult], metric: str, 
     if len(old) == len(new) == 1:
         new = dict(zip(old, new.values(), strict=True))
     checks = []
-    for (key, result), label in zip(old.items(), run_labels([r.run for r in old.values()]), strict=True):
+    for (key, result), label in zip(
+        old.items(), run_labels([r.run for r in old.values()]), strict=True
+    ):
         if key not in new:
             found = Difference(None, doubt="the second session lacks this setup")
         elif result.run.info.conditions != new[key].run.info.conditions:
@@ -35,7 +39,9 @@ def check(before: Sequence[RunResult], after: Sequence[RunResult], metric: str, 
         else:
             found = difference(result, new[key], metric)
         rose = found.is_clear and (found.change or 0.0) > limit
-        checks.append(Check(label, found, "unknown" if found.doubt else "regressed" if rose else "passed"))
+        checks.append(
+            Check(label, found, "unknown" if found.doubt else "regressed" if rose else "passed")
+        )
     return checks
 
 

@@ -37,7 +37,9 @@ def summarise(samples: Samples, held_s: NDArray[np.float64], size: int) -> Rows:
     charges = held * counted_a
     rows[:, COVERED], rows[:, 3] = held.sum(axis=1), charges.sum(axis=1)
     rows[:, 4] = np.einsum("ij,ij->i", charges, counted_v)
-    for (low, high), values in zip(EXTREMES.values(), (current, voltage, current * voltage), strict=True):
+    for (low, high), values in zip(
+        EXTREMES.values(), (current, voltage, current * voltage), strict=True
+    ):
         rows[:, low], rows[:, high] = np.fmin.reduce(values, 1), np.fmax.reduce(values, 1)
     rows[:, FLAGS] = np.bitwise_or.reduce(flags, 1)
     return rows

@@ -19,7 +19,9 @@ _MOST_OFFSET = 0.02
 def listen(meter: Meter, job: Job, duration_s: float = _LISTEN_S) -> Reading:
     """Return so much of an open meter's stream."""
     readings: list[Reading] = []
-    while not readings or readings[-1].samples.time_s[-1] - readings[0].samples.time_s[0] < duration_s:
+    while (
+        not readings or readings[-1].samples.time_s[-1] - readings[0].samples.time_s[0] < duration_s
+    ):
         job.check()
         if len((reading := meter.read()).samples):
             readings.append(reading)
@@ -33,7 +35,9 @@ def listen(meter: Meter, job: Job, duration_s: float = _LISTEN_S) -> Reading:
 def calibrate(meter: Meter, job: Job, load_ohm: float | None = None) -> Values:
     """Return `offset_a` with nothing connected, or `gain` with a resistor in the board's place."""
     if not {"offset_a", "gain"} <= set(meter.values):
-        raise InputError(f"The meter {meter.title} cannot be calibrated here. Calibrate its source.")
+        raise InputError(
+            f"The meter {meter.title} cannot be calibrated here. Calibrate its source."
+        )
     if load_ohm is not None and not 0 < load_ohm < 1e9:
         raise InputError("A load is above 0 Ω. Give the resistor's value.")
     raw = type(meter)({**meter.values, "gain": 1.0} | ({} if load_ohm else {"offset_a": 0.0}))

@@ -93,7 +93,9 @@ def examine(bench: Bench, setup: Setup, job: Job, security: bool = False) -> Che
 
 
 @contextmanager
-def _listening(acquisition: Acquisition | None, readings: list[Reading], job: Job) -> Iterator[None]:
+def _listening(
+    acquisition: Acquisition | None, readings: list[Reading], job: Job
+) -> Iterator[None]:
     if acquisition is None:
         yield
         return
@@ -110,7 +112,10 @@ def _listening(acquisition: Acquisition | None, readings: list[Reading], job: Jo
 
 
 def _transact(bench: Bench, setup: Setup, job: Job) -> None:
-    board, workload = bench.board(str(setup.board), job), bench.catalog.workloads[str(setup.workload)]
+    board, workload = (
+        bench.board(str(setup.board), job),
+        bench.catalog.workloads[str(setup.workload)],
+    )
     job.progress("Trying a transaction", None)
     with closing(workload.transactions(board, setup, job)) as outcomes:
         next(outcomes)
@@ -144,12 +149,16 @@ def _judge_current(meter: MeterInfo, samples: Samples) -> Finding:
     least_a, shown = max(_LEAST_BOARD_A, 2 * (meter.offset_error_a or 0.0)), si(mean_a, "A")
     if mean_a < -least_a:
         cure = "Swap the shunt's two leads: the supply goes to Vin+, and the board to Vin−."
-        return Finding("Current", "problem", f"It is negative ({shown}): the shunt is reversed.", cure)
+        return Finding(
+            "Current", "problem", f"It is negative ({shown}): the shunt is reversed.", cure
+        )
     if (samples.flags & Flag.CLIPPED).any():
         text = f"It is clipped at {si(meter.full_scale_a, 'A')}."
         return Finding("Current", "problem", text, "Choose a wider range, or a smaller shunt.")
     if mean_a < least_a:
-        cure = "Its USB cable may power it around the shunt. Put the shunt in that cable's 5 V wire."
+        cure = (
+            "Its USB cable may power it around the shunt. Put the shunt in that cable's 5 V wire."
+        )
         return Finding("Current", "problem", f"The board seems to draw only {shown}.", cure)
     return Finding("Current", "ok", f"The board draws {shown}.")
 
@@ -157,7 +166,9 @@ def _judge_current(meter: MeterInfo, samples: Samples) -> Finding:
 def _judge_supply(low_v: float, high_v: float, nominal_v: float) -> Finding:
     if abs(high_v - nominal_v) > 0.2 * nominal_v:
         text = f"It reads {high_v:.2f} V, not {nominal_v:g} V."
-        return Finding("Supply", "problem", text, "Check the measuring point, and join the grounds.")
+        return Finding(
+            "Supply", "problem", text, "Check the measuring point, and join the grounds."
+        )
     if low_v < (1 - _MOST_SAG) * nominal_v:
         cure = "Use a shorter cable, a powered hub or a smaller shunt."
         return Finding("Supply", "problem", f"It sags to {low_v:.2f} V.", cure)

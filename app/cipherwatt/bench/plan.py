@@ -154,7 +154,7 @@ def _tables(given: object, key: str) -> list[Mapping[str, Any]]:
 
 def _axes(table: object, owner: str) -> dict[str, list[Value]]:
     if not isinstance(table, dict):
-        raise InputError(f"{owner} must be a table of settings, such as key = \"rsa2048\".")
+        raise InputError(f'{owner} must be a table of settings, such as key = "rsa2048".')
     axes = {name: each if isinstance(each, list) else [each] for name, each in table.items()}
     for name, values in axes.items():
         if name in _KEYS:

@@ -26,7 +26,9 @@ def usb_ports() -> list[UsbPort]:
     ]
 
 
-def tell_apart(catalog: Catalog, board: str, meter: str, ports: list[UsbPort], job: Job) -> dict[str, str]:
+def tell_apart(
+    catalog: Catalog, board: str, meter: str, ports: list[UsbPort], job: Job
+) -> dict[str, str]:
     """Return the port of "meter" and of "board", where each is clear.
 
     The two often share a USB id, so the meter is found by its handshake. That opens, and may reset,
@@ -40,5 +42,7 @@ def tell_apart(catalog: Catalog, board: str, meter: str, ports: list[UsbPort], j
             found["meter"] = port.device
             break
     own = catalog.profile(board).usb_ids
-    rest = [port.device for port in ports if port.usb_id in own and port.device != found.get("meter")]
+    rest = [
+        port.device for port in ports if port.usb_id in own and port.device != found.get("meter")
+    ]
     return found | ({"board": rest[0]} if len(rest) == 1 else {})

@@ -28,9 +28,7 @@ COUNT = Setting(
 WARMUP = Setting(
     "warmup", "Warm-up", 0, "Transactions left out at the start.", minimum=0, maximum=100
 )
-GAP = Setting(
-    "gap_s", "Gap", 0.1, "Idle time between transactions.", minimum=0.01, maximum=3600
-)
+GAP = Setting("gap_s", "Gap (s)", 0.1, "Idle time between transactions.", minimum=0.01, maximum=3600)
 IDLE_S = 0.25
 """Recorded before and after a take, to find the idle level."""
 MOST_FAILURES = 3

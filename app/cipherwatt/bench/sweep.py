@@ -56,7 +56,11 @@ class _Item:
 def stored_plan(session: "Session") -> tuple[str, Plan] | None:
     """Return the id and the plan of a session's last sweep, if that has yet to finish."""
     stored: Any = session.meta.get("sweep")
-    if not isinstance(stored, dict) or stored.get("finished") or not isinstance(stored.get("plan"), dict):
+    if (
+        not isinstance(stored, dict)
+        or stored.get("finished")
+        or not isinstance(stored.get("plan"), dict)
+    ):
         return None
     return str(stored.get("id")), Plan.from_stored(stored["plan"])
 
@@ -73,7 +77,9 @@ def _rounds(plan: Plan) -> int:
 class Sweep:
     """A plan in a session. Given the id of an earlier sweep there, it goes on with that."""
 
-    def __init__(self, bench: Bench, plan: Plan, writer: "SessionWriter", sweep_id: str = "") -> None:
+    def __init__(
+        self, bench: Bench, plan: Plan, writer: "SessionWriter", sweep_id: str = ""
+    ) -> None:
         self.plan = plan if plan.seed is not None else replace(plan, seed=secrets.randbits(32))
         self.expansion = self.plan.expand(bench.catalog)
         self._bench, self._writer = bench, writer
@@ -117,8 +123,15 @@ class Sweep:
         self._store(finished=True)
 
     def _store(self, finished: bool) -> None:
-        dropped = [{"chosen": dict(each.chosen), "reason": each.reason} for each in self.expansion.dropped]
-        about = {"id": self._id, "plan": self.plan.stored(), "dropped": dropped, "finished": finished}
+        dropped = [
+            {"chosen": dict(each.chosen), "reason": each.reason} for each in self.expansion.dropped
+        ]
+        about = {
+            "id": self._id,
+            "plan": self.plan.stored(),
+            "dropped": dropped,
+            "finished": finished,
+        }
         self._writer.set_meta("sweep", about)
 
     def _run_board(self, items: list[_Item], job: Job) -> None:

@@ -38,7 +38,9 @@ def add_settings(parser: argparse.ArgumentParser, settings: Iterable[Setting]) -
 
 def given(args: argparse.Namespace, settings: Iterable[Setting]) -> dict[str, object]:
     """Return those of the settings that flags gave, checked."""
-    return {s.name: s.parse(value) for s in settings if (value := getattr(args, s.name)) is not None}
+    return {
+        s.name: s.parse(value) for s in settings if (value := getattr(args, s.name)) is not None
+    }
 
 
 def add_output(parser: argparse.ArgumentParser, text: str, required: bool = True) -> None:
@@ -47,7 +49,9 @@ def add_output(parser: argparse.ArgumentParser, text: str, required: bool = True
     parser.add_argument("--force", action="store_true", help="overwrite it if it exists")
 
 
-def check_output(args: argparse.Namespace, append: bool = False, inputs: Iterable[str] = ()) -> None:
+def check_output(
+    args: argparse.Namespace, append: bool = False, inputs: Iterable[str] = ()
+) -> None:
     """Refuse a bad --out before any work is done."""
     if args.out is None:
         return
@@ -76,7 +80,10 @@ def input_sessions(paths: Sequence[str]) -> Iterator[tuple[list[Session], list[R
     """Yield sessions, and the results of their runs that are not hidden."""
     with ExitStack() as stack:
         sessions = [stack.enter_context(open_session(path)) for path in paths]
-        yield sessions, [analyse(run) for each in sessions for run in each.runs if not run.info.hidden]
+        yield (
+            sessions,
+            [analyse(run) for each in sessions for run in each.runs if not run.info.hidden],
+        )
 
 
 def print_json(content: object) -> None:
@@ -93,7 +100,9 @@ def print_summary(runs: Iterable[Run], as_json: bool, **more: object) -> None:
     if sys.stderr.isatty():
         print("\x1b[K", end="", file=sys.stderr, flush=True)  # What is left of the progress line.
     labels = run_labels([each.run for each in results])
-    rows = [("Run", "Setup", "Origin", "OK", "Failed", "Time", "Energy", "±", "Mean current", "Rate")]
+    rows = [
+        ("Run", "Setup", "Origin", "OK", "Failed", "Time", "Energy", "±", "Mean current", "Rate")
+    ]
     rows += [
         (
             str(each.run.id), label, each.run.info.origin.replace("simulated", "SIMULATED"),

@@ -20,7 +20,20 @@ from cipherwatt.model.errors import CipherWattError, InputError, suggestion
 from cipherwatt.model.job import Job
 from cipherwatt.model.version import VERSION
 
-_OWN = ("run", "sweep", "monitor", "show", "import", "export", "report", "compare", "flash", "boards", "doctor", "calibrate")
+_OWN = (
+    "run",
+    "sweep",
+    "monitor",
+    "show",
+    "import",
+    "export",
+    "report",
+    "compare",
+    "flash",
+    "boards",
+    "doctor",
+    "calibrate",
+)
 
 
 def commands() -> dict[str, str]:
@@ -35,7 +48,9 @@ def command_parser(name: str) -> tuple[argparse.ArgumentParser, Any]:
     if name not in (known := commands()):
         raise InputError(f"There is no command or file '{name}'. {suggestion(name, known)}")
     module = importlib.import_module(known[name])
-    parser = argparse.ArgumentParser(f"cipherwatt {name}", description=module.__doc__, allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        f"cipherwatt {name}", description=module.__doc__, allow_abbrev=False
+    )
     module.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--yes", action="store_true", help="agree to flashing and to downloads")
@@ -58,7 +73,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        return _fail(f"Something unexpected went wrong: {error!r}. Please report it, with {log_crash(error)}.", words, 1)
+        return _fail(
+            f"Something unexpected went wrong: {error!r}. Please report it, with {log_crash(error)}.",
+            words,
+            1,
+        )
 
 
 def _dispatch(words: list[str]) -> int:
@@ -92,7 +111,9 @@ def _stopping_on_signals(job: Job) -> Iterator[None]:
             raise KeyboardInterrupt
         job.stop()
 
-    numbers = (signal.SIGINT, signal.SIGTERM) * (threading.current_thread() is threading.main_thread())
+    numbers = (signal.SIGINT, signal.SIGTERM) * (
+        threading.current_thread() is threading.main_thread()
+    )
     before = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield
@@ -109,7 +130,11 @@ def _fail(message: str, words: list[str], status: int) -> int:
 
 
 def _overview() -> str:
-    lines = ["usage: cipherwatt [SESSION.h5]      open the window", "       cipherwatt COMMAND --help", ""]
+    lines = [
+        "usage: cipherwatt [SESSION.h5]      open the window",
+        "       cipherwatt COMMAND --help",
+        "",
+    ]
     for name, module in commands().items():
         try:
             about = (importlib.import_module(module).__doc__ or "").partition("\n")[0]

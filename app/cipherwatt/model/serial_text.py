@@ -67,7 +67,9 @@ class TextReader:
             if self._is_current(label, unit, place, len(fields)):
                 current_a = self._amperes(label, number, unit)
             elif unit in VOLTAGE_UNITS and "shunt" not in label:
-                rank = next((i for i, word in enumerate(_SUPPLY_LABELS) if label.startswith(word)), 99)
+                rank = next(
+                    (i for i, word in enumerate(_SUPPLY_LABELS) if label.startswith(word)), 99
+                )
                 if rank <= self._supply_rank:
                     self._supply_rank, self._voltage_v = rank, number * VOLTAGE_UNITS[unit]
         return None if current_a is None else (current_a, self._voltage_v)
@@ -91,7 +93,9 @@ class TextReader:
             raise MissingFact("column", f"Each line has {count} numbers, and none is labelled.")
         if label.startswith("ain"):
             raise MissingFact("column", "The lines are a converter's inputs, such as AIN0.")
-        return unit in CURRENT_UNITS or label.startswith("curr") or label in ("", "i", "differential")
+        return (
+            unit in CURRENT_UNITS or label.startswith("curr") or label in ("", "i", "differential")
+        )
 
     def _amperes(self, label: str, number: float, unit: str) -> float:
         if unit in CURRENT_UNITS:

@@ -29,7 +29,15 @@ class Look:
     muted: str = "#566170"
     grid: str = "#e9ecf0"
     warning: str = "#8a5a00"
-    series: Sequence[str] = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#b5a800", "#56b4e9", "#d55e00")
+    series: Sequence[str] = (
+        "#0072b2",
+        "#e69f00",
+        "#009e73",
+        "#cc79a7",
+        "#b5a800",
+        "#56b4e9",
+        "#d55e00",
+    )
 
     def colour(self, index: int) -> str:
         """Return the colour of a series."""
@@ -64,7 +72,10 @@ class Chart:
     def __post_init__(self) -> None:
         self.axes: Any = self.figure.add_subplot()
         origins = {each.run.info.origin == "simulated" for each in self.results}
-        self.marks = [" (simulated)" * (len(origins) > 1 and r.run.info.origin == "simulated") for r in self.results]
+        self.marks = [
+            " (simulated)" * (len(origins) > 1 and r.run.info.origin == "simulated")
+            for r in self.results
+        ]
         names = run_labels([each.run for each in self.results])
         self.labels = [_short(name) + mark for name, mark in zip(names, self.marks, strict=True)]
         self.medians = [each.median(self.metric) or 0.0 for each in self.results]
@@ -96,7 +107,12 @@ class Chart:
     def arms(self, rows: Sequence[int]) -> Any:
         """Return the two arms of each run's interval, for error bars."""
         found = [self.results[row].stats[self.metric] for row in rows]
-        pairs = [(d.median - d.interval.low, d.interval.high - d.median) if d.interval else (math.nan,) * 2 for d in found]
+        pairs = [
+            (d.median - d.interval.low, d.interval.high - d.median)
+            if d.interval
+            else (math.nan,) * 2
+            for d in found
+        ]
         return np.array(pairs).T.clip(0)
 
 
@@ -107,7 +123,9 @@ def _short(label: str) -> str:
 def _bars(chart: Chart) -> None:
     parts = label_parts([each.run for each in chart.results])
     clocks = [each.get("clock_mhz", "") for each in parts]
-    rests = [SEPARATOR.join(text for name, text in each.items() if name != "clock_mhz") for each in parts]
+    rests = [
+        SEPARATOR.join(text for name, text in each.items() if name != "clock_mhz") for each in parts
+    ]
     rests = [_short(rest) + mark for rest, mark in zip(rests, chart.marks, strict=True)]
     groups, series = list(dict.fromkeys(rests)), list(dict.fromkeys(clocks))
     is_grid = len(set(zip(rests, clocks, strict=True))) == len(parts) > len(groups) > 1
@@ -120,7 +138,14 @@ def _bars(chart: Chart) -> None:
         rows = [row for row, each in enumerate(clocks) if each == clock]
         places = [groups.index(rests[row]) - 0.4 + width * (index + 0.5) for row in rows]
         heights, look = [chart.medians[row] for row in rows], chart.look
-        bars = chart.axes.bar(places, heights, width * 0.92, yerr=chart.arms(rows), color=look.colour(index), ecolor=look.text)
+        bars = chart.axes.bar(
+            places,
+            heights,
+            width * 0.92,
+            yerr=chart.arms(rows),
+            color=look.colour(index),
+            ecolor=look.text,
+        )
         chart.targets += zip(bars, (chart.results[row] for row in rows), strict=True)
         handles.append(bars)
     chart.axes.set_xticks(range(len(groups)), [each.replace(SEPARATOR, "\n") for each in groups])
@@ -130,7 +155,9 @@ def _bars(chart: Chart) -> None:
 
 def _ranked_bars(chart: Chart) -> None:
     rows, look = range(len(chart.results)), chart.look
-    bars = chart.axes.barh(rows, chart.medians, 0.7, xerr=chart.arms(rows), color=look.colour(0), ecolor=look.text)
+    bars = chart.axes.barh(
+        rows, chart.medians, 0.7, xerr=chart.arms(rows), color=look.colour(0), ecolor=look.text
+    )
     chart.targets += zip(bars, chart.results, strict=True)
     chart.scale(chart.axes.xaxis, chart.metric, chart.medians)
     for row, result in enumerate(chart.results):
@@ -159,13 +186,21 @@ def _boxes(chart: Chart) -> None:
 def _histograms(chart: Chart) -> None:
     """Runs lie far apart and are narrow, so each is drawn about its own median."""
     medians = [median or 1.0 for median in chart.medians]
-    shares = [100 * (r.values(chart.metric) / m - 1) for r, m in zip(chart.results, medians, strict=True)]
+    shares = [
+        100 * (r.values(chart.metric) / m - 1) for r, m in zip(chart.results, medians, strict=True)
+    ]
     reach = max(float(np.abs(np.concatenate(shares)).max()), 0.01)
     edges = np.linspace(-reach, reach, 42)
     for row, (result, values) in enumerate(zip(chart.results, shares, strict=True)):
         counts = np.histogram(values, edges)[0]
         colour = chart.look.colour(int(bool(result.stats[chart.metric].peaks)))
-        steps = chart.axes.stairs(row + 0.4 - 0.8 * counts / counts.max(), edges, baseline=row + 0.4, fill=True, color=colour)
+        steps = chart.axes.stairs(
+            row + 0.4 - 0.8 * counts / counts.max(),
+            edges,
+            baseline=row + 0.4,
+            fill=True,
+            color=colour,
+        )
         chart.targets.append((steps, result))
         chart.labels[row] += " (two peaks)" * bool(result.stats[chart.metric].peaks)
     chart.axes.set_xlabel(f"{METRICS[chart.metric].title}: % from each run's median")
@@ -174,16 +209,35 @@ def _histograms(chart: Chart) -> None:
 
 
 def _phases(chart: Chart) -> None:
-    metric = chart.metric if chart.metric in ("energy_j", "energy_above_idle_j", "charge_c") else "time_s"
-    amounts = [{p.name: value for p in r.phases if (value := getattr(p, metric))} for r in chart.results]
+    metric = (
+        chart.metric
+        if chart.metric in ("energy_j", "energy_above_idle_j", "charge_c")
+        else "time_s"
+    )
+    amounts = [
+        {p.name: value for p in r.phases if (value := getattr(p, metric))} for r in chart.results
+    ]
     names = list(dict.fromkeys(name for each in amounts for name in each))
     starts, rows, handles = np.zeros(len(amounts)), range(len(amounts)), []
     for index, name in enumerate(names):
         widths, look = np.array([each.get(name, 0.0) for each in amounts]), chart.look
-        handles.append(chart.axes.barh(rows, widths, 0.7, starts, color=look.colour(index), hatch=look.hatch(index), edgecolor=look.background, linewidth=0))
+        handles.append(
+            chart.axes.barh(
+                rows,
+                widths,
+                0.7,
+                starts,
+                color=look.colour(index),
+                hatch=look.hatch(index),
+                edgecolor=look.background,
+                linewidth=0,
+            )
+        )
         chart.targets += zip(handles[-1], chart.results, strict=True)
         starts = starts + widths
-    totals = np.array([each.stats[metric].mean if metric in each.stats else 0.0 for each in chart.results])
+    totals = np.array(
+        [each.stats[metric].mean if metric in each.stats else 0.0 for each in chart.results]
+    )
     if ((rest := (totals - starts).clip(0)) > 0.002 * totals).any():
         handles.append(chart.axes.barh(rows, rest, 0.7, starts, color=chart.look.muted, alpha=0.5))
         names.append("unresolved")
@@ -198,7 +252,9 @@ def _overlay(chart: Chart) -> None:
     handles = []
     for index, row in enumerate(shown):
         result = chart.results[row]
-        typical = sorted(result.counted, key=lambda each: each.time_s)[len(result.counted) // 2].transaction
+        typical = sorted(result.counted, key=lambda each: each.time_s)[
+            len(result.counted) // 2
+        ].transaction
         margin_s = 0.04 * (typical.end_s - typical.start_s)
         found = result.run.trace.envelope(typical.start_s - margin_s, typical.end_s + margin_s, 500)
         times = (found.time_s - typical.start_s).repeat(2)
@@ -215,16 +271,24 @@ def _overlay(chart: Chart) -> None:
 
 def _trade_offs(chart: Chart) -> None:
     best, look = best_trade_offs(chart.results, chart.metric), chart.look
-    rated = [(row, found.bits) for row, r in enumerate(chart.results) if (found := r.run.info.security)]
+    rated = [
+        (row, found.bits) for row, r in enumerate(chart.results) if (found := r.run.info.security)
+    ]
     kinds: dict[str, Any] = {}
     for row, bits in rated:
         result, is_best = chart.results[row], chart.results[row] in best
-        style = {"marker": "D", "color": look.colour(1), "zorder": 3} if is_best else {"marker": "o", "color": look.colour(0)}
+        style = (
+            {"marker": "D", "color": look.colour(1), "zorder": 3}
+            if is_best
+            else {"marker": "o", "color": look.colour(0)}
+        )
         [dot] = chart.axes.plot(bits, chart.medians[row], linestyle="", **style)
         chart.targets.append((dot, result))
         kinds["Best trade-off" if is_best else "Other setups"] = dot
         if is_best and len(best) <= 8:
-            chart.axes.annotate(chart.labels[row], (bits, chart.medians[row]), (8, -3), textcoords="offset points")
+            chart.axes.annotate(
+                chart.labels[row], (bits, chart.medians[row]), (8, -3), textcoords="offset points"
+            )
     levels = sorted({bits for _, bits in rated})
     chart.axes.set_xticks(levels, [value_label("security_bits", bits) for bits in levels])
     chart.axes.set_xlabel("Security level")
@@ -247,11 +311,17 @@ BY_ROWS = ("bars", "boxes", "histograms", "phases")
 def height_in(kind: str, results: Sequence[RunResult]) -> float:
     """Return the height that a chart needs, in inches."""
     parts = label_parts([each.run for each in results])
-    grouped = kind == "bars" and 2 < len(parts) <= 30 and all("clock_mhz" in p and len(p) == 2 for p in parts)
+    grouped = (
+        kind == "bars"
+        and 2 < len(parts) <= 30
+        and all("clock_mhz" in p and len(p) == 2 for p in parts)
+    )
     return max(3.4, 0.9 + 0.2 * len(results)) if kind in BY_ROWS and not grouped else 3.8
 
 
-def draw(figure: Figure, kind: str, results: Sequence[RunResult], metric: str, look: Look) -> list[tuple[Any, RunResult]]:
+def draw(
+    figure: Figure, kind: str, results: Sequence[RunResult], metric: str, look: Look
+) -> list[tuple[Any, RunResult]]:
     """Draw one of `KINDS` on an empty figure, and return what can be clicked."""
     known = [each for each in results if metric in each.stats]
     with matplotlib.rc_context(look.style()):
@@ -264,7 +334,9 @@ def draw(figure: Figure, kind: str, results: Sequence[RunResult], metric: str, l
         chart.labels = numbered(chart.labels)
         KINDS[kind][1](chart)
         # Ticks are made late, and would miss the style.
-        chart.axes.tick_params(which="both", colors=look.muted, labelcolor=look.text, labelsize=9, grid_color=look.grid)
+        chart.axes.tick_params(
+            which="both", colors=look.muted, labelcolor=look.text, labelsize=9, grid_color=look.grid
+        )
     return chart.targets
 
 
@@ -273,5 +345,10 @@ def picture(kind: str, results: Sequence[RunResult], metric: str, file_format: s
     figure, look, data = Figure((9, height_in(kind, results))), Look(), io.BytesIO()
     draw(figure, kind, results, metric, look)
     with matplotlib.rc_context(look.style()):
-        figure.savefig(data, format=file_format, dpi=160, metadata={"Date": None} if file_format == "svg" else None)
+        figure.savefig(
+            data,
+            format=file_format,
+            dpi=160,
+            metadata={"Date": None} if file_format == "svg" else None,
+        )
     return data.getvalue()

@@ -7,7 +7,13 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from cipherwatt.analysis.comparison import BATTERY, battery_life_s, difference, leading_metric, recommend
+from cipherwatt.analysis.comparison import (
+    BATTERY,
+    battery_life_s,
+    difference,
+    leading_metric,
+    recommend,
+)
 from cipherwatt.analysis.labels import run_labels, setting_label, shared_values
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.results import RunResult
@@ -22,10 +28,23 @@ from cipherwatt.report.studies import studies_of
 from cipherwatt.storage.files import PathLike, real_path, replacing
 from cipherwatt.storage.session import Session
 
-_COLUMNS = ("time_s", "energy_j", "energy_above_idle_j", "peak_current_a", "cycles", "wire_bytes", "heap_peak_bytes", "stack_peak_bytes", "flash_bytes", "cpu_share")
+_COLUMNS = (
+    "time_s",
+    "energy_j",
+    "energy_above_idle_j",
+    "peak_current_a",
+    "cycles",
+    "wire_bytes",
+    "heap_peak_bytes",
+    "stack_peak_bytes",
+    "flash_bytes",
+    "cpu_share",
+)
 
 
-def write_chart(path: PathLike, kind: str, results: Sequence[RunResult], metric: str, overwrite: bool) -> None:
+def write_chart(
+    path: PathLike, kind: str, results: Sequence[RunResult], metric: str, overwrite: bool
+) -> None:
     """Save one of `charts.KINDS` as PNG or SVG, by the file's suffix."""
     target = real_path(path)
     if (suffix := target.suffix.lower()) not in (".png", ".svg"):
@@ -50,7 +69,9 @@ def write_report(
     use = parse_all(BATTERY, battery or {}, "A battery")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.globals |= {"percent": percent, "METRICS": METRICS}
-    template = environment.from_string((data_folder("resources") / "report.html").read_text("utf-8"))
+    template = environment.from_string(
+        (data_folder("resources") / "report.html").read_text("utf-8")
+    )
     with replacing(real_path(path), overwrite) as draft:
         page = template.render(_content(sessions, results, bits, use), charts=_charts(results, job))
         draft.write_text(page, "utf-8", errors="replace")
@@ -72,7 +93,9 @@ def _charts(results: Sequence[RunResult], job: Job) -> list[tuple[str, str]]:
     return found
 
 
-def _content(sessions: Sequence[Session], results: Sequence[RunResult], bits: int, battery: Values) -> dict[str, Any]:
+def _content(
+    sessions: Sequence[Session], results: Sequence[RunResult], bits: int, battery: Values
+) -> dict[str, Any]:
     runs, metric = [each.run for each in results], leading_metric(results)
     base = next((each for each in results if metric in each.stats), results[0])
     rows = []
@@ -80,19 +103,33 @@ def _content(sessions: Sequence[Session], results: Sequence[RunResult], bits: in
         life_s = battery_life_s(result, *map(float, battery.values()))
         change = "baseline" if result is base else str(difference(base, result, metric))
         life = duration(life_s) if life_s else MISSING
-        rows.append({"result": result, "info": result.run.info, "label": label, "change": change, "life": life})
+        rows.append(
+            {
+                "result": result,
+                "info": result.run.info,
+                "label": label,
+                "change": change,
+                "life": life,
+            }
+        )
     sweeps = [sweep for each in sessions if isinstance(sweep := each.meta.get("sweep"), dict)]
     plans = [sweep["plan"] for sweep in sweeps if isinstance(sweep.get("plan"), dict)]
     return {
-        "title": next((plan["title"] for plan in plans if plan.get("title")), sessions[0].path.stem),
+        "title": next(
+            (plan["title"] for plan in plans if plan.get("title")), sessions[0].path.stem
+        ),
         "sessions": sessions,
         "plans": plans,
         "dropped": [each for sweep in sweeps for each in sweep.get("dropped", ())],
         "origins": sorted({run.info.origin for run in runs}),
-        "shared": [setting_label(name, value) for name, value in shared_values(runs).items() if value != ""],
+        "shared": [
+            setting_label(name, value) for name, value in shared_values(runs).items() if value != ""
+        ],
         "recommendations": recommend(results, bits),
         "metric": METRICS[metric],
-        "columns": [METRICS[name] for name in _COLUMNS if any(name in each.stats for each in results)],
+        "columns": [
+            METRICS[name] for name in _COLUMNS if any(name in each.stats for each in results)
+        ],
         "rows": rows,
         "battery": battery,
         "studies": list(studies_of(results)),

@@ -15,7 +15,11 @@ from cipherwatt.model.folders import data_folder
 
 _SCALES = {"s": ("time_s", 1.0), "mJ": ("energy_above_idle_j", 1e-3), "W": ("mean_power_w", 1.0)}
 _SIZES = {"10 kB": 10_000, "100 kB": 100_000, "1 MB": 1_000_000}
-_PAIRS = {"80 bit": ("rsa1024", "secp192r1"), "112 bit": ("rsa2048", "secp224r1"), "128 bit": ("rsa3072", "secp256r1")}
+_PAIRS = {
+    "80 bit": ("rsa1024", "secp192r1"),
+    "112 bit": ("rsa2048", "secp224r1"),
+    "128 bit": ("rsa3072", "secp256r1"),
+}
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,9 @@ def studies_of(results: Sequence[RunResult]) -> Iterator[Study]:
     for (name, origin), own in groups.items():
         about = known[name]
         rows = [_row(each, about, own) for each in published if each["study"] == name]
-        findings = list(_clock_findings(own, origin == "simulated")) if about.get("findings") else []
+        findings = (
+            list(_clock_findings(own, origin == "simulated")) if about.get("findings") else []
+        )
         yield Study(f"{name} ({origin})", about["credit"], about["note"], rows, findings)
 
 
@@ -93,10 +99,14 @@ def _row(given: dict[str, str], about: dict[str, Any], results: Sequence[RunResu
         return Row(given["board"], what, "", float(given["value"]) / 100, saving)
     metric, scale = _SCALES[given["unit"]]
     if parameter:
-        wanted |= {"payload_bytes": _SIZES[parameter]} if parameter in _SIZES else {"key": parameter}
+        wanted |= (
+            {"payload_bytes": _SIZES[parameter]} if parameter in _SIZES else {"key": parameter}
+        )
     settings = about["operations"].get(operation)
     found = _find(results, wanted | settings) if settings else None
-    return Row(given["board"], what, metric, float(given["value"]) * scale, found and found.median(metric))
+    return Row(
+        given["board"], what, metric, float(given["value"]) * scale, found and found.median(metric)
+    )
 
 
 def _saving(results: Sequence[RunResult], wanted: dict[str, Any], level: str) -> float | None:
@@ -120,7 +130,10 @@ def _clock_findings(results: Sequence[RunResult], simulated: bool) -> Iterator[t
         for clock in clocks
         if (saving := _saving(results, {"clock_mhz": clock}, level)) is not None
     }
-    yield "ECDSA costs less than RSA at each security level.", _verdict([s > 0 for s in savings.values()])
+    yield (
+        "ECDSA costs less than RSA at each security level.",
+        _verdict([s > 0 for s in savings.values()]),
+    )
     costs: dict[str | None, dict[int | None, float]] = {}
     for each in results:
         if energy_j := each.median("energy_j"):
@@ -131,6 +144,12 @@ def _clock_findings(results: Sequence[RunResult], simulated: bool) -> Iterator[t
     strong = [saving for (level, _), saving in savings.items() if level == "128 bit"]
     detail = f" Here it saves {percent(median(strong))}." if strong else ""
     detail += " The model was fitted on these two keys, so this is no independent test." * simulated
-    yield "At 128 bit, ECDSA saves about two thirds.", _verdict([abs(s - 2 / 3) < 0.1 for s in strong], detail)
+    yield (
+        "At 128 bit, ECDSA saves about two thirds.",
+        _verdict([abs(s - 2 / 3) < 0.1 for s in strong], detail),
+    )
     p256, p224 = (costs.get(key, {}).get(240) for key in ("secp256r1", "secp224r1"))
-    yield "At 240 MHz, P-256 costs less than P-224.", _verdict([p256 < p224] if p256 and p224 else [])
+    yield (
+        "At 240 MHz, P-256 costs less than P-224.",
+        _verdict([p256 < p224] if p256 and p224 else []),
+    )

@@ -52,7 +52,9 @@ class Column:
                 self._locate(row)
                 continue
             piece = rows[row - first : min(start + size, end) - first]
-            self._source.read_into(offsets[start] + (row - start) * rows.strides[0], piece.data.cast("B"))
+            self._source.read_into(
+                offsets[start] + (row - start) * rows.strides[0], piece.data.cast("B")
+            )
             row += len(piece)
         for block in pending if last > stored else ():
             low, high = max(first, stored), min(last, stored + len(block))
@@ -68,7 +70,9 @@ class Column:
                 return len(found), {0: int(found.id.get_offset())}
             if found.chunks[1:] != self.table.width:
                 raise ValueError(f"{self._path} has foreign chunks")
-            found.id.chunk_iter(lambda chunk: offsets.update({chunk.chunk_offset[0]: chunk.byte_offset}))
+            found.id.chunk_iter(
+                lambda chunk: offsets.update({chunk.chunk_offset[0]: chunk.byte_offset})
+            )
             return found.chunks[0], offsets
 
         size, offsets = self._source.inspect(look)

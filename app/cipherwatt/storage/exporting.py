@@ -64,7 +64,13 @@ def copy_runs(selection: Selection, writer: SessionWriter) -> list[int]:
         # Cut ends are no longer known to be idle, so the idle level is then found anew.
         cut = {"excerpt": True} if low > run.trace.start_s or high < run.trace.end_s else {}
         provenance = {**run.info.provenance, **cut}
-        ids.append(writer.begin_run(replace(run.info, status="recording", takes=takes, marks=marks, provenance=provenance)))
+        ids.append(
+            writer.begin_run(
+                replace(
+                    run.info, status="recording", takes=takes, marks=marks, provenance=provenance
+                )
+            )
+        )
         for block in selection.blocks(run):
             writer.add_samples(ids[-1], block)
         writer.add_transactions(ids[-1], *filter(selection.holds, run.transactions))
@@ -85,7 +91,9 @@ def _samples(session: Session, selection: Selection, path: Path) -> None:
         file.write(SAMPLE_HEADER + "\n")
         for run in selection.runs:
             counted = [each for each in run.transactions if each.ok and not each.warmup]
-            edges = np.array([(each.start_s, each.end_s) for each in filter(selection.holds, counted)])
+            edges = np.array(
+                [(each.start_s, each.end_s) for each in filter(selection.holds, counted)]
+            )
             row = f"{run.id},%r,%.9g,%.9g,%d,%d,{int(run.info.origin == 'simulated')}\n"
             for block in selection.blocks(run):
                 step_s = float(np.median(np.diff(block.time_s))) if len(block) > 1 else 0.0
@@ -154,11 +162,15 @@ def export(
     target = real_path(path)
     kind = kind or _BY_SUFFIX.get(target.suffix.lower(), "")
     if kind not in KINDS:
-        raise InputError(f"The kind of export is not clear from {target.name}. {suggestion(kind, KINDS)}")
+        raise InputError(
+            f"The kind of export is not clear from {target.name}. {suggestion(kind, KINDS)}"
+        )
     if target == session.path:
         raise InputError(f"{target} is the session itself. Choose another name.")
     whole = (selection.start_s, selection.end_s) == (-math.inf, math.inf)
-    has_data = any(r.trace.stats(selection.start_s, selection.end_s).samples for r in selection.runs)
+    has_data = any(
+        r.trace.stats(selection.start_s, selection.end_s).samples for r in selection.runs
+    )
     if not selection.runs or not (has_data or (whole and kind != "samples")):
         raise InputError("There are no samples to export. Choose other runs, or another range.")
     with replacing(target, overwrite) as draft:

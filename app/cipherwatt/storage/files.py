@@ -24,7 +24,9 @@ def real_path(path: PathLike) -> Path:
 def reason(error: OSError) -> str:
     """Return the cause of a system error, as part of a sentence."""
     if error.errno in _FULL:
-        return "the disk is full" if error.errno != errno.EFBIG else "the drive allows no larger file"
+        return (
+            "the disk is full" if error.errno != errno.EFBIG else "the drive allows no larger file"
+        )
     text = error.strerror or str(error)
     return text[:1].lower() + text[1:]
 
@@ -32,7 +34,9 @@ def reason(error: OSError) -> str:
 def unwritable(path: Path, error: OSError) -> CipherWattError:
     """Return the error for a file that could not be written."""
     if error.errno in (*_FULL, errno.EIO):
-        return StorageError(f"Cannot write {path}: {reason(error)}. Free space or use another drive.")
+        return StorageError(
+            f"Cannot write {path}: {reason(error)}. Free space or use another drive."
+        )
     return InputError(f"Cannot write {path}: {reason(error)}. Choose another place.")
 
 

@@ -1,6 +1,7 @@
 """Opens a session for reading: finished, cut short by a crash, or still being recorded."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from cipherwatt.storage.source import Source
 from cipherwatt.storage.trace import StoredTrace, summary_rows
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
+_COPY_BYTES = 4 << 20
 
 
 def is_hdf5(path: Path) -> bool:
@@ -76,6 +78,16 @@ class Session:
             raise InputError(f"{self.path} has no run {run_id}. Its runs are: {known}.")
         return self._runs[run_id]
 
+    def content(self) -> Iterator[bytes]:
+        """Yield the file in pieces, unless another program is recording into it."""
+        if journal.has_writer(self.path):
+            raise InputError(f"{self.path} is still being recorded. Export it, or wait.")
+        size = self._source.size
+        for start in range(0, size, _COPY_BYTES):
+            piece = bytearray(min(_COPY_BYTES, size - start))
+            self._source.read_into(start, memoryview(piece))
+            yield bytes(piece)
+
     def close(self) -> None:
         """Release the file. Its traces can then no longer be read."""
         self._source.close()
@@ -111,7 +123,9 @@ class Session:
 
     def _read_run(self, path: str, file: Any) -> tuple[RunInfo, dict[str, int], list[Any]]:
         group, most = schema.member(file, path), max(self._source.size, 1 << 20)
-        stored = {each.name: len(schema.dataset(group, each, most)) for each in schema.SAMPLE_TABLES}
+        stored = {
+            each.name: len(schema.dataset(group, each, most)) for each in schema.SAMPLE_TABLES
+        }
         if len(counts := set(stored.values())) > 1:
             raise ValueError("its columns differ in length")
         for level, count in enumerate(summary_rows(counts.pop()), 1):
@@ -119,7 +133,9 @@ class Session:
             stored[table.name] = count
             if len(schema.dataset(group, table, most)) != count:
                 raise ValueError("its summaries do not match its samples")
-        rows = [schema.dataset(group, each, most)[:] for each in (schema.TRANSACTIONS, schema.PHASES)]
+        rows = [
+            schema.dataset(group, each, most)[:] for each in (schema.TRANSACTIONS, schema.PHASES)
+        ]
         return from_plain(RunInfo, schema.read_json(group, "info")), stored, rows
 
 
@@ -135,6 +151,9 @@ def open_session(path: PathLike) -> Session:
     session = Session(path)
     if journal.path_of(session.path).exists() and not journal.has_writer(session.path):
         # It reads whole already. This lets other HDF5 programs read it too, where we may write.
-        with contextlib.suppress(CipherWattError, OSError), contextlib.closing(Disk(session.path)) as disk:
+        with (
+            contextlib.suppress(CipherWattError, OSError),
+            contextlib.closing(Disk(session.path)) as disk,
+        ):
             disk.recover()
     return session

@@ -71,7 +71,9 @@ class Source:
                 if self._file.readinto(buffer) != len(buffer):
                     raise self.damaged("it is cut short")
             except OSError as error:
-                raise InputError(f"Cannot read {self.path}: {reason(error)}. Check its drive.") from error
+                raise InputError(
+                    f"Cannot read {self.path}: {reason(error)}. Check its drive."
+                ) from error
             except ValueError as error:
                 raise InputError(f"{self.path} has been closed. Open it again.") from error
 

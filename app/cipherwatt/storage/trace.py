@@ -34,7 +34,9 @@ class StoredTrace:
 
     def __init__(self, source: Source, group: str, stored: Mapping[str, int]) -> None:
         self._source, self._group = source, group
-        self._samples = [Column(source, group, each, stored.get(each.name, 0)) for each in SAMPLE_TABLES]
+        self._samples = [
+            Column(source, group, each, stored.get(each.name, 0)) for each in SAMPLE_TABLES
+        ]
         self._count = len(self._samples[0])
         tables = map(summary_table, range(1, len(summary_rows(self._count)) + 1))
         self._levels = [Column(source, group, each, stored[each.name]) for each in tables]
@@ -172,7 +174,9 @@ class StoredTrace:
             extent = self._ends = (count, first_s, 2 * last_s - before_s)
         return extent
 
-    def _rows(self, start_s: float, end_s: float, extent: tuple[int, float, float]) -> tuple[int, int]:
+    def _rows(
+        self, start_s: float, end_s: float, extent: tuple[int, float, float]
+    ) -> tuple[int, int]:
         count, first_s, last_s = extent
         if end_s <= start_s or not count or start_s > last_s or (start_s == last_s > first_s):
             return 0, 0

@@ -89,6 +89,12 @@ class SessionWriter(Session):
             disk.recover()
         return cls(disk)
 
+    @staticmethod
+    def copy(session: Session, path: PathLike) -> None:
+        """Save a session that is only being read under another name, in place of any file there."""
+        if real_path(path) != session.path:
+            Disk(real_path(path), session.content(), overwrite=True).close()
+
     @property
     def runs(self) -> tuple[Run, ...]:
         """The runs as they stand now."""

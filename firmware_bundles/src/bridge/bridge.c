@@ -198,7 +198,8 @@ static uint8_t transfer(const Step *step) {
     if (step->action != DO_WRITE) {
         uint16_t value = 0;
         const uint8_t status = read_register(step->address, step->reg, &value);
-        if (status != BRIDGE_OK || (step->action == DO_CHECK && !((value ^ step->value) & step->mask))) {
+        if (status != BRIDGE_OK ||
+            (step->action == DO_CHECK && !((value ^ step->value) & step->mask))) {
             return status;
         }
         record(step->action == DO_READ ? VALUE : RESET, bridge_port_micros(), value);

@@ -56,31 +56,34 @@ static uint32_t negative_inverse(uint32_t odd) {
 static bool power(mbedtls_mpi *z, const mbedtls_mpi *x, const mbedtls_mpi *y, const mbedtls_mpi *m,
                   mbedtls_mpi *cache) {
     if (!on(CW_ACCELERATOR_BIGNUM) || mbedtls_mpi_cmp_int(m, 1) <= 0 || (m->p[0] & 1U) == 0 ||
-        mbedtls_mpi_cmp_int(y, 0) <= 0 || used_limbs(y) > used_limbs(m)) {
+        mbedtls_mpi_cmp_int(y, 0) <= 0) {
         return false;
     }
-    const size_t limbs = used_limbs(m);
-    mbedtls_mpi base;
-    mbedtls_mpi result;
-    mbedtls_mpi own_cache;
-    mbedtls_mpi_init(&base);
-    mbedtls_mpi_init(&result);
-    mbedtls_mpi_init(&own_cache);
-    mbedtls_mpi *rr = cache != NULL && m->n == limbs ? cache : &own_cache;
+    /* Blinding makes an RSA exponent longer than its modulus, and all operands share one length. */
+    const size_t limbs = used_limbs(y) > used_limbs(m) ? used_limbs(y) : used_limbs(m);
+    mbedtls_mpi own[4];
+    for (size_t i = 0; i < CW_COUNT(own); i++) {
+        mbedtls_mpi_init(&own[i]);
+    }
+    mbedtls_mpi *base = &own[0];
+    mbedtls_mpi *modulus = &own[1];
+    mbedtls_mpi *result = &own[2];
+    mbedtls_mpi *rr = cache != NULL && m->n == limbs ? cache : &own[3];
     const bool ready =
-        (rr->p != NULL || (mbedtls_mpi_lset(&base, 1) == 0 &&
-                           mbedtls_mpi_shift_l(&base, 64 * limbs * WORDS_PER_LIMB) == 0 &&
-                           mbedtls_mpi_mod_mpi(rr, &base, m) == 0)) &&
-        mbedtls_mpi_grow(rr, limbs) == 0 && mbedtls_mpi_mod_mpi(&base, x, m) == 0 &&
-        mbedtls_mpi_grow(&base, limbs) == 0 && mbedtls_mpi_grow(&result, limbs) == 0;
-    const bool done =
-        ready &&
-        cw_port_power(words(&result), words(&base), words(y), used_limbs(y) * WORDS_PER_LIMB, words(m),
-                      words(rr), negative_inverse(words(m)[0]), limbs * WORDS_PER_LIMB) &&
-        mbedtls_mpi_copy(z, &result) == 0;
-    mbedtls_mpi_free(&base);
-    mbedtls_mpi_free(&result);
-    mbedtls_mpi_free(&own_cache);
+        (rr->p != NULL || (mbedtls_mpi_lset(base, 1) == 0 &&
+                           mbedtls_mpi_shift_l(base, 64 * limbs * WORDS_PER_LIMB) == 0 &&
+                           mbedtls_mpi_mod_mpi(rr, base, m) == 0)) &&
+        mbedtls_mpi_mod_mpi(base, x, m) == 0 && mbedtls_mpi_copy(modulus, m) == 0 &&
+        mbedtls_mpi_grow(rr, limbs) == 0 && mbedtls_mpi_grow(base, limbs) == 0 &&
+        mbedtls_mpi_grow(modulus, limbs) == 0 && mbedtls_mpi_grow(result, limbs) == 0;
+    const bool done = ready &&
+                      cw_port_power(words(result), words(base), words(y),
+                                    used_limbs(y) * WORDS_PER_LIMB, words(modulus), words(rr),
+                                    negative_inverse(words(m)[0]), limbs * WORDS_PER_LIMB) &&
+                      mbedtls_mpi_copy(z, result) == 0;
+    for (size_t i = 0; i < CW_COUNT(own); i++) {
+        mbedtls_mpi_free(&own[i]);
+    }
     return done;
 }
 
@@ -129,14 +132,16 @@ int mbedtls_aes_setkey_dec(mbedtls_aes_context *ctx, const unsigned char *key, u
 
 int mbedtls_internal_aes_encrypt(mbedtls_aes_context *ctx, const unsigned char input[16],
                                  unsigned char output[16]) {
-    return ciphered(false, ctx, input, output) ? 0
-                                               : soft_mbedtls_internal_aes_encrypt(ctx, input, output);
+    return ciphered(false, ctx, input, output)
+               ? 0
+               : soft_mbedtls_internal_aes_encrypt(ctx, input, output);
 }
 
 int mbedtls_internal_aes_decrypt(mbedtls_aes_context *ctx, const unsigned char input[16],
                                  unsigned char output[16]) {
-    return ciphered(true, ctx, input, output) ? 0
-                                              : soft_mbedtls_internal_aes_decrypt(ctx, input, output);
+    return ciphered(true, ctx, input, output)
+               ? 0
+               : soft_mbedtls_internal_aes_decrypt(ctx, input, output);
 }
 
 static bool multiplied(const mbedtls_ecp_group *group, mbedtls_ecp_point *result,
@@ -161,22 +166,24 @@ static bool multiplied(const mbedtls_ecp_group *group, mbedtls_ecp_point *result
 int mbedtls_ecp_mul_restartable(mbedtls_ecp_group *grp, mbedtls_ecp_point *R, const mbedtls_mpi *m,
                                 const mbedtls_ecp_point *P, mbedtls_f_rng_t *f_rng, void *p_rng,
                                 mbedtls_ecp_restart_ctx *rs_ctx) {
-    return multiplied(grp, R, m, P) ? 0
-                                    : soft_mbedtls_ecp_mul_restartable(grp, R, m, P, f_rng, p_rng, rs_ctx);
+    return multiplied(grp, R, m, P)
+               ? 0
+               : soft_mbedtls_ecp_mul_restartable(grp, R, m, P, f_rng, p_rng, rs_ctx);
 }
 
-int mbedtls_ecp_muladd_restartable(mbedtls_ecp_group *grp, mbedtls_ecp_point *R, const mbedtls_mpi *m,
-                                   const mbedtls_ecp_point *P, const mbedtls_mpi *n,
-                                   const mbedtls_ecp_point *Q, mbedtls_ecp_restart_ctx *rs_ctx) {
+int mbedtls_ecp_muladd_restartable(mbedtls_ecp_group *grp, mbedtls_ecp_point *R,
+                                   const mbedtls_mpi *m, const mbedtls_ecp_point *P,
+                                   const mbedtls_mpi *n, const mbedtls_ecp_point *Q,
+                                   mbedtls_ecp_restart_ctx *rs_ctx) {
     mbedtls_ecp_point first;
     mbedtls_ecp_point second;
     mbedtls_ecp_point_init(&first);
     mbedtls_ecp_point_init(&second);
     /* After the chip's two products, each Z is 1: the factor that makes software merely add. */
-    const int result =
-        multiplied(grp, &first, m, P) && multiplied(grp, &second, n, Q)
-            ? soft_mbedtls_ecp_muladd_restartable(grp, R, &first.Z, &first, &second.Z, &second, rs_ctx)
-            : soft_mbedtls_ecp_muladd_restartable(grp, R, m, P, n, Q, rs_ctx);
+    const int result = multiplied(grp, &first, m, P) && multiplied(grp, &second, n, Q)
+                           ? soft_mbedtls_ecp_muladd_restartable(grp, R, &first.Z, &first,
+                                                                 &second.Z, &second, rs_ctx)
+                           : soft_mbedtls_ecp_muladd_restartable(grp, R, m, P, n, Q, rs_ctx);
     mbedtls_ecp_point_free(&first);
     mbedtls_ecp_point_free(&second);
     return result;

@@ -8,9 +8,11 @@
 enum { SLEEP = 0x01, IDLE = 0x02, COMMAND = 0x03 };
 enum { NONCE = 0x16, GENKEY = 0x40, SIGN = 0x41, ECDH = 0x43, VERIFY = 0x45 };
 enum {
-    GENKEY_PUBLIC = 0x00, GENKEY_PRIVATE = 0x04,
+    GENKEY_PUBLIC = 0x00,
+    GENKEY_PRIVATE = 0x04,
     NONCE_TO_DIGEST_BUFFER = 0x43, /* so that TempKey keeps the ephemeral key */
-    SIGN_EXTERNAL_FROM_BUFFER = 0xA0, VERIFY_EXTERNAL_FROM_BUFFER = 0x22,
+    SIGN_EXTERNAL_FROM_BUFFER = 0xA0,
+    VERIFY_EXTERNAL_FROM_BUFFER = 0x22,
     ECDH_TEMPKEY_TO_OUTPUT = 0x0D,
 };
 enum { SIGNING_SLOT = 0, TEMPKEY = 0xFFFF, KEY_TYPE_P256 = 4 };
@@ -51,8 +53,8 @@ static bool wake(void) {
 /* Returns 0 with `result_size` bytes in `result`, the chip's status, or FAILED. */
 static int command(uint8_t opcode, uint8_t mode, uint16_t key, CwBytes data, uint8_t *result,
                    size_t result_size) {
-    uint8_t packet[8 + (2 * PAIR)] = {COMMAND, (uint8_t)(7 + data.size), opcode, mode, (uint8_t)key,
-                                      (uint8_t)(key >> 8U)};
+    uint8_t packet[8 + (2 * PAIR)] = {COMMAND,      (uint8_t)(7 + data.size), opcode, mode,
+                                      (uint8_t)key, (uint8_t)(key >> 8U)};
     if (data.size > 0) {
         memcpy(packet + 6, data.data, data.size);
     }
@@ -93,7 +95,8 @@ int cw_element_report(void) {
         address = ADDRESSES[i];
         rest(SLEEP); /* only a chip that slept answers a wake */
         cw_port_delay_us(WAKE_US);
-        const int status = command(GENKEY, GENKEY_PUBLIC, SIGNING_SLOT, (CwBytes){0}, point + 1, PAIR);
+        const int status =
+            command(GENKEY, GENKEY_PUBLIC, SIGNING_SLOT, (CwBytes){0}, point + 1, PAIR);
         if (status == 0) {
             cw_info("element_key", point, sizeof point);
             return 0;
@@ -129,11 +132,12 @@ static int write_pair(uint8_t *pair, const mbedtls_mpi *first, const mbedtls_mpi
 
 int mbedtls_ecdsa_sign_restartable(mbedtls_ecp_group *grp, mbedtls_mpi *r, mbedtls_mpi *s,
                                    const mbedtls_mpi *d, const unsigned char *buf, size_t blen,
-                                   mbedtls_f_rng_t *f_rng, void *p_rng, mbedtls_f_rng_t *f_rng_blind,
-                                   void *p_rng_blind, mbedtls_ecdsa_restart_ctx *rs_ctx) {
+                                   mbedtls_f_rng_t *f_rng, void *p_rng,
+                                   mbedtls_f_rng_t *f_rng_blind, void *p_rng_blind,
+                                   mbedtls_ecdsa_restart_ctx *rs_ctx) {
     if (!serves(grp)) {
-        return soft_mbedtls_ecdsa_sign_restartable(grp, r, s, d, buf, blen, f_rng, p_rng, f_rng_blind,
-                                                   p_rng_blind, rs_ctx);
+        return soft_mbedtls_ecdsa_sign_restartable(grp, r, s, d, buf, blen, f_rng, p_rng,
+                                                   f_rng_blind, p_rng_blind, rs_ctx);
     }
     uint8_t pair[PAIR];
     int status = load_digest(buf, blen);
@@ -168,7 +172,8 @@ int mbedtls_ecdh_gen_public(mbedtls_ecp_group *grp, mbedtls_mpi *d, mbedtls_ecp_
     }
     uint8_t point[1 + PAIR] = {4};
     const int status = command(GENKEY, GENKEY_PRIVATE, TEMPKEY, (CwBytes){0}, point + 1, PAIR);
-    return status != 0 ? checked(status) : mbedtls_ecp_point_read_binary(grp, Q, point, sizeof point);
+    return status != 0 ? checked(status)
+                       : mbedtls_ecp_point_read_binary(grp, Q, point, sizeof point);
 }
 
 int mbedtls_ecdh_compute_shared(mbedtls_ecp_group *grp, mbedtls_mpi *z, const mbedtls_ecp_point *Q,

@@ -18,7 +18,8 @@ psa_status_t mbedtls_psa_external_get_random(mbedtls_psa_external_random_context
                                              uint8_t *output, size_t output_size,
                                              size_t *output_length) {
     *output_length = output_size;
-    return cw_random(context, output, output_size) == 0 ? PSA_SUCCESS : PSA_ERROR_INSUFFICIENT_ENTROPY;
+    return cw_random(context, output, output_size) == 0 ? PSA_SUCCESS
+                                                        : PSA_ERROR_INSUFFICIENT_ENTROPY;
 }
 
 int cw_fixed_point(void) { return cw_board.fixed_point; }
@@ -43,13 +44,15 @@ int mbedtls_pk_sign_restartable(mbedtls_pk_context *ctx, mbedtls_md_type_t md_al
                                 const unsigned char *hash, size_t hash_len, unsigned char *sig,
                                 size_t sig_size, size_t *sig_len, mbedtls_f_rng_t *f_rng,
                                 void *p_rng, mbedtls_pk_restart_ctx *rs_ctx) {
-    IN_PHASE(CW_SIGNATURE, soft_mbedtls_pk_sign_restartable(ctx, md_alg, hash, hash_len, sig, sig_size,
-                                                            sig_len, f_rng, p_rng, rs_ctx));
+    IN_PHASE(CW_SIGNATURE,
+             soft_mbedtls_pk_sign_restartable(ctx, md_alg, hash, hash_len, sig, sig_size, sig_len,
+                                              f_rng, p_rng, rs_ctx));
 }
 
-int mbedtls_pk_sign_ext(mbedtls_pk_type_t pk_type, mbedtls_pk_context *ctx, mbedtls_md_type_t md_alg,
-                        const unsigned char *hash, size_t hash_len, unsigned char *sig,
-                        size_t sig_size, size_t *sig_len, mbedtls_f_rng_t *f_rng, void *p_rng) {
+int mbedtls_pk_sign_ext(mbedtls_pk_type_t pk_type, mbedtls_pk_context *ctx,
+                        mbedtls_md_type_t md_alg, const unsigned char *hash, size_t hash_len,
+                        unsigned char *sig, size_t sig_size, size_t *sig_len,
+                        mbedtls_f_rng_t *f_rng, void *p_rng) {
     IN_PHASE(CW_SIGNATURE, soft_mbedtls_pk_sign_ext(pk_type, ctx, md_alg, hash, hash_len, sig,
                                                     sig_size, sig_len, f_rng, p_rng));
 }

@@ -16,11 +16,20 @@ static int draw(uint8_t *data, unsigned count) { return cw_random(NULL, data, co
 
 static int prepare_micro(void) {
     switch (cw_number("curve", 0)) {
-    case 19: curve = uECC_secp192r1(); break;
-    case 21: curve = uECC_secp224r1(); break;
-    case 22: curve = uECC_secp256k1(); break;
-    case 23: curve = uECC_secp256r1(); break;
-    default: return cw_fail("unsupported", "micro-ecc lacks the curve");
+    case 19:
+        curve = uECC_secp192r1();
+        break;
+    case 21:
+        curve = uECC_secp224r1();
+        break;
+    case 22:
+        curve = uECC_secp256k1();
+        break;
+    case 23:
+        curve = uECC_secp256r1();
+        break;
+    default:
+        return cw_fail("unsupported", "micro-ecc lacks the curve");
     }
     uECC_set_rng(draw);
     size = (size_t)uECC_curve_private_key_size(curve);
@@ -40,10 +49,10 @@ static int micro_keygen(void) {
 static int micro_ecdsa(void) {
     uint8_t digest[DIGEST];
     CW_TRY(cw_crypto(mbedtls_sha256(cw_job.message.data, cw_job.message.size, digest, 0)));
-    return succeeded(
-        cw_job.variant == SIGNATURE
-            ? uECC_sign(cw_job.secret.data, digest, DIGEST, cw_output.data, curve)
-            : uECC_verify(cw_job.public_key.data + 1, digest, DIGEST, cw_job.signature.data, curve));
+    return succeeded(cw_job.variant == SIGNATURE
+                         ? uECC_sign(cw_job.secret.data, digest, DIGEST, cw_output.data, curve)
+                         : uECC_verify(cw_job.public_key.data + 1, digest, DIGEST,
+                                       cw_job.signature.data, curve));
 }
 
 static int micro_ecdh(void) {

@@ -31,20 +31,30 @@ typedef struct {
 } Level;
 
 #define KEM(n, public, secret, result)                                                             \
-    {"ml-kem-" #n, KEM_SEED, public, secret, result, mlkem##n##_keypair_derand,                    \
-     mlkem##n##_enc_derand, mlkem##n##_dec, NULL, NULL}
+    {"ml-kem-" #n,          KEM_SEED,       public, secret, result, mlkem##n##_keypair_derand,     \
+     mlkem##n##_enc_derand, mlkem##n##_dec, NULL,   NULL}
 #define DSA(n, public, secret, result)                                                             \
-    {"ml-dsa-" #n, DSA_SEED, public, secret, result, mldsa##n##_keypair_internal,                  \
-     NULL, NULL, mldsa##n##_signature_internal, mldsa##n##_verify}
+    {"ml-dsa-" #n,                                                                                 \
+     DSA_SEED,                                                                                     \
+     public,                                                                                       \
+     secret,                                                                                       \
+     result,                                                                                       \
+     mldsa##n##_keypair_internal,                                                                  \
+     NULL,                                                                                         \
+     NULL,                                                                                         \
+     mldsa##n##_signature_internal,                                                                \
+     mldsa##n##_verify}
 
 static const Level LEVELS[] = {
-    KEM(768, 1184, 2400, 1088), KEM(1024, 1568, 3168, 1568),
-    DSA(44, 1312, 2560, 2420), DSA(65, 1952, 4032, 3309),  DSA(87, 2592, 4896, 4627),
+    KEM(768, 1184, 2400, 1088), KEM(1024, 1568, 3168, 1568), DSA(44, 1312, 2560, 2420),
+    DSA(65, 1952, 4032, 3309),  DSA(87, 2592, 4896, 4627),
 };
 
 static const Level *level;
 
-static int succeeded(int result) { return result == 0 ? 0 : cw_fail("crypto", "the operation failed"); }
+static int succeeded(int result) {
+    return result == 0 ? 0 : cw_fail("crypto", "the operation failed");
+}
 static int given(bool well) { return well ? 0 : cw_fail("setting", "an input has a wrong length"); }
 static int key_pair(void) {
     return succeeded(level->key_pair(cw_output.data, cw_job.state, cw_job.secret.data));
@@ -97,8 +107,9 @@ static int sign(void) {
 }
 
 static int verify(void) {
-    return succeeded(level->verify(cw_job.signature.data, cw_job.signature.size, cw_job.message.data,
-                                   cw_job.message.size, NULL, 0, cw_job.public_key.data));
+    return succeeded(level->verify(cw_job.signature.data, cw_job.signature.size,
+                                   cw_job.message.data, cw_job.message.size, NULL, 0,
+                                   cw_job.public_key.data));
 }
 
 const CwPrimitive CW_POST_QUANTUM[] = {

@@ -6,7 +6,8 @@ enum { JOIN_LIMIT_US = 20000000, JOIN_POLL_US = 20000 };
 /* The build defines it, to tie a running image to its manifest. */
 extern const char cw_image_digest[];
 
-CwBoard cw_board = {.nist_optimisation = true, .fixed_point = true, .window_size = 4, .baud = 115200};
+CwBoard cw_board = {
+    .nist_optimisation = true, .fixed_point = true, .window_size = 4, .baud = 115200};
 
 static uint64_t unix_offset_s;
 

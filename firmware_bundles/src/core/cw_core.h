@@ -93,9 +93,21 @@ int cw_random(void *unused, unsigned char *data, size_t size);
 /* ---- cw_measure.c: marker, phases, heap and stack ---- */
 
 typedef enum {
-    CW_HELLO, CW_CERTIFICATE, CW_KEY_EXCHANGE, CW_SIGNATURE, CW_VERIFICATION, CW_FINISHED,
-    CW_TICKET, CW_SESSION, CW_TRANSFER, CW_ENCRYPT, CW_DECRYPT, CW_CLOSE, CW_OPERATION,
-    CW_SEND, CW_WAIT, /* from CW_SEND on, the board is waiting */
+    CW_HELLO,
+    CW_CERTIFICATE,
+    CW_KEY_EXCHANGE,
+    CW_SIGNATURE,
+    CW_VERIFICATION,
+    CW_FINISHED,
+    CW_TICKET,
+    CW_SESSION,
+    CW_TRANSFER,
+    CW_ENCRYPT,
+    CW_DECRYPT,
+    CW_CLOSE,
+    CW_OPERATION,
+    CW_SEND,
+    CW_WAIT, /* from CW_SEND on, the board is waiting */
 } CwPhase;
 
 extern uint32_t cw_bytes_sent, cw_bytes_received;

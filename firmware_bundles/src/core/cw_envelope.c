@@ -1,4 +1,5 @@
-/* End-to-end encryption of one message: ECIES, RSA-OAEP and ElGamal. docs/firmware.md has the formats. */
+/* End-to-end encryption of one message: ECIES, RSA-OAEP and ElGamal. docs/firmware.md has the
+ * formats. */
 #include "cw_core.h"
 #include "cw_primitive.h"
 #include "mbedtls/ecdh.h"
@@ -90,8 +91,8 @@ static int rsa_seal(CwBytes message) {
         CW_TRY(gcm(true, secret, message, cw_output.data + block));
         message = (CwBytes){secret, sizeof secret};
     }
-    return checked(mbedtls_rsa_pkcs1_encrypt(mbedtls_pk_rsa(own->rsa), cw_random, NULL, message.size,
-                                             message.data, cw_output.data));
+    return checked(mbedtls_rsa_pkcs1_encrypt(mbedtls_pk_rsa(own->rsa), cw_random, NULL,
+                                             message.size, message.data, cw_output.data));
 }
 
 static int rsa_open(CwBytes sealed) {
@@ -148,7 +149,8 @@ static int elgamal_seal(CwBytes message) {
         CW_TRY(checked(mbedtls_mpi_write_binary(&own->first, out, size)));
         CW_TRY(power(&own->first, &own->key, &own->scratch));
         CW_TRY(read_number(&own->second, (CwBytes){message.data + start, count}));
-        CW_TRY(checked(mbedtls_mpi_set_bit(&own->second, 8 * count, 1)) || write_product(out + size));
+        CW_TRY(checked(mbedtls_mpi_set_bit(&own->second, 8 * count, 1)) ||
+               write_product(out + size));
     }
     return 0;
 }

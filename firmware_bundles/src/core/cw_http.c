@@ -22,7 +22,7 @@ static int read_line(char line[LINE_BYTES]) {
 /* Reads the header fields. `length` stays as it is unless they give one. */
 static int read_fields(uint64_t *length) {
     static const char FIELD[] = "content-length:";
-    char line[LINE_BYTES];
+    char line[LINE_BYTES] = {0};
     for (int count = 0; count < MAX_HEAD_LINES; count++) {
         CW_TRY(read_line(line));
         if (line[0] == '\0') {
@@ -40,7 +40,8 @@ static int read_fields(uint64_t *length) {
 }
 
 static int end_fields(void) {
-    return cw_put_text(cw_number("keep_alive", 0) != 0 ? "\r\n\r\n" : "\r\nConnection: close\r\n\r\n");
+    return cw_put_text(cw_number("keep_alive", 0) != 0 ? "\r\n\r\n"
+                                                       : "\r\nConnection: close\r\n\r\n");
 }
 
 int cw_http_serve(void) {

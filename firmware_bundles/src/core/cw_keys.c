@@ -3,7 +3,8 @@
 #include "mbedtls/ecdh.h"
 
 int cw_curve_read_peer(CwCurveKeys *keys, CwBytes point) {
-    return cw_crypto(mbedtls_ecp_point_read_binary(&keys->group, &keys->peer, point.data, point.size));
+    return cw_crypto(
+        mbedtls_ecp_point_read_binary(&keys->group, &keys->peer, point.data, point.size));
 }
 
 int cw_curve_load(CwCurveKeys *keys) {
@@ -30,7 +31,8 @@ int cw_curve_load(CwCurveKeys *keys) {
 
 int cw_curve_generate(CwCurveKeys *keys, uint8_t *point) {
     size_t size = 0;
-    CW_TRY(cw_crypto(mbedtls_ecdh_gen_public(&keys->group, &keys->secret, &keys->own, cw_random, NULL)));
+    CW_TRY(cw_crypto(
+        mbedtls_ecdh_gen_public(&keys->group, &keys->secret, &keys->own, cw_random, NULL)));
     return cw_crypto(mbedtls_ecp_point_write_binary(
         &keys->group, &keys->own, MBEDTLS_ECP_PF_UNCOMPRESSED, &size, point, keys->point_bytes));
 }
@@ -53,9 +55,10 @@ void cw_curve_free(CwCurveKeys *keys) {
 int cw_rsa_load(mbedtls_pk_context *key, int padding) {
     const CwBytes secret = cw_bytes("secret");
     const CwBytes public_key = cw_bytes("public");
-    CW_TRY(cw_crypto(secret.size > 0
-                         ? mbedtls_pk_parse_key(key, secret.data, secret.size, NULL, 0, cw_random, NULL)
-                         : mbedtls_pk_parse_public_key(key, public_key.data, public_key.size)));
+    CW_TRY(cw_crypto(
+        secret.size > 0
+            ? mbedtls_pk_parse_key(key, secret.data, secret.size, NULL, 0, cw_random, NULL)
+            : mbedtls_pk_parse_public_key(key, public_key.data, public_key.size)));
     if (mbedtls_pk_rsa(*key) == NULL) {
         return cw_fail("setting", "the key is no RSA key");
     }

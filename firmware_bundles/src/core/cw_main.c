@@ -2,7 +2,8 @@
 #include "cw_core.h"
 #include "mbedtls/platform.h"
 
-/* A host that has gone leaves the link at a rate that the next one does not know. Noise shows that. */
+/* A host that has gone leaves the link at a rate that the next one does not know. Noise shows that.
+ */
 enum { FIRST_BAUD = 115200, NOISE_LIMIT = 4 };
 
 typedef struct {
@@ -12,12 +13,9 @@ typedef struct {
 } Workload;
 
 static const Workload WORKLOADS[] = {
-    {"https", cw_http_serve, CW_ACCEPT},
-    {"https-client", cw_http_fetch, CW_CONNECT},
-    {"mqtt", cw_mqtt_echo, CW_CONNECT},
-    {"end-to-end", cw_mqtt_end_to_end, CW_CONNECT},
-    {"dtls", cw_datagram_echo, CW_DATAGRAM},
-    {"primitive", cw_primitive_run, -1},
+    {"https", cw_http_serve, CW_ACCEPT},     {"https-client", cw_http_fetch, CW_CONNECT},
+    {"mqtt", cw_mqtt_echo, CW_CONNECT},      {"end-to-end", cw_mqtt_end_to_end, CW_CONNECT},
+    {"dtls", cw_datagram_echo, CW_DATAGRAM}, {"primitive", cw_primitive_run, -1},
 };
 
 struct CwOutput cw_output;

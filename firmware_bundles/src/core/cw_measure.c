@@ -5,8 +5,9 @@ enum { MAX_PHASES = 96, HEADER = 8, STACK_MARGIN = 128 };
 static const uint32_t PAINT = 0xC5A3E197;
 
 static const char *const NAMES[] = {
-    "hello", "certificate", "key exchange", "signature", "verification", "finished", "ticket",
-    "session", "transfer", "encrypt", "decrypt", "close", "operation", "send", "wait",
+    "hello",    "certificate", "key exchange", "signature", "verification",
+    "finished", "ticket",      "session",      "transfer",  "encrypt",
+    "decrypt",  "close",       "operation",    "send",      "wait",
 };
 
 uint32_t cw_bytes_sent, cw_bytes_received;
@@ -27,15 +28,15 @@ void *cw_calloc(size_t count, size_t size) {
         return NULL;
     }
     const size_t bytes = count * size;
-    uint8_t *block = cw_port_alloc(bytes + HEADER);
+    size_t *block = cw_port_alloc(bytes + HEADER);
     if (block == NULL) {
         cw_fail("memory", "the heap is full");
         return NULL;
     }
-    *(size_t *)(void *)block = bytes;
+    *block = bytes;
     heap_bytes += bytes;
     heap_peak_bytes = heap_bytes > heap_peak_bytes ? heap_bytes : heap_peak_bytes;
-    return memset(block + HEADER, 0, bytes);
+    return memset((uint8_t *)block + HEADER, 0, bytes);
 }
 
 void cw_free(void *block) {

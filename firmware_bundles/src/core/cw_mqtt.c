@@ -2,8 +2,13 @@
 #include "cw_core.h"
 
 enum {
-    CONNECT = 0x10, CONNACK = 0x20, PUBLISH = 0x30, PUBACK = 0x40, SUBSCRIBE = 0x82,
-    SUBACK = 0x90, DISCONNECT = 0xE0,
+    CONNECT = 0x10,
+    CONNACK = 0x20,
+    PUBLISH = 0x30,
+    PUBACK = 0x40,
+    SUBSCRIBE = 0x82,
+    SUBACK = 0x90,
+    DISCONNECT = 0xE0,
 };
 enum { CLEAN_SESSION = 0x02, HAS_PASSWORD = 0x40, HAS_USERNAME = 0x80, RETAINED = 1 };
 enum { MAX_MESSAGE_BYTES = 1 << 17 };
@@ -76,8 +81,8 @@ static int log_in(void) {
     const CwBytes client = cw_bytes("client_id");
     const CwBytes user = cw_bytes("username");
     const CwBytes password = user.size > 0 ? cw_bytes("password") : user;
-    const uint8_t flags = CLEAN_SESSION | (user.size > 0 ? HAS_USERNAME : 0) |
-                          (password.size > 0 ? HAS_PASSWORD : 0);
+    const uint8_t flags =
+        CLEAN_SESSION | (user.size > 0 ? HAS_USERNAME : 0) | (password.size > 0 ? HAS_PASSWORD : 0);
     const uint8_t head[] = {0, 4, 'M', 'Q', 'T', 'T', 4, flags, 0, 0};
     CW_TRY(put_head(CONNECT, sizeof head + 2 + client.size + (user.size > 0 ? 2 + user.size : 0) +
                                  (password.size > 0 ? 2 + password.size : 0)));
@@ -106,7 +111,8 @@ static int begin(void) {
 
 static int put_publish_head(size_t size) {
     const CwBytes topic = cw_bytes("topic");
-    CW_TRY(put_head((uint8_t)(PUBLISH | (qos() << 1U)), 2 + topic.size + (2 * (size_t)qos()) + size));
+    CW_TRY(
+        put_head((uint8_t)(PUBLISH | (qos() << 1U)), 2 + topic.size + (2 * (size_t)qos()) + size));
     return put_string(topic) || (qos() != 0 && put_new_id());
 }
 

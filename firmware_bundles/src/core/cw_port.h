@@ -32,7 +32,8 @@ size_t cw_port_read(uint8_t *data, size_t size);
 /* Sends all the bytes. It should return only once they have left, so that they count as waiting. */
 void cw_port_write(const uint8_t *data, size_t size);
 
-/* Idles until the serial link or the network may have news, or for `limit_us`. It may return early. */
+/* Idles until the serial link or the network may have news, or for `limit_us`. It may return early.
+ */
 void cw_port_wait(uint32_t limit_us);
 
 /* Microseconds since reset, whatever the CPU clock. */

@@ -12,7 +12,8 @@ WEAK void cw_port_set_baud(uint32_t baud) {}
 WEAK void cw_port_set_date(uint64_t unix_s) {}
 
 WEAK bool cw_port_has_wifi(void) { return false; }
-WEAK int cw_port_wifi_start(bool access_point, const char *ssid, const char *password, bool power_save) {
+WEAK int cw_port_wifi_start(bool access_point, const char *ssid, const char *password,
+                            bool power_save) {
     return CW_NET_FAILED;
 }
 WEAK int cw_port_wifi_status(uint8_t address[4]) { return CW_NET_FAILED; }

@@ -14,9 +14,11 @@ int cw_job_state(size_t size, void (*release)(void)) {
 
 int cw_primitive_prepare(void) {
     static const CwPrimitive *const TABLES[] = {
-        CW_SYMMETRIC, CW_PUBLIC_KEY,
+        CW_SYMMETRIC,
+        CW_PUBLIC_KEY,
 #ifdef CW_BUNDLED
-        CW_OTHER_LIBRARIES, CW_POST_QUANTUM,
+        CW_OTHER_LIBRARIES,
+        CW_POST_QUANTUM,
 #endif
     };
     for (size_t i = 0; i < CW_COUNT(TABLES); i++) {

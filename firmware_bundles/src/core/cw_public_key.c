@@ -11,7 +11,9 @@ static int digest_message(uint8_t digest[DIGEST]) {
 }
 
 static void release_rsa(void) { mbedtls_pk_free(cw_job.state); }
-static mbedtls_rsa_context *rsa(void) { return mbedtls_pk_rsa(*(mbedtls_pk_context *)cw_job.state); }
+static mbedtls_rsa_context *rsa(void) {
+    return mbedtls_pk_rsa(*(mbedtls_pk_context *)cw_job.state);
+}
 
 static int prepare_rsa(void) {
     CW_TRY(cw_job_state(sizeof(mbedtls_pk_context), release_rsa));
@@ -20,13 +22,15 @@ static int prepare_rsa(void) {
 }
 
 static int need_block(CwBytes block) {
-    return block.size == mbedtls_rsa_get_len(rsa()) ? 0 : cw_fail("setting", "a block is cut short");
+    return block.size == mbedtls_rsa_get_len(rsa()) ? 0
+                                                    : cw_fail("setting", "a block is cut short");
 }
 
 static int rsa_sign(void) {
     uint8_t digest[DIGEST];
-    return digest_message(digest) || cw_crypto(mbedtls_rsa_pkcs1_sign(
-        rsa(), cw_random, NULL, MBEDTLS_MD_SHA256, DIGEST, digest, cw_output.data));
+    return digest_message(digest) ||
+           cw_crypto(mbedtls_rsa_pkcs1_sign(rsa(), cw_random, NULL, MBEDTLS_MD_SHA256, DIGEST,
+                                            digest, cw_output.data));
 }
 
 static int rsa_verify(void) {
@@ -61,7 +65,8 @@ static int rsa_keygen(void) {
     mbedtls_rsa_context key;
     mbedtls_rsa_init(&key);
     const int result =
-        cw_crypto(mbedtls_rsa_gen_key(&key, stoppable_random, NULL, (unsigned)(16 * half), EXPONENT)) ||
+        cw_crypto(
+            mbedtls_rsa_gen_key(&key, stoppable_random, NULL, (unsigned)(16 * half), EXPONENT)) ||
         cw_crypto(mbedtls_rsa_export_raw(&key, NULL, 0, cw_output.data, half, cw_output.data + half,
                                          half, NULL, 0, NULL, 0));
     mbedtls_rsa_free(&key);

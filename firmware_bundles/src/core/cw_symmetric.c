@@ -15,8 +15,9 @@ static void release_aes(void) { mbedtls_aes_free(cw_job.state); }
 
 static int set_key(void) {
     const bool inverse = decrypts() && (cw_job.variant & MODE) != MBEDTLS_MODE_CTR;
-    return cw_crypto(inverse ? mbedtls_aes_setkey_dec(cw_job.state, cw_job.secret.data, key_bits())
-                             : mbedtls_aes_setkey_enc(cw_job.state, cw_job.secret.data, key_bits()));
+    return cw_crypto(inverse
+                         ? mbedtls_aes_setkey_dec(cw_job.state, cw_job.secret.data, key_bits())
+                         : mbedtls_aes_setkey_enc(cw_job.state, cw_job.secret.data, key_bits()));
 }
 
 static int prepare_aes(void) {
@@ -67,7 +68,8 @@ static int prepare_aead(void) {
     if (info == NULL) {
         return cw_fail("unsupported", "this mbedTLS lacks the cipher");
     }
-    CW_TRY(cw_job.iv.size != NONCE || (decrypts() && cw_job.message.size < TAG) ? wrong_length() : 0);
+    CW_TRY(cw_job.iv.size != NONCE || (decrypts() && cw_job.message.size < TAG) ? wrong_length()
+                                                                                : 0);
     CW_TRY(cw_job_state(sizeof(mbedtls_cipher_context_t), release_aead));
     CW_TRY(cw_crypto(mbedtls_cipher_setup(cw_job.state, info)));
     CW_TRY(cw_crypto(mbedtls_cipher_setkey(cw_job.state, cw_job.secret.data, (int)key_bits(),
@@ -77,9 +79,10 @@ static int prepare_aead(void) {
 
 static int aead(void) {
     size_t size = 0;
-    return cw_crypto((decrypts() ? mbedtls_cipher_auth_decrypt_ext : mbedtls_cipher_auth_encrypt_ext)(
-        cw_job.state, cw_job.iv.data, NONCE, NULL, 0, cw_job.message.data, cw_job.message.size,
-        cw_output.data, cw_output.size, &size, TAG));
+    return cw_crypto(
+        (decrypts() ? mbedtls_cipher_auth_decrypt_ext : mbedtls_cipher_auth_encrypt_ext)(
+            cw_job.state, cw_job.iv.data, NONCE, NULL, 0, cw_job.message.data, cw_job.message.size,
+            cw_output.data, cw_output.size, &size, TAG));
 }
 
 static const mbedtls_md_info_t *hash_info(void) {
@@ -92,7 +95,8 @@ static int prepare_hash(void) {
 }
 
 static int hash(void) {
-    return cw_crypto(mbedtls_md(hash_info(), cw_job.message.data, cw_job.message.size, cw_output.data));
+    return cw_crypto(
+        mbedtls_md(hash_info(), cw_job.message.data, cw_job.message.size, cw_output.data));
 }
 
 static int hmac(void) {
@@ -101,7 +105,9 @@ static int hmac(void) {
 }
 
 #define BOTH_WAYS(name, prepare, step, variant)                                                    \
-    {name "-encrypt", prepare, step, variant}, { name "-decrypt", prepare, step, (variant) | DECRYPT }
+    {name "-encrypt", prepare, step, variant}, {                                                   \
+        name "-decrypt", prepare, step, (variant) | DECRYPT                                        \
+    }
 
 const CwPrimitive CW_SYMMETRIC[] = {
     {"aes-key-setup", prepare_key_setup, set_key, MBEDTLS_MODE_ECB},

@@ -77,8 +77,9 @@ static int load_credentials(void) {
     CW_TRY(parse_chain(&tls->own, cw_bytes("certificate")));
     CW_TRY(parse_chain(&tls->trusted, cw_bytes("ca")));
     if (key.size > 0) {
-        CW_TRY(cw_check(mbedtls_pk_parse_key(&tls->key, key.data, key.size, NULL, 0, cw_random, NULL),
-                        "certificate", "the private key cannot be read"));
+        CW_TRY(
+            cw_check(mbedtls_pk_parse_key(&tls->key, key.data, key.size, NULL, 0, cw_random, NULL),
+                     "certificate", "the private key cannot be read"));
         CW_TRY(cw_check(mbedtls_ssl_conf_own_cert(&tls->config, &tls->own, &tls->key), "memory",
                         "no room for the key"));
     }
@@ -198,9 +199,9 @@ static int failed(int result) {
     if (result == MBEDTLS_ERR_SSL_CONN_EOF || result == MBEDTLS_ERR_SSL_PEER_CLOSE_NOTIFY) {
         return cw_fail("closed", "the peer closed the connection");
     }
-    return cw_check(result, "tls", result == MBEDTLS_ERR_SSL_FATAL_ALERT_MESSAGE
-                                       ? "the peer refused the handshake"
-                                       : "TLS failed");
+    return cw_check(result, "tls",
+                    result == MBEDTLS_ERR_SSL_FATAL_ALERT_MESSAGE ? "the peer refused the handshake"
+                                                                  : "TLS failed");
 }
 
 static void keep_session(void) {

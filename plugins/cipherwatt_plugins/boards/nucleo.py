@@ -40,7 +40,9 @@ class NucleoBoard(SerialBoard):
     def flash(self, job: Job, images: Sequence[str] = (), backup: Path | None = None) -> None:
         if images or backup:
             raise InputError("A Nucleo takes only the bundled firmware here. Use pyOCD for more.")
-        table = parse_table(self.profile, "nucleo", [Setting(n, "", "") for n in ("code", "target")])
+        table = parse_table(
+            self.profile, "nucleo", [Setting(n, "", "") for n in ("code", "target")]
+        )
         image = self.firmware.bundle().images()[0]
         drive = self._drive(str(table["code"]))
         if drive is None and find_spec("pyocd") is None:
@@ -62,7 +64,9 @@ class NucleoBoard(SerialBoard):
         found = []
         for folder in [Path(given).expanduser()] if given else _mount_points():
             with suppress(OSError):
-                if f"code={code}" in (folder / "MBED.HTM").read_text("latin-1").replace("auth=", "code="):
+                if f"code={code}" in (folder / "MBED.HTM").read_text("latin-1").replace(
+                    "auth=", "code="
+                ):
                     found.append(folder)
         if given and not found:
             raise InputError(f"{given} is not the drive of a {self.profile.title}. Check it.")
@@ -79,7 +83,9 @@ def _by_drive(image: Image, drive: Path, job: Job) -> None:
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
-        raise DeviceError(f"Cannot write to {drive}: {error.strerror}. Plug the board in anew.") from error
+        raise DeviceError(
+            f"Cannot write to {drive}: {error.strerror}. Plug the board in anew."
+        ) from error
     # The ST-LINK programs as it receives, then comes back without the file.
     job.sleep(_SETTLE_S)
     end_s = time.monotonic() + _REMOUNT_S
@@ -87,7 +93,9 @@ def _by_drive(image: Image, drive: Path, job: Job) -> None:
         job.sleep(0.2)
     with suppress(OSError):
         why = failure.read_text("latin-1").strip()[:200]
-        raise DeviceError(f"The ST-LINK refused the image: {why} Update its firmware, and try again.")
+        raise DeviceError(
+            f"The ST-LINK refused the image: {why} Update its firmware, and try again."
+        )
 
 
 def _by_pyocd(image: Image, target: str, probe: str | None) -> None:
@@ -98,7 +106,9 @@ def _by_pyocd(image: Image, target: str, probe: str | None) -> None:
     try:
         probes = ConnectHelper.get_all_connected_probes(blocking=False, unique_id=probe)
         if len(probes) != 1:
-            raise DeviceError(f"pyOCD finds {len(probes)} probes. Leave only this board plugged in.")
+            raise DeviceError(
+                f"pyOCD finds {len(probes)} probes. Leave only this board plugged in."
+            )
         session = ConnectHelper.session_with_chosen_probe(
             blocking=False, unique_id=probes[0].unique_id, options={"target_override": target}
         )
@@ -109,4 +119,6 @@ def _by_pyocd(image: Image, target: str, probe: str | None) -> None:
             programmer.program(str(path), base_address=image.offset)
             session.target.reset()
     except Error as error:
-        raise DeviceError(f"pyOCD failed: {error}. Run `pyocd pack install {target}` first.") from error
+        raise DeviceError(
+            f"pyOCD failed: {error}. Run `pyocd pack install {target}` first."
+        ) from error

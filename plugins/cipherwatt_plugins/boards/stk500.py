@@ -31,7 +31,9 @@ def write(name: str, baud: int, image: bytes, job: Job) -> None:
             _ask(port, job, [_PROGRAM, 0, _PAGE_BYTES, *b"F", *page.ljust(_PAGE_BYTES, b"\xff")])
             _ask(port, job, place)
             if not _ask(port, job, [_READ, 0, _PAGE_BYTES, *b"F"], _PAGE_BYTES).startswith(page):
-                raise DeviceError("The flash reads back differently. Check the cable, and try again.")
+                raise DeviceError(
+                    "The flash reads back differently. Check the cable, and try again."
+                )
         _ask(port, job, [_LEAVE])
 
 
@@ -51,7 +53,9 @@ def _synchronise(port: Port, job: Job) -> None:
     )
 
 
-def _ask(port: Port, job: Job, command: list[int], size: int = 0, patience_s: float = _ANSWER_S) -> bytes:
+def _ask(
+    port: Port, job: Job, command: list[int], size: int = 0, patience_s: float = _ANSWER_S
+) -> bytes:
     write_all(port, bytes(command) + _END, "bridge")
     answer, end_s = b"", time.monotonic() + patience_s
     while len(answer) < size + 2 and time.monotonic() < end_s:

@@ -37,7 +37,9 @@ class Bundle:
             self.compiler: str = manifest["compiler"]
             self._images = [(e["file"], e["offset"], e["sha256"]) for e in manifest["images"]]
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"The firmware bundle '{name}' cannot be read. {_REINSTALL}") from error
+            raise InputError(
+                f"The firmware bundle '{name}' cannot be read. {_REINSTALL}"
+            ) from error
 
     def images(self) -> list[Image]:
         """Read the images, the application last, and check them against the manifest."""

@@ -69,7 +69,9 @@ class Firmware:
             )
         own = str(table["features"]).split()
         features = Bundle(profile.bundle).features if profile.bundle else tuple(own)
-        return cls(profile, accelerators, bool(table["secure_element"]), int(table["baud"]), features)
+        return cls(
+            profile, accelerators, bool(table["secure_element"]), int(table["baud"]), features
+        )
 
     def bundle(self) -> Bundle:
         """Return the bundled images."""

@@ -43,7 +43,9 @@ class Ads1115Meter(SensorMeter):
         super().require(bus, address)
         if second := int(self.values["supply_address"]):
             if second == address:
-                raise InputError("The second ADS1115 needs an address of its own. Set supply_address.")
+                raise InputError(
+                    "The second ADS1115 needs an address of its own. Set supply_address."
+                )
             super().require(bus, second)
 
     def configuration(self, address: int) -> Configuration:

@@ -61,7 +61,9 @@ class BridgeBus:
         if frames:
             self._heard_s = time.monotonic()
         elif time.monotonic() - self._heard_s > _SILENCE_S:
-            raise DeviceError("The meter's bridge has gone silent. Plug it in anew, then run again.")
+            raise DeviceError(
+                "The meter's bridge has gone silent. Plug it in anew, then run again."
+            )
         own = (each.body for each in frames if (each.kind, each.tag) == (Kind.BATCH, self._tag))
         return [batch for batch in map(Batch.unpack, own) if batch]
 

@@ -62,7 +62,11 @@ class Decoder:
         return Reading(samples, tuple(edges), tuple(warnings))
 
     def _decode(
-        self, batch: Batch, rows: list[tuple[int, float, float]], edges: list[Edge], notes: list[str]
+        self,
+        batch: Batch,
+        rows: list[tuple[int, float, float]],
+        edges: list[Edge],
+        notes: list[str],
     ) -> None:
         # The check of the configuration follows the samples that it vouches for.
         was_reset = any(event == Event.RESET for event, _, _ in batch.records)

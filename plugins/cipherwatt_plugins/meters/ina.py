@@ -55,7 +55,10 @@ class Ina219Meter(SensorMeter):
     def own_settings(cls) -> tuple[Setting, ...]:
         choices = tuple(Choice(each, f"±{each} mV") for each in cls._OFFSETS_UV)
         text = "The most across the shunt. Wi-Fi peaks need 80 mV with 0.1 Ω."
-        return (Setting("range_mv", "Range", 80, text, choices, advanced=True), _rate_setting(cls._ADC, 532))
+        return (
+            Setting("range_mv", "Range", 80, text, choices, advanced=True),
+            _rate_setting(cls._ADC, 532),
+        )
 
     def configuration(self, address: int) -> Configuration:
         range_mv = int(self.values["range_mv"])

@@ -38,7 +38,9 @@ def _linux(device: str) -> Adapter:
     try:
         bus = importlib.import_module("smbus2").SMBus(device)
     except PermissionError as error:
-        raise DeviceError(f"You have no permission to open {device}. {permission_cure(device)}") from error
+        raise DeviceError(
+            f"You have no permission to open {device}. {permission_cure(device)}"
+        ) from error
     except OSError as error:
         raise InputError(
             f"{device} is no I2C device. Run `i2cdetect -l`; on a Pi, turn I2C on in raspi-config."
@@ -97,7 +99,9 @@ class LocalBus:
     def read(self, address: int, register: int) -> int:
         """Return a register."""
         start_s = time.perf_counter()
-        value = int.from_bytes(self._guarded(address, lambda: self._adapter.read(address, register)))
+        value = int.from_bytes(
+            self._guarded(address, lambda: self._adapter.read(address, register))
+        )
         self.read_s = min(self.read_s, time.perf_counter() - start_s)
         return value
 

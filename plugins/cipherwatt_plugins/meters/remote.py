@@ -125,4 +125,6 @@ def _checked(message: dict[str, Any]) -> dict[str, Any]:
 
 def _lost(error: Exception) -> DeviceError:
     why = str(error) if isinstance(error, TransactionError) else "it speaks another protocol"
-    return DeviceError(f"The remote meter is lost: {why}. Check it and the network, then run again.")
+    return DeviceError(
+        f"The remote meter is lost: {why}. Check it and the network, then run again."
+    )

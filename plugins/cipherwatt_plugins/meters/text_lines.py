@@ -39,7 +39,9 @@ class TextMeter(Meter):
 
     def open(self, job: Job) -> MeterInfo:
         values = self.values
-        self._port = open_port(str(values["port"]), int(values["baud"]), role="meter", keep_dtr=True)
+        self._port = open_port(
+            str(values["port"]), int(values["baud"]), role="meter", keep_dtr=True
+        )
         self._reader = TextReader(values)
         self._unread: bytes | None = None
         self._heard_s = time.perf_counter()

@@ -63,7 +63,11 @@ class Suite:
     @property
     def needs(self) -> set[str]:
         """The features that a firmware must have for it."""
-        features = {"tls13": self.tls13, "psk": "PSK" in self.name, "chacha20": "CHACHA" in self.name}
+        features = {
+            "tls13": self.tls13,
+            "psk": "PSK" in self.name,
+            "chacha20": "CHACHA" in self.name,
+        }
         return {name for name, needed in features.items() if needed}
 
     @property
@@ -77,7 +81,9 @@ class Suite:
         return "\n".join(_TERMS[word] for word in self._words() if word in _TERMS)
 
     def _words(self) -> list[str]:
-        return self.name.replace("_", "-").replace("AES-", "AES").replace("CCM-8", "CCM8").split("-")
+        return (
+            self.name.replace("_", "-").replace("AES-", "AES").replace("CCM-8", "CCM8").split("-")
+        )
 
 
 @dataclass(frozen=True)
@@ -170,11 +176,8 @@ RSA_KEYS = {
 }
 KEYS = CURVES | RSA_KEYS
 GROUPS = CURVES | {
-    "x25519": Key(
-        "x25519", "X25519", 128, "Curve25519, for key exchange alone.", 29, tls13=True
-    ),
+    "x25519": Key("x25519", "X25519", 128, "Curve25519, for key exchange alone.", 29, tls13=True),
 }
-
 
 
 def security(*bits: int) -> Security:

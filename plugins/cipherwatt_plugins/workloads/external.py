@@ -45,10 +45,14 @@ def _file(name: str, label: str, text: str, advanced: bool = True) -> Setting:
 def _pins(*more: Choice) -> tuple[Setting, ...]:
     free = Choice(ANY, "Whatever is negotiated")
     suites = [Choice(name, name, s.help) for name, s in SUITES.items() if s.authentication != "psk"]
-    groups = key_choices({name: GROUPS[name] for name in sorted(host.COMMON_GROUPS)}, lambda key: "")
+    groups = key_choices(
+        {name: GROUPS[name] for name in sorted(host.COMMON_GROUPS)}, lambda key: ""
+    )
     return (
         Setting("suite", "Cipher suite", ANY, "Offer only this one.", (free, *suites, *more)),
-        Setting("group", "Key exchange", ANY, "Offer this one first.", (free, *groups), advanced=True),
+        Setting(
+            "group", "Key exchange", ANY, "Offer this one first.", (free, *groups), advanced=True
+        ),
     )
 
 
@@ -89,7 +93,9 @@ class _Connections:
         finally:
             self._close()
 
-    def _transact(self, connect: Callable[[], SocketStream], converse: Callable[[Stream], None]) -> Outcome:
+    def _transact(
+        self, connect: Callable[[], SocketStream], converse: Callable[[Stream], None]
+    ) -> Outcome:
         self.start_s, error = time.perf_counter(), ""
         try:
             if self._stream is None:
@@ -127,8 +133,12 @@ class UrlWorkload(_ExternalWorkload):
     def settings(self, capabilities: Capabilities, chosen: Values) -> tuple[Setting, ...]:
         return (
             Setting("url", "URL", "", "Such as https://192.168.1.50/status."),
-            _file("ca", "CA", "The certificate that signed the device's, or the device's own.", False),
-            Setting("server_name", "Name", "", "The certificate's, if not the URL's.", advanced=True),
+            _file(
+                "ca", "CA", "The certificate that signed the device's, or the device's own.", False
+            ),
+            Setting(
+                "server_name", "Name", "", "The certificate's, if not the URL's.", advanced=True
+            ),
             _file("certificate", "Client certificate", "If the device demands one."),
             _file("private_key", "Client key", "The file with that certificate's key."),
             *_pins(),
@@ -136,7 +146,9 @@ class UrlWorkload(_ExternalWorkload):
             _TIMEOUT,
         )
 
-    def transactions(self, board: Board, setup: Setup, job: Job) -> Generator[Outcome | None, None, None]:
+    def transactions(
+        self, board: Board, setup: Setup, job: Job
+    ) -> Generator[Outcome | None, None, None]:
         from cipherwatt_plugins.workloads import http
 
         url = str(setup.options["url"]).strip()
@@ -206,12 +218,16 @@ class DeviceMqttWorkload(_ExternalWorkload):
             _TIMEOUT,
         )  # fmt: skip
 
-    def transactions(self, board: Board, setup: Setup, job: Job) -> Generator[Outcome | None, None, None]:
+    def transactions(
+        self, board: Board, setup: Setup, job: Job
+    ) -> Generator[Outcome | None, None, None]:
         text = str(setup.options["listen"])
         if not text.strip():
             raise InputError("Say where the broker listens. Give listen as ADDRESS:PORT.")
         try:
-            place = network.resolve(network.split(text, 1883 if setup.suite == PLAIN else 8883), job.check)
+            place = network.resolve(
+                network.split(text, 1883 if setup.suite == PLAIN else 8883), job.check
+            )
             listener = network.Listener(place)
         except OSError as error:
             raise InputError(f"Cannot listen at {text}: {reason(error)}. Check it.") from error

@@ -51,7 +51,10 @@ def configs(
             if point
             else pki.credentials(str(setup.key), driver.job, length)
         )
-        server, client = replace(server, identity=made.server), replace(client, trusted=(made.root,))
+        server, client = (
+            replace(server, identity=made.server),
+            replace(client, trusted=(made.root,)),
+        )
         if options.get("client_certificate"):
             server = replace(server, trusted=(made.root,))
             client = replace(client, identity=made.client)
@@ -86,7 +89,10 @@ class Peer:
     def __init__(self, driver: Driver, setup: Setup, board_serves: bool, datagram: bool = False):
         self._driver, self._setup = driver, setup
         self._board_serves, self._datagram = board_serves, datagram
-        self._board_config, host_config = configs(driver, setup, board_serves, datagram) or (None, None)
+        self._board_config, host_config = configs(driver, setup, board_serves, datagram) or (
+            None,
+            None,
+        )
         self._endpoint = TlsEndpoint(host_config) if host_config else None
         self._keep_alive = bool(setup.options.get("keep_alive"))
         self._stream: Stream | None = None

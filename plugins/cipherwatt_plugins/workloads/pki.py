@@ -132,7 +132,9 @@ def credentials(key: str, job: Job, chain_length: int = 1, address: str = "") ->
 
     Each side sends `chain_length` certificates. The server's is for localhost and `address`.
     """
-    path = folder() / f"{key}-{chain_length}{'-' if address else ''}{address.replace(':', '_')}.json"
+    path = (
+        folder() / f"{key}-{chain_length}{'-' if address else ''}{address.replace(':', '_')}.json"
+    )
     if cached := _load(path):
         return cached
     job.progress(f"Making {KEYS[key].title} certificates", None)
@@ -144,13 +146,17 @@ def credentials(key: str, job: Job, chain_length: int = 1, address: str = "") ->
     return stoppable(make, job.check)
 
 
-def credentials_for_element(point: bytes, chain_length: int, address: str, server: bool) -> Credentials:
+def credentials_for_element(
+    point: bytes, chain_length: int, address: str, server: bool
+) -> Credentials:
     """Return P-256 certificates in which one side's is for a secure element's public point.
 
     That side's private key is a mere placeholder, since the element signs.
     """
     public = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point)
-    return _issue("secp256r1", chain_length, address, *((public, None) if server else (None, public)))
+    return _issue(
+        "secp256r1", chain_length, address, *((public, None) if server else (None, public))
+    )
 
 
 def _save(path: Path, made: Credentials) -> Credentials:
@@ -190,7 +196,13 @@ def _is_sound(identity: Identity, root: bytes) -> bool:
     )
 
 
-def _issue(kind: str, chain_length: int, address: str, server_key: PublicKey | None = None, client_key: PublicKey | None = None) -> Credentials:
+def _issue(
+    kind: str,
+    chain_length: int,
+    address: str,
+    server_key: PublicKey | None = None,
+    client_key: PublicKey | None = None,
+) -> Credentials:
     authority = x509.BasicConstraints(ca=True, path_length=None)
     issuer_key, issuer = new_key(kind), f"CipherWatt {kind} throwaway CA"
     root = _sign(issuer, issuer_key.public_key(), issuer, issuer_key, [authority])
@@ -219,7 +231,11 @@ def _issue(kind: str, chain_length: int, address: str, server_key: PublicKey | N
             x509.SubjectAlternativeName(names),
             x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
         ),
-        client=leaf("CipherWatt client", client_key, x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])),
+        client=leaf(
+            "CipherWatt client",
+            client_key,
+            x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH]),
+        ),
     )
 
 

@@ -53,7 +53,9 @@ def identity(certificate_name: str, key_name: str) -> Identity | None:
         key: Any = load(data, None)
         der = key_der(key)
     except (ValueError, TypeError, UnsupportedAlgorithm) as error:
-        raise InputError(f"{key_name} holds no RSA or EC key without a password. Give one.") from error
+        raise InputError(
+            f"{key_name} holds no RSA or EC key without a password. Give one."
+        ) from error
     if key.public_key() != x509.load_der_x509_certificate(chain[0]).public_key():
         raise InputError(f"{key_name} is not the key of {certificate_name}. Give the matching one.")
     return Identity(chain, der)

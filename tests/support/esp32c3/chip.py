@@ -142,7 +142,9 @@ class Chip:
             self._failure = self._failure or str(error)
         self.pc = self.core.reg_read(rv.UC_RISCV_REG_PC)
         if self._failure:
-            raise Crash(f"{self._failure}, at {self.where()}. UART0: {bytes(self.uart.sent[-600:])}")
+            raise Crash(
+                f"{self._failure}, at {self.where()}. UART0: {bytes(self.uart.sent[-600:])}"
+            )
         self.asleep = self.pc > rom.BASE + 4 and self._before_pc() == _WFI
         # Unicorn does not say how many instructions ran when a slice ends early.
         whole = count == 1 or not (self.asleep or self.matrix.line(self.sources()))
@@ -155,7 +157,9 @@ class Chip:
         """Name the program counter."""
         if not rom.BASE <= self.pc < rom.BASE + rom.SIZE:
             return f"{self.pc:#x}"
-        return f"{self.pc:#x} ({self._symbols[bisect.bisect(self._symbols, (self.pc, '~')) - 1][1]})"
+        return (
+            f"{self.pc:#x} ({self._symbols[bisect.bisect(self._symbols, (self.pc, '~')) - 1][1]})"
+        )
 
     def _enter(self, line):
         core = self.core

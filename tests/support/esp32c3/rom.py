@@ -19,7 +19,11 @@ def read_rom(path):
         symbols = {s.name: s["st_value"] for s in table.iter_symbols()}
     ram = bytearray(0x60000)
     for address, data in sections:
-        for base, memory, shift in ((BASE, rom, 0), (DATA_BASE, rom, DATA_OFFSET), (0x3FC80000, ram, 0)):
+        for base, memory, shift in (
+            (BASE, rom, 0),
+            (DATA_BASE, rom, DATA_OFFSET),
+            (0x3FC80000, ram, 0),
+        ):
             if 0 <= (at := address - base) < SIZE:
                 memory[at + shift : at + shift + len(data)] = data
     # The file has initialised data at its place in RAM. Put it where the ROM copies it from.
@@ -27,4 +31,6 @@ def read_rom(path):
         start, end, source = struct.unpack_from("<3I", rom, entry - BASE)
         data = ram[start - 0x3FC80000 : end - 0x3FC80000]
         rom[source - BASE : source - BASE + len(data)] = data
-    return bytes(rom), sorted((at, name) for name, at in symbols.items() if BASE <= at < BASE + SIZE)
+    return bytes(rom), sorted(
+        (at, name) for name, at in symbols.items() if BASE <= at < BASE + SIZE
+    )

@@ -54,11 +54,20 @@ def _overview(catalog: Catalog, as_json: bool) -> None:
     meters = {name: meter.description for name, meter in catalog.meters.items()}
     ports, problems = usb_ports(), list(map(str, catalog.problems))
     if as_json:
-        common.print_json({"boards": boards, "meters": meters, "ports": list(map(asdict, ports)), "problems": problems})
+        common.print_json(
+            {
+                "boards": boards,
+                "meters": meters,
+                "ports": list(map(asdict, ports)),
+                "problems": problems,
+            }
+        )
         return
     sections = {
         "Boards": [(name, each.title, each.description) for name, each in catalog.profiles.items()],
-        "Meters": [(name, meter.title, meter.description) for name, meter in catalog.meters.items()],
+        "Meters": [
+            (name, meter.title, meter.description) for name, meter in catalog.meters.items()
+        ],
         "USB serial ports": [(each.device, each.usb_id, each.description) for each in ports],
         "Failed to load": [(each.name, "", str(each)) for each in catalog.problems],
     }

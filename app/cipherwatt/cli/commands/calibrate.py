@@ -25,4 +25,7 @@ def run(args: argparse.Namespace, job: Job) -> None:
     if args.json:
         common.print_json(found)
     else:
-        print("Add to your commands:", *(f"--meter-set {name}={value}" for name, value in found.items()))
+        print(
+            "Add to your commands:",
+            *(f"--meter-set {name}={value}" for name, value in found.items()),
+        )

@@ -29,16 +29,23 @@ def run(args: argparse.Namespace, job: Job) -> int:
     """Run the command."""
     gate = args.max_increase is not None
     limit = float(_LIMIT.parse(args.max_increase.removesuffix("%"))) / 100 if gate else 0.0
-    with common.input_sessions([args.before]) as (_, old), common.input_sessions([args.after]) as (_, new):
+    with (
+        common.input_sessions([args.before]) as (_, old),
+        common.input_sessions([args.after]) as (_, new),
+    ):
         if not old or not new:
             raise InputError("A session has no run to compare. Choose another.")
         metric = args.metric or leading_metric(old)
         checks = check(old, new, metric, limit)
         simulated = any(each.run.info.origin == "simulated" for each in (*old, *new))
     if args.json:
-        common.print_json({"metric": metric, "simulated": simulated, "checks": list(map(asdict, checks))})
+        common.print_json(
+            {"metric": metric, "simulated": simulated, "checks": list(map(asdict, checks))}
+        )
     else:
         head = ("Setup", METRICS[metric].title + " (SIMULATED)" * simulated, "")
-        common.print_table([head, *((c.label, str(c.difference), c.outcome * gate) for c in checks)])
+        common.print_table(
+            [head, *((c.label, str(c.difference), c.outcome * gate) for c in checks)]
+        )
     outcomes = {each.outcome for each in checks if gate}
     return 1 if "regressed" in outcomes else 2 if "unknown" in outcomes else 0

@@ -15,8 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
     add_setup_arguments(parser)
     add_rig_arguments(parser)
-    parser.add_argument("--security", action="store_true", help="read the chip's security eFuses too")
-    common.add_output(parser, "write a self-test report, to send to the maintainers", required=False)
+    parser.add_argument(
+        "--security", action="store_true", help="read the chip's security eFuses too"
+    )
+    common.add_output(
+        parser, "write a self-test report, to send to the maintainers", required=False
+    )
 
 
 def run(args: argparse.Namespace, job: Job) -> int:
@@ -31,6 +35,11 @@ def run(args: argparse.Namespace, job: Job) -> int:
     if args.json:
         print(checkup.report())
     else:
-        rows = [(each.level.upper(), each.check, f"{each.text} {each.cure}") for each in checkup.findings]
-        common.print_table(rows + [("", name, str(state)) for name, state in checkup.security.items()])
+        rows = [
+            (each.level.upper(), each.check, f"{each.text} {each.cure}")
+            for each in checkup.findings
+        ]
+        common.print_table(
+            rows + [("", name, str(state)) for name, state in checkup.security.items()]
+        )
     return int(not checkup.healthy)

@@ -13,9 +13,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
     parser.add_argument("session")
     common.add_output(parser, "a name that ends in .h5, .csv or .json")
-    parser.add_argument("--kind", choices=KINDS, default="", help="results is a CSV of transactions")
+    parser.add_argument(
+        "--kind", choices=KINDS, default="", help="results is a CSV of transactions"
+    )
     parser.add_argument("--run", type=int, action="append", metavar="ID", help="only these runs")
-    parser.add_argument("--start", type=float, default=-math.inf, metavar="S", help="from this time")
+    parser.add_argument(
+        "--start", type=float, default=-math.inf, metavar="S", help="from this time"
+    )
     parser.add_argument("--end", type=float, default=math.inf, metavar="S", help="up to this time")
 
 

@@ -12,9 +12,15 @@ from cipherwatt.storage.files import real_path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
-    parser.add_argument("images", nargs="*", metavar="IMAGE", help="an ESP-IDF build folder, or OFFSET:FILE")
-    parser.add_argument("--board", required=True, metavar="NAME", help="such as esp32c3 or bridge-uno")
-    parser.add_argument("--backup", metavar="FILE", help="first save the board's flash in this new file")
+    parser.add_argument(
+        "images", nargs="*", metavar="IMAGE", help="an ESP-IDF build folder, or OFFSET:FILE"
+    )
+    parser.add_argument(
+        "--board", required=True, metavar="NAME", help="such as esp32c3 or bridge-uno"
+    )
+    parser.add_argument(
+        "--backup", metavar="FILE", help="first save the board's flash in this new file"
+    )
     add_rig_arguments(parser)
 
 

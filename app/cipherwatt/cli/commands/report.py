@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_output(parser, "a name that ends in .html, or in .png or .svg for a chart")
     parser.add_argument("--bits", type=int, default=128, help="the security level to recommend for")
     parser.add_argument("--chart", choices=KINDS, help="the chart to save (default: bars)")
-    parser.add_argument("--metric", choices=METRICS, metavar="NAME", help=f"its figure: {', '.join(METRICS)}")
+    parser.add_argument(
+        "--metric", choices=METRICS, metavar="NAME", help=f"its figure: {', '.join(METRICS)}"
+    )
     common.add_settings(parser, BATTERY)
 
 
@@ -30,9 +32,20 @@ def run(args: argparse.Namespace, job: Job) -> None:
             write_chart(args.out, args.chart or "bars", results, metric, args.force)
         else:
             battery = common.given(args, BATTERY)
-            write_report(args.out, sessions, results, job, bits=args.bits, battery=battery, overwrite=args.force)
+            write_report(
+                args.out,
+                sessions,
+                results,
+                job,
+                bits=args.bits,
+                battery=battery,
+                overwrite=args.force,
+            )
         advice = recommend(results, args.bits)
-        studies = {s.name: {"agreement": s.agreement(), "findings": dict(s.findings)} for s in studies_of(results)}
+        studies = {
+            s.name: {"agreement": s.agreement(), "findings": dict(s.findings)}
+            for s in studies_of(results)
+        }
     if args.json:
         common.print_json({"file": args.out, "recommendations": advice, "studies": studies})
     else:

@@ -23,7 +23,9 @@ _SETTINGS = (*(replace(each, default=0) for each in (COUNT, WARMUP)), PRECISION,
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
-    parser.add_argument("plan", nargs="?", help=f"a TOML file, or one of: {', '.join(bundled_plans())}")
+    parser.add_argument(
+        "plan", nargs="?", help=f"a TOML file, or one of: {', '.join(bundled_plans())}"
+    )
     add_setup_arguments(parser)
     add_rig_arguments(parser)
     common.add_settings(parser, _SETTINGS)
@@ -41,10 +43,14 @@ def run(args: argparse.Namespace, job: Job) -> int:
     for reason in dict.fromkeys(each.reason for each in expansion.dropped):
         job.warn(f"Dropped: {reason}")
     rough_s = rough_duration_s(plan, len(expansion.setups))
-    job.warn(f"{len(expansion.setups)} setups, {plan.count} transactions each: roughly {duration(rough_s)}.")
+    job.warn(
+        f"{len(expansion.setups)} setups, {plan.count} transactions each: roughly {duration(rough_s)}."
+    )
     if args.list:
         if args.json:
-            common.print_json({"setups": [each.values() for each in expansion.setups], "dropped": dropped})
+            common.print_json(
+                {"setups": [each.values() for each in expansion.setups], "dropped": dropped}
+            )
         else:
             print("\n".join(printable(setup_label(each)) for each in expansion.setups))
         return 0
@@ -60,7 +66,9 @@ def run(args: argparse.Namespace, job: Job) -> int:
                     raise Stopped("Stopped. Add --resume to the same command to go on.") from None
                 raise
             runs = [writer.run(each) for each in sweep.run_ids]
-            common.print_summary(runs, args.json, dropped=dropped, flashes=sweep.flashes, seed=sweep.plan.seed)
+            common.print_summary(
+                runs, args.json, dropped=dropped, flashes=sweep.flashes, seed=sweep.plan.seed
+            )
     return int(all(each.info.status == "failed" for each in runs))
 
 

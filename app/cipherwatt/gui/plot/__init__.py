@@ -1,1 +1,1 @@
-"""The plots of a run and what is drawn over them."""
+"""The plot of a run."""

@@ -1,1 +1,1 @@
-"""Presenter mode, replay and lessons."""
+"""Presenting and teaching."""

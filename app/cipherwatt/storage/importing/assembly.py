@@ -37,7 +37,10 @@ class Assembly:
         with np.errstate(invalid="ignore"):
             current, voltage = (
                 np.where(np.abs(values) < _LARGEST, values, np.nan)
-                for values in (columns["current"], columns.get("voltage", np.full(len(times), np.nan)))
+                for values in (
+                    columns["current"],
+                    columns.get("voltage", np.full(len(times), np.nan)),
+                )
             )
         if self._facts["voltage_v"]:
             voltage[:] = self._facts["voltage_v"]
@@ -49,7 +52,11 @@ class Assembly:
             self._marker = bool(high[-1])
         previous = np.append(times[0] if before_s is None else before_s, times[:-1])
         if self._traits.stamped_at_end and "time" in columns:
-            times = previous + self._step_s if before_s is not None else np.append(0, previous[1:] + self._step_s)
+            times = (
+                previous + self._step_s
+                if before_s is not None
+                else np.append(0, previous[1:] + self._step_s)
+            )
         elif self._step_s:
             holes = np.flatnonzero(times - previous > self._traits.gap_steps * self._step_s)
             times = np.insert(times, holes, previous[holes] + self._step_s)

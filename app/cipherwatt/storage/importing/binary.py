@@ -41,7 +41,9 @@ def ppk2_blocks(path: Path, facts: Values, traits: Traits) -> Iterator[Block]:
                     rows = np.frombuffer(data, _PPK2_SAMPLE, len(data) // 6)
                     columns = {"current": rows["current_ua"].astype(np.float64) * 1e-6}
                     if marker:
-                        columns["marker"] = 1.0 * (rows["logic"] >> 2 * int(marker[1]) & 3 == _LOGIC_HIGH)
+                        columns["marker"] = 1.0 * (
+                            rows["logic"] >> 2 * int(marker[1]) & 3 == _LOGIC_HIGH
+                        )
                     yield Block(columns, np.arange(done, done + len(rows)), done / total)
                     done += len(rows)
     except (*_ZIP_ERRORS, KeyError, TypeError, ValueError, OverflowError) as error:
@@ -58,10 +60,14 @@ def jls_blocks(path: Path, facts: Values, traits: Traits) -> Iterator[Block]:
         with pyjls.Reader(str(path)) as reader:
             signals = [each for each in reader.signals.values() if each.length]
             wanted = str(facts["column"]).strip()
-            found = [s for s in signals if s.units == "A" and wanted in ("", s.name, str(s.signal_id))]
+            found = [
+                s for s in signals if s.units == "A" and wanted in ("", s.name, str(s.signal_id))
+            ]
             if len(found) != 1:
                 names = ", ".join(f"{each.signal_id} ({each.name})" for each in signals)
-                raise MissingFact("column", f"It is not clear which signal is the current: {names}.")
+                raise MissingFact(
+                    "column", f"It is not clear which signal is the current: {names}."
+                )
             current = found[0]
             like = (current.source_id, current.sample_rate, "V")
             voltage = [s for s in signals if (s.source_id, s.sample_rate, s.units) == like][:1]
@@ -69,8 +75,12 @@ def jls_blocks(path: Path, facts: Values, traits: Traits) -> Iterator[Block]:
             length = min(each.length for each in (current, *voltage))
             for start in range(0, length, _ROWS):
                 count = min(_ROWS, length - start)
-                values = (reader.fsr(s.signal_id, start, count).astype(float) for s in (current, *voltage))
+                values = (
+                    reader.fsr(s.signal_id, start, count).astype(float) for s in (current, *voltage)
+                )
                 columns = dict(zip(("current", "voltage"), values, strict=False))
                 yield Block(columns, np.arange(start, start + count), start / length)
     except (RuntimeError, ValueError, OSError) as error:
-        raise InputError(f"It is a damaged JLS file ({error}). Open it in Joulescope's UI.") from error
+        raise InputError(
+            f"It is a damaged JLS file ({error}). Open it in Joulescope's UI."
+        ) from error

@@ -15,7 +15,10 @@ _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{other}' ]\d{{3}})+)([{mark}]\d*)?")
     for mark, other in ((".", ","), (",", "."))
 }
-_CLOCK = re.compile(r"(?:(.*\d)[ T,]+)?(\d{1,2}):(\d\d)(?::(\d\d))?([.,]\d+)?\s*([ap]m)?\s*(z|utc|[-+]\d\d:?\d\d)?", re.I)
+_CLOCK = re.compile(
+    r"(?:(.*\d)[ T,]+)?(\d{1,2}):(\d\d)(?::(\d\d))?([.,]\d+)?\s*([ap]m)?\s*(z|utc|[-+]\d\d:?\d\d)?",
+    re.I,
+)
 _COMPACT = re.compile(r"\d{8}T\d{6}([.,]\d+)?Z?")
 _DAY_S = 86400
 
@@ -73,7 +76,10 @@ class Stamps:
         """Raises `ValueError` for a cell that is no time."""
         if _COMPACT.fullmatch(cell):
             moment = datetime.fromisoformat(cell).replace(tzinfo=UTC)
-            whole_s, fraction = int(moment.replace(microsecond=0).timestamp()), moment.microsecond / 1e6
+            whole_s, fraction = (
+                int(moment.replace(microsecond=0).timestamp()),
+                moment.microsecond / 1e6,
+            )
         elif found := _CLOCK.fullmatch(cell):
             whole_s, fraction = self._whole_s(found), float((found[5] or "0").replace(",", "."))
         else:
@@ -95,7 +101,11 @@ class Stamps:
         elif not date and clock_s < self._last_s - _DAY_S / 2:
             self._days += 1
         self._date, self._last_s = date, clock_s
-        east_s = 60 * int(zone[0] + "1") * (60 * int(zone[1:3]) + int(zone[-2:])) if zone[0] in "+-" else 0
+        east_s = (
+            60 * int(zone[0] + "1") * (60 * int(zone[1:3]) + int(zone[-2:]))
+            if zone[0] in "+-"
+            else 0
+        )
         return self._days * _DAY_S + clock_s - east_s
 
 
@@ -105,7 +115,9 @@ def _days_between(before: str, after: str) -> int:
     steps = []
     for order in orders:
         try:
-            first, second = (datetime.strptime(re.sub(r"\W+", " ", d), order) for d in (before, after))
+            first, second = (
+                datetime.strptime(re.sub(r"\W+", " ", d), order) for d in (before, after)
+            )
         except ValueError:
             continue
         steps.append((second - first).days)

@@ -32,7 +32,9 @@ _MAX_RUNS = 1000
 _HEAD_LINES = 300
 
 
-def import_into(path: PathLike, writer: SessionWriter, given: Mapping[str, object], job: Job) -> list[int]:
+def import_into(
+    path: PathLike, writer: SessionWriter, given: Mapping[str, object], job: Job
+) -> list[int]:
     """Add a file's runs to a session that is thrown away if this fails. Return their ids."""
     source, facts = real_path(path), parse_all(SETTINGS, given, "An import")
     if is_hdf5(source):
@@ -48,7 +50,9 @@ def import_into(path: PathLike, writer: SessionWriter, given: Mapping[str, objec
         raise InputError(f"Cannot read {source}: {reason(error)}. Check the file.") from error
 
 
-def add_import(path: PathLike, writer: SessionWriter, given: Mapping[str, object], job: Job) -> list[int]:
+def add_import(
+    path: PathLike, writer: SessionWriter, given: Mapping[str, object], job: Job
+) -> list[int]:
     """As `import_into`, but by way of a scratch session, so that a bad file adds nothing."""
     scratch = unsaved.new_path().with_suffix(".part")
     try:
@@ -89,13 +93,17 @@ def _by_run(blocks: Iterator[Block]) -> Iterator[tuple[float, Block]]:
 def _import_log(path: Path, writer: SessionWriter, facts: Values, job: Job) -> list[int]:
     traits, total = Traits(), 0
     runs: list[tuple[int, Assembly, bool]] = []
-    for number, group in itertools.groupby(_by_run(_blocks(path, facts, traits)), lambda pair: pair[0]):
+    for number, group in itertools.groupby(
+        _by_run(_blocks(path, facts, traits)), lambda pair: pair[0]
+    ):
         assembly, run_id = Assembly(facts, traits), 0
         for _, block in group:
             job.check()
             job.progress("Reading", block.done)
             if (total := total + len(block.lines)) > MAX_SAMPLES or len(runs) > _MAX_RUNS:
-                raise InputError(f"It is over the limit of {MAX_SAMPLES:,} samples or {_MAX_RUNS:,} runs. Split it.")
+                raise InputError(
+                    f"It is over the limit of {MAX_SAMPLES:,} samples or {_MAX_RUNS:,} runs. Split it."
+                )
             if not run_id:
                 run_id = writer.begin_run(_describe(path, number, block, facts, traits))
                 runs.append((run_id, assembly, "marker" in block.columns))
@@ -118,5 +126,10 @@ def _describe(path: Path, number: float, block: Block, facts: Values, traits: Tr
         origin="simulated" if block.columns.get("simulated", [0])[0] else "imported",
         name=f"{path.stem} #{number:.0f}" if number else path.stem,
         started_utc=datetime.now(UTC).isoformat(timespec="seconds"),
-        provenance={"cipherwatt_version": VERSION, "file": path.name, "format": traits.format, **told},
+        provenance={
+            "cipherwatt_version": VERSION,
+            "file": path.name,
+            "format": traits.format,
+            **told,
+        },
     )

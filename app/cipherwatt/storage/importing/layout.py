@@ -49,7 +49,10 @@ def split(line: str, separator: str) -> list[str]:
         return [cells.tidy(each) for each in line.split()]
     if '"' not in line:
         return [cells.tidy(each) for each in line.split(separator)]
-    return [cells.tidy(each) for each in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    return [
+        cells.tidy(each)
+        for each in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    ]
 
 
 def is_comment(line: str) -> bool:
@@ -76,7 +79,9 @@ def _separator(lines: list[str]) -> str:
 
     scores = {each: score(each) for each in _SEPARATORS}
     most = max(count for _, count in scores.values())
-    return next((each for each, (splits, count) in scores.items() if splits and count >= 0.8 * most), "\t")
+    return next(
+        (each for each, (splits, count) in scores.items() if splits and count >= 0.8 * most), "\t"
+    )
 
 
 def _names(lines: list[str], separator: str, width: int) -> list[str]:
@@ -121,10 +126,14 @@ def _chosen(given: object, names: list[str], setting: str) -> int | None:
 class _Reader:
     """The header and the first rows, while roles are handed out."""
 
-    def __init__(self, layout: Layout, rows: list[list[str]], facts: Values, file_name: str) -> None:
+    def __init__(
+        self, layout: Layout, rows: list[list[str]], facts: Values, file_name: str
+    ) -> None:
         self.layout, self.rows, self.facts = layout, rows, facts
         self.names = [name.lower() for name in layout.header]
-        self.units = [_unit(name) or self._cell_unit(index) for index, name in enumerate(self.names)]
+        self.units = [
+            _unit(name) or self._cell_unit(index) for index, name in enumerate(self.names)
+        ]
         self._know_formats(file_name.lower())
 
     def _cell(self, index: int) -> str:
@@ -144,7 +153,9 @@ class _Reader:
                 self.units[index] = self.units[index] or unit
         if [name for name in names if name] == ["timestamp", "value"]:  # Otii 3
             if re.search(r"voltage|power|energy|gpi", file_name):
-                raise InputError("Its name says that it holds no current. Choose Otii's current file.")
+                raise InputError(
+                    "Its name says that it holds no current. Choose Otii's current file."
+                )
             self.units[names.index("timestamp")] = "s"
             self.units[names.index("value")] = "a" if "current" in file_name else ""
             names[names.index("value")] = "value (current)" if not self.facts["column"] else "value"
@@ -163,7 +174,9 @@ class _Reader:
 
     def take(self, role: str, index: int, units: dict[str, float], fallback: object = "") -> None:
         self.layout.columns[role] = index
-        self.layout.scales[role] = units.get(self.units[index]) or units.get(unit_key(str(fallback)), 0.0)
+        self.layout.scales[role] = units.get(self.units[index]) or units.get(
+            unit_key(str(fallback)), 0.0
+        )
 
     def find_current(self) -> None:
         facts, filled = self.facts, [i for i in range(len(self.names)) if self._cell(i)]
@@ -172,12 +185,18 @@ class _Reader:
             found = self.candidates(_CURRENT, CURRENT_UNITS) or (filled if len(filled) == 1 else [])
             if len(found) != 1:
                 shown = ", ".join(self.layout.header[i] or str(i + 1) for i in found or filled)
-                raise MissingFact("column", f"It is not clear which column is the current: {shown}.")
+                raise MissingFact(
+                    "column", f"It is not clear which column is the current: {shown}."
+                )
             index = found[0]
         if self.units[index] in VOLTAGE_UNITS:
             if not facts["shunt_ohm"]:
                 raise MissingFact("shunt_ohm", "The column holds voltages, not currents.")
-            self.take("current", index, {u: v / float(facts["shunt_ohm"]) for u, v in VOLTAGE_UNITS.items()})
+            self.take(
+                "current",
+                index,
+                {u: v / float(facts["shunt_ohm"]) for u, v in VOLTAGE_UNITS.items()},
+            )
             return
         self.take("current", index, CURRENT_UNITS, facts["current_unit"])
         if not self.layout.scales["current"]:
@@ -195,7 +214,9 @@ class _Reader:
             numeric = [i for i in found if self.units[i] in TIME_UNITS and i not in stamped]
             # With a time for each signal, a signal's own is the nearest on its left.
             shared = len({self.names[i] for i in before}) < len(before) or len(numeric) != 1
-            index = next(iter(before[-1:] if shared and before else numeric or stamped or found), None)
+            index = next(
+                iter(before[-1:] if shared and before else numeric or stamped or found), None
+            )
         if traits.rate_hz and (index is None or self.names[index] == "samples"):
             return
         if index is None:
@@ -241,7 +262,11 @@ def find_layout(lines: list[str], facts: Values, file_name: str, traits: Traits)
         raise InputError("It has no rows of numbers. Choose a log of time and current.")
     # A title may hold a number too, so the data start where rows get their usual shape.
     usual = Counter(len(rows[index]) for index in data).most_common(1)[0][0]
-    headers = [i for i, row in enumerate(rows[: data[len(data) // 2]]) if i not in data and sum(map(bool, row)) >= max(usual - 1, 2)]
+    headers = [
+        i
+        for i, row in enumerate(rows[: data[len(data) // 2]])
+        if i not in data and sum(map(bool, row)) >= max(usual - 1, 2)
+    ]
     below = headers[0] if headers else -1
     first = next(i for i in data if i > below and (headers or len(rows[i]) == usual))
     for line in lines[:first]:
@@ -255,7 +280,9 @@ def find_layout(lines: list[str], facts: Values, file_name: str, traits: Traits)
     reader.find_time(traits)
     reader.find_others(traits)
     used = [row[i] for row in reader.rows for i in layout.columns.values() if i < len(row)]
-    layout.decimal = {"point": ".", "comma": ","}.get(str(facts["decimal"])) or cells.decimal_mark(used)
+    layout.decimal = {"point": ".", "comma": ","}.get(str(facts["decimal"])) or cells.decimal_mark(
+        used
+    )
     decimals = {len(row[-1].partition(layout.decimal)[2]) for row in reader.rows[:-1]}
     layout.shunt_ohm, layout.fixed_width = float(facts["shunt_ohm"]), len(decimals) == 1
     return layout

@@ -40,7 +40,9 @@ def serial_blocks(
             numbers, times, current, voltage = np.array(rows).T
             columns = {"current": current, "voltage": voltage}
             found = True
-            yield Block(columns | ({} if facts["rate_hz"] else {"time": times}), numbers.astype(int), done)
+            yield Block(
+                columns | ({} if facts["rate_hz"] else {"time": times}), numbers.astype(int), done
+            )
     if not found:
         labels = ", ".join(list(reader.labels)[:12])
         raise MissingFact("column", f"None of its readings is known to be the current: {labels}.")

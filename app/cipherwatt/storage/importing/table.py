@@ -39,7 +39,9 @@ class TableReader:
             number, before = number + len(lines), lines[-1] if lines else before
         for rows, what in ((self._empty, "no current"), (self._odd, "text in place of numbers")):
             if rows:
-                self._traits.warnings.append(f"Rows with {what} were left out, from row {rows[0]} on.")
+                self._traits.warnings.append(
+                    f"Rows with {what} were left out, from row {rows[0]} on."
+                )
 
     def _is_cut(self, line: str, before: str) -> bool:
         """A file may simply lack its last line end. A cut shows in a missing or shorter cell."""
@@ -52,7 +54,9 @@ class TableReader:
         last, usual = row[-1], whole[-1]
         if not cells.is_value(last) or ("e" in usual.lower()) != ("e" in last.lower()):
             return True
-        return layout.fixed_width and len(last.partition(layout.decimal)[2]) < len(usual.partition(layout.decimal)[2])
+        return layout.fixed_width and len(last.partition(layout.decimal)[2]) < len(
+            usual.partition(layout.decimal)[2]
+        )
 
     def _parse(self, lines: list[str], number: int) -> Iterator[tuple[Floats, np.ndarray]]:
         if not lines:
@@ -63,15 +67,23 @@ class TableReader:
             for start in range(0, len(lines), _SLOW_PIECE):
                 yield from self._parse(lines[start : start + _SLOW_PIECE], number + start)
         else:
-            found = [(at, row) for at, line in enumerate(lines, number) if (row := self._row(line, at))]
+            found = [
+                (at, row) for at, line in enumerate(lines, number) if (row := self._row(line, at))
+            ]
             if found:
                 yield np.array([row for _, row in found]), np.array([at for at, _ in found])
 
     def _at_once(self, lines: list[str]) -> Floats | None:
         layout = self._layout
         text = "\n".join(lines)
-        ragged = layout.separator != " " and text.count(layout.separator) != (layout.width - 1) * len(lines)
-        if layout.stamps or ragged or (layout.decimal == "," and ("." in text or layout.separator == ",")):
+        ragged = layout.separator != " " and text.count(layout.separator) != (
+            layout.width - 1
+        ) * len(lines)
+        if (
+            layout.stamps
+            or ragged
+            or (layout.decimal == "," and ("." in text or layout.separator == ","))
+        ):
             return None
         try:
             with warnings.catch_warnings(action="error"):
@@ -94,14 +106,18 @@ class TableReader:
             return None
         if any(row[max(layout.width, len(layout.header)) :]) and cells.is_value(row[0]):
             raise InputError(f"Row {number} has more cells than the others. Correct or delete it.")
-        given = {role: row[index] if index < len(row) else "" for role, index in layout.columns.items()}
+        given = {
+            role: row[index] if index < len(row) else "" for role, index in layout.columns.items()
+        }
         first = next(cell for cell in row if cell)
         # Such as a total, a footer, or a message from a board that has restarted.
         lead = given.get("time", first)
         if not cells.is_value(lead) and not lead[:1].isdigit():
             self._odd.append(number)
             if len(self._odd) > _MOST_ODD_ROWS:
-                raise InputError(f"Row {self._odd[0]} and many others hold no numbers. Delete them.")
+                raise InputError(
+                    f"Row {self._odd[0]} and many others hold no numbers. Delete them."
+                )
             return None
         if given.get("voltage"):
             self._voltage_v = self._value("voltage", given["voltage"], number)
@@ -125,4 +141,6 @@ class TableReader:
         except (ValueError, KeyError, OverflowError):
             if role == "marker" and cell in ("X", "-", ""):
                 return 0.0
-            raise InputError(f"Row {number} has {cell[:40]!r} as its {role}. Correct or delete it.") from None
+            raise InputError(
+                f"Row {number} has {cell[:40]!r} as its {role}. Correct or delete it."
+            ) from None

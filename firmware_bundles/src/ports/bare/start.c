@@ -1,4 +1,5 @@
-/* Start-up and heap for the ports that have no SDK. RAM holds data, then the heap, then the stack. */
+/* Start-up and heap for the ports that have no SDK. RAM holds data, then the heap, then the stack.
+ */
 #include "bare.h"
 
 #include <stdlib.h>
@@ -21,11 +22,11 @@ void _set_tls(void *storage); /* NOLINT(bugprone-reserved-identifier) */
 #endif
 
 void bare_start(size_t ram_bytes) {
-    memcpy(cw_ram_start, cw_data_source, (size_t)(cw_data_end - cw_ram_start));
-    memset(cw_data_end, 0, (size_t)(cw_bss_end - cw_data_end));
+    memcpy(cw_ram_start, cw_data_source, (uintptr_t)cw_data_end - (uintptr_t)cw_ram_start);
+    memset(cw_data_end, 0, (uintptr_t)cw_bss_end - (uintptr_t)cw_data_end);
     heap_end = cw_bss_end;
-    stack_limit =
-        cw_ram_start + ram_bytes - (ram_bytes / 4 < MOST_STACK_BYTES ? ram_bytes / 4 : MOST_STACK_BYTES);
+    stack_limit = cw_ram_start + ram_bytes -
+                  (ram_bytes / 4 < MOST_STACK_BYTES ? ram_bytes / 4 : MOST_STACK_BYTES);
 #if defined(__arm__)
     _set_tls(thread_storage + 1);
 #elif defined(__riscv)

@@ -5,8 +5,6 @@
  */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <arpa/inet.h>
-#include <errno.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,47 +14,14 @@
 #include <unistd.h>
 
 #include "cw_port.h"
+#include "cw_sockets.h"
 
-static int serial_listener, serial = -1, listener = -1, connection = -1;
+static int serial_listener, serial = -1;
 static int wifi_status = CW_NET_FAILED;
 static uint32_t clock_mhz = 160;
 
-static void drop(int *descriptor) {
-    if (*descriptor >= 0) {
-        close(*descriptor);
-    }
-    *descriptor = -1;
-}
-
-static int promptly(int descriptor) {
-    const int on = 1;
-    if (descriptor >= 0) {
-        setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    }
-    return descriptor;
-}
-
-/* Returns the port, which the system chooses. */
-static int listen_on(int *descriptor) {
-    struct sockaddr_in place = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t size = sizeof place;
-    *descriptor = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-    if (*descriptor < 0 || bind(*descriptor, (struct sockaddr *)&place, size) != 0 ||
-        listen(*descriptor, 4) != 0 || getsockname(*descriptor, (struct sockaddr *)&place, &size) != 0) {
-        return CW_NET_FAILED;
-    }
-    return ntohs(place.sin_port);
-}
-
-static int outcome(ssize_t count) {
-    if (count < 0) {
-        return errno == EAGAIN ? CW_NET_AGAIN : CW_NET_FAILED;
-    }
-    return count == 0 ? CW_NET_CLOSED : (int)count;
-}
-
 int main(void) {
-    printf("socket://127.0.0.1:%d\n", listen_on(&serial_listener));
+    printf("socket://127.0.0.1:%d\n", cw_socket_listen(&serial_listener, 0));
     (void)fflush(stdout);
     cw_main();
     return 0;
@@ -83,11 +48,11 @@ uint64_t cw_port_time_us(void) {
 
 size_t cw_port_read(uint8_t *data, size_t size) {
     if (serial < 0) {
-        serial = promptly(accept(serial_listener, NULL, NULL));
+        serial = cw_socket_accept(serial_listener);
     }
-    const int count = serial < 0 ? CW_NET_AGAIN : outcome(recv(serial, data, size, MSG_DONTWAIT));
+    const int count = serial < 0 ? CW_NET_AGAIN : cw_socket_receive(serial, data, size);
     if (count < CW_NET_AGAIN) {
-        drop(&serial);
+        cw_socket_close(&serial);
     }
     return count > 0 ? (size_t)count : 0;
 }
@@ -101,7 +66,7 @@ void cw_port_write(const uint8_t *data, size_t size) {
 void cw_port_wait(uint32_t limit_us) {
     const bool serving = limit_us != CW_FOREVER;
     struct pollfd watched[] = {{serial < 0 ? serial_listener : serial, POLLIN, 0},
-                               {connection < 0 ? listener : connection, POLLIN, 0}};
+                               {cw_socket_awaited(), POLLIN, 0}};
     poll(watched, serving ? 2 : 1, serving ? (int)(limit_us / 1000) : -1);
 }
 
@@ -123,34 +88,4 @@ int cw_port_wifi_status(uint8_t address[4]) {
     const uint32_t loopback = htonl(INADDR_LOOPBACK);
     memcpy(address, &loopback, sizeof loopback);
     return wifi_status;
-}
-
-int cw_port_net_listen(uint16_t port) {
-    (void)port;
-    return listen_on(&listener);
-}
-
-void cw_port_net_unlisten(void) { drop(&listener); }
-void cw_port_net_close(void) { drop(&connection); }
-
-int cw_port_net_accept(void) {
-    connection = promptly(accept(listener, NULL, NULL));
-    return connection >= 0 ? 0 : outcome(-1);
-}
-
-int cw_port_net_connect(const uint8_t address[4], uint16_t port, bool datagram) {
-    struct sockaddr_in place = {.sin_family = AF_INET, .sin_port = htons(port)};
-    memcpy(&place.sin_addr, address, sizeof place.sin_addr);
-    connection = promptly(socket(AF_INET, datagram ? SOCK_DGRAM : SOCK_STREAM, 0));
-    return connection >= 0 && connect(connection, (struct sockaddr *)&place, sizeof place) == 0
-               ? 0
-               : CW_NET_FAILED;
-}
-
-int cw_port_net_send(const uint8_t *data, size_t size) {
-    return outcome(send(connection, data, size, MSG_DONTWAIT | MSG_NOSIGNAL));
-}
-
-int cw_port_net_receive(uint8_t *data, size_t size) {
-    return outcome(recv(connection, data, size, MSG_DONTWAIT));
 }

@@ -92,7 +92,8 @@ bool cw_port_set_clock_mhz(uint32_t mhz) {
     clock_mhz = HSI_MHZ;
     if (mhz != HSI_MHZ) {
         /* 16 MHz / 16 x 336, divided by 4 or 8. */
-        RCC_PLLCFGR = 16U | (336U << 6U) | ((mhz == 84 ? 1U : 3U) << 16U) | (7U << 24U) | (1U << 29U);
+        RCC_PLLCFGR =
+            16U | (336U << 6U) | ((mhz == 84 ? 1U : 3U) << 16U) | (7U << 24U) | (1U << 29U);
         RCC_CR |= PLL_ON;
         if (reaches(&RCC_CR, PLL_READY, PLL_READY)) {
             FLASH_ACR = CACHES | 2U;

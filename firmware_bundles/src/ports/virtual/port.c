@@ -3,10 +3,25 @@
 #include "cw_hooks.h"
 
 enum {
-    TX_ADDRESS = 0x00, TX_LENGTH = 0x04, RX_ADDRESS = 0x08, RX_LENGTH = 0x0C, RX_COUNT = 0x10,
-    BAUD = 0x14, TIME = 0x20, MARKER = 0x30, SLEEP = 0x34, ENTROPY = 0x38, CLOCK_MHZ = 0x3C,
-    RAM_BYTES = 0x40, FEATURES = 0x44, DELAY = 0x48, BIGNUM = 0x50, SHA = 0x54, AES = 0x58,
-    I2C = 0x5C, BIGNUM_WORDS = 0x60,
+    TX_ADDRESS = 0x00,
+    TX_LENGTH = 0x04,
+    RX_ADDRESS = 0x08,
+    RX_LENGTH = 0x0C,
+    RX_COUNT = 0x10,
+    BAUD = 0x14,
+    TIME = 0x20,
+    MARKER = 0x30,
+    SLEEP = 0x34,
+    ENTROPY = 0x38,
+    CLOCK_MHZ = 0x3C,
+    RAM_BYTES = 0x40,
+    FEATURES = 0x44,
+    DELAY = 0x48,
+    BIGNUM = 0x50,
+    SHA = 0x54,
+    AES = 0x58,
+    I2C = 0x5C,
+    BIGNUM_WORDS = 0x60,
 };
 enum { ACCELERATORS = 0x0F, HAS_I2C = 0x10, HAS_ENTROPY = 0x20 };
 
@@ -81,7 +96,8 @@ bool cw_port_multiply(uint32_t *z, const uint32_t *x, size_t x_words, const uint
 
 bool cw_port_power(uint32_t *z, const uint32_t *x, const uint32_t *y, size_t y_words,
                    const uint32_t *m, const uint32_t *rr, uint32_t m_prime, size_t words) {
-    const uintptr_t job[] = {1, words, (uintptr_t)z, (uintptr_t)x, (uintptr_t)y, (uintptr_t)m, y_words};
+    const uintptr_t job[] = {1,      words, (uintptr_t)z, (uintptr_t)x, (uintptr_t)y, (uintptr_t)m,
+                             y_words};
     (void)rr;
     (void)m_prime;
     if (words > bignum_words) {
@@ -91,7 +107,7 @@ bool cw_port_power(uint32_t *z, const uint32_t *x, const uint32_t *y, size_t y_w
     return true;
 }
 
-#define OWNER(type, state) ((type *)(void *)((uint8_t *)(state) - offsetof(type, state)))
+#define OWNER(type, state) ((void *)((uint8_t *)(state) - offsetof(type, state)))
 
 /* mbedTLS stands in for the circuit. The board charges the circuit's time for it, not its own. */
 bool cw_port_sha_block(uint32_t kind, void *state, const uint8_t *block) {
@@ -109,12 +125,14 @@ bool cw_port_sha_block(uint32_t kind, void *state, const uint8_t *block) {
 
 bool cw_port_aes_block(bool decrypt, const uint8_t *key, size_t key_bytes, const uint8_t input[16],
                        uint8_t output[16]) {
-    const uintptr_t job[] = {decrypt, key_bytes, (uintptr_t)key, (uintptr_t)input, (uintptr_t)output};
+    const uintptr_t job[] = {decrypt, key_bytes, (uintptr_t)key, (uintptr_t)input,
+                             (uintptr_t)output};
     start(AES, (uintptr_t)job);
     return true;
 }
 
-bool cw_port_i2c(uint8_t address, const uint8_t *out, size_t out_size, uint8_t *in, size_t in_size) {
+bool cw_port_i2c(uint8_t address, const uint8_t *out, size_t out_size, uint8_t *in,
+                 size_t in_size) {
     volatile uintptr_t job[] = {address, (uintptr_t)out, out_size, (uintptr_t)in, in_size, 1};
     start(I2C, (uintptr_t)job);
     return job[5] == 0;

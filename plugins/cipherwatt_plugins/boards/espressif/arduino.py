@@ -28,9 +28,13 @@ _OTA_DATA, _OTA_DATA_BYTES = 0xE000, 0x2000
 
 
 def sketch_files() -> dict[str, bytes]:
-    """Return the sketch: the core and the Arduino port, side by side."""
+    """Return the sketch: the core, its sockets and the Arduino port, side by side."""
     sources = data_folder("firmware_bundles") / "src"
-    paths = [*(sources / "core").iterdir(), *(sources / "ports" / "arduino" / _SKETCH).iterdir()]
+    paths = [
+        path
+        for name in ("core", "ports/sockets", "ports/arduino")
+        for path in (sources / name).iterdir()
+    ]
     return {path.name: path.read_bytes() for path in sorted(paths)}
 
 
@@ -48,7 +52,9 @@ class ArduinoBoard(EspressifBoard):
                 images = _compile(files, str(table["fqbn"]), int(table["bootloader_offset"]), job)
                 _store(folder, images, digest)
             except OSError as error:
-                raise DeviceError(f"Building the firmware failed: {error}. Check the disk.") from error
+                raise DeviceError(
+                    f"Building the firmware failed: {error}. Check the disk."
+                ) from error
         return Bundle(folder)
 
 
@@ -109,6 +115,11 @@ def _store(folder: Path, images: dict[int, bytes], digest: str) -> None:
         name = f"{offset:#x}.bin"
         (folder / name).write_bytes(data)
         entries.append({"file": name, "offset": offset, "sha256": hashlib.sha256(data).hexdigest()})
-    manifest = {"source_digest": digest, "compiler": "arduino-cli", "features": [], "images": entries}
+    manifest = {
+        "source_digest": digest,
+        "compiler": "arduino-cli",
+        "features": [],
+        "images": entries,
+    }
     (folder / "manifest.part").write_text(json.dumps(manifest))
     (folder / "manifest.part").replace(folder / "manifest.json")

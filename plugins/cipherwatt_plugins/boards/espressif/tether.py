@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import serial
+from esptool import loader
 from esptool.logger import TemplateLogger, log
 
 from cipherwatt.plugin import Job
@@ -32,6 +33,8 @@ class _Logger(TemplateLogger):  # type: ignore[misc]
 
 
 log.set_logger(_Logger())
+# esptool formats a hex dump of every block for a trace that is off, which takes most of its time.
+loader.HexFormatter.__str__ = lambda self: ""
 
 
 @contextmanager

@@ -22,7 +22,9 @@ from cipherwatt_plugins.workloads.primitives.catalogue import PRIMITIVES
 _SSH = (
     Setting("host", "Host", "", "HOST or HOST:PORT. Its key is checked against known_hosts."),
     Setting("user", "User", "", "Setting the clock needs one who may write to cpufreq."),
-    Setting("key_file", "Key file", "", "By default, your SSH agent's.", advanced=True, picker="file"),
+    Setting(
+        "key_file", "Key file", "", "By default, your SSH agent's.", advanced=True, picker="file"
+    ),
     Setting("password", "Password", "", "Of the user or the key.", secret=True, advanced=True),
 )
 _CLOCK = Setting(
@@ -40,10 +42,14 @@ class LinuxBoard(FirmwareBoard):
     @classmethod
     def capabilities(cls, profile: Profile) -> Capabilities:
         families = ("cipher", "hash", "rsa", "curve")
-        primitives = (p for p in PRIMITIVES.values() if p.family in families and p.needs != "micro-ecc")
+        primitives = (
+            p for p in PRIMITIVES.values() if p.family in families and p.needs != "micro-ecc"
+        )
         return {
             "workloads": ("primitive", "https", "https-client", "mqtt"),
-            "suites": tuple(name for name, s in SUITES.items() if s.authentication in ("rsa", "ecdsa")),
+            "suites": tuple(
+                name for name, s in SUITES.items() if s.authentication in ("rsa", "ecdsa")
+            ),
             "keys": (*RSA_KEYS, *GROUPS),
             "primitives": tuple(each.name for each in primitives),
             "options": ("large messages",),

@@ -20,7 +20,10 @@ from cipherwatt_plugins.waiting import stoppable
 from cipherwatt_plugins.workloads import network
 
 _PLUGINS = Path(__file__).parents[2]
-_MODULES = ("firmware/frames", *(f"boards/linux/agent/{n}" for n in ("clock", "crypto", "talks", "main")))
+_MODULES = (
+    "firmware/frames",
+    *(f"boards/linux/agent/{n}" for n in ("clock", "crypto", "talks", "main")),
+)
 # It reads byte by byte, since a buffer would swallow the frames that follow.
 _LOADER = """\
 import json, os, sys, types
@@ -37,7 +40,10 @@ _CONNECT_S = 10.0
 def agent_sources() -> list[tuple[str, str]]:
     """Return the agent's modules in the order of loading."""
     return [
-        (f"cipherwatt_plugins.{name.replace('/', '.')}", (_PLUGINS / f"{name}.py").read_text("utf-8"))
+        (
+            f"cipherwatt_plugins.{name.replace('/', '.')}",
+            (_PLUGINS / f"{name}.py").read_text("utf-8"),
+        )
         for name in _MODULES
     ]
 
@@ -120,7 +126,9 @@ class SshWire:
                 client.save_host_keys(str(own))
 
         self._client.set_missing_host_key_policy(Ask())
-        key_file = str(Path(str(connection["key_file"])).expanduser()) if connection["key_file"] else None
+        key_file = (
+            str(Path(str(connection["key_file"])).expanduser()) if connection["key_file"] else None
+        )
         user, password = (str(connection[each]) or None for each in ("user", "password"))
         connected = network.dial(network.resolve((name, port), job.check), _CONNECT_S, job.check)
         stoppable(
@@ -141,7 +149,9 @@ class SshWire:
         if not data:
             words = self._channel.recv_stderr(4096) if self._channel.recv_stderr_ready() else b""
             last = words.decode("utf-8", "replace").strip().rpartition("\n")[2]
-            raise DeviceError(f"The agent needs Python 3.9 on the board. It said: {last}" if last else _LOST)
+            raise DeviceError(
+                f"The agent needs Python 3.9 on the board. It said: {last}" if last else _LOST
+            )
         return data
 
     def write(self, data: bytes) -> None:

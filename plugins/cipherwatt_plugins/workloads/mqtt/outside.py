@@ -36,11 +36,15 @@ class OutsideBroker:
     def __init__(self, driver: Driver, setup: Setup) -> None:
         self._driver, self._setup = driver, setup
         self._config = pinned(setup)
-        self._name, port = network.split(str(setup.options["broker"]), 8883 if self._config else 1883)
+        self._name, port = network.split(
+            str(setup.options["broker"]), 8883 if self._config else 1883
+        )
         try:
             self._address = network.resolve((self._name, port), driver.job.check)
         except OSError as error:
-            raise InputError(f"The broker {self._name} is unknown ({reason(error)}). Check its name.") from error
+            raise InputError(
+                f"The broker {self._name} is unknown ({reason(error)}). Check its name."
+            ) from error
         self._ends: tuple[WireStream, _Overheard] | None = None
 
     def transactions(self, client: dict[str, Given]) -> Generator[Outcome | None, None, None]:
@@ -68,11 +72,15 @@ class OutsideBroker:
             raise InputError("A PSK suite works only with the embedded broker. Leave broker empty.")
         if not options["broker_ca"]:
             raise InputError("The broker's certificate must be verified. Give broker_ca.")
-        identity = user_files.identity(str(options["broker_certificate"]), str(options["broker_key"]))
+        identity = user_files.identity(
+            str(options["broker_certificate"]), str(options["broker_key"])
+        )
         if identity and (kind := pki.key_name(identity.chain[0])) != self._setup.key:
             raise InputError(f"The board's certificate has a {kind} key. Set key to that.")
         trusted = user_files.certificates(str(options["broker_ca"]))
-        return replace(config, server=False, server_name=self._name, trusted=trusted, identity=identity)
+        return replace(
+            config, server=False, server_name=self._name, trusted=trusted, identity=identity
+        )
 
     def _talk(self) -> Values:
         config, link = self._config, self._driver.link

@@ -77,7 +77,9 @@ def _cipher(ask: _Ask) -> Case:
         sealed = sealers[mode](secret).encrypt(iv, plain, None)
     else:
         if mode != "ctr" and len(plain) % 16:
-            raise InputError(f"{mode.upper()} takes whole blocks. Make payload_bytes a multiple of 16.")
+            raise InputError(
+                f"{mode.upper()} takes whole blocks. Make payload_bytes a multiple of 16."
+            )
         chaining = {"cbc": modes.CBC(iv), "ctr": modes.CTR(iv)}.get(mode, modes.ECB())
         sealed = Cipher(algorithms.AES(secret), chaining).encryptor().update(plain)
     given, expected = (sealed, plain) if ask.primitive.action == "decrypt" else (plain, sealed)
@@ -131,7 +133,9 @@ def _curve(ask: _Ask) -> Case:
         return Case(inputs | {"secret": other, "public": public}, curve.agree(other, public))
     if action == "ecdhe":
         cut = len(public)
-        return Case(inputs | {"public": public}, lambda out: curve.agree(secret, out[:cut]) == out[cut:])
+        return Case(
+            inputs | {"public": public}, lambda out: curve.agree(secret, out[:cut]) == out[cut:]
+        )
     signer, inputs["message"] = curves.signing_curve(ask.key), ask.message
     if action == "verify":
         return Case(inputs | {"public": public, "signature": signer.sign(secret, ask.message)}, b"")
@@ -168,7 +172,9 @@ def _lattice(ask: _Ask) -> Case:
     if action == "keygen":
         return Case(level | {"secret": seed}, public)
     if action == "encapsulate":
-        return Case(level | {"public": public}, lambda out: bool(key.decapsulate(out[:-32]) == out[-32:]))
+        return Case(
+            level | {"public": public}, lambda out: bool(key.decapsulate(out[:-32]) == out[-32:])
+        )
     if action == "decapsulate":
         shared, sealed = key.public_key().encapsulate()
         return Case(level | {"secret": seed, "message": sealed}, shared)

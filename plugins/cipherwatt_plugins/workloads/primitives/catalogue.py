@@ -54,7 +54,9 @@ def _symmetric() -> list[Primitive]:
     for name in ("md4", "md5", "sha1", *(f"sha{n}" for n in sizes), *(f"sha3-{n}" for n in sizes)):
         needs = "md4" if name == "md4" else "sha3" if "sha3-" in name else ""
         bits = _COLLISION_BITS.get(name) or int(name[-3:]) // 2
-        found.append(Primitive(name, "hash", "A hash. Its level is that of collisions.", {}, needs, bits))
+        found.append(
+            Primitive(name, "hash", "A hash. Its level is that of collisions.", {}, needs, bits)
+        )
     text = "A keyed hash that detects tampering, with a 32-byte key."
     for name, bits in (("sha1", 128), ("sha256", 256), ("sha384", 256), ("sha512", 256)):
         found.append(Primitive(f"hmac-{name}", "hash", text, {}, bits=bits))

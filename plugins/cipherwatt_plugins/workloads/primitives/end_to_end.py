@@ -48,7 +48,9 @@ class EndToEndWorkload(Workload):
 
     def settings(self, capabilities: Capabilities, chosen: Values) -> tuple[Setting, ...]:
         choices = tuple(
-            Choice(name, label, text, "" if name in capabilities.get("schemes", ()) else lacking(name))
+            Choice(
+                name, label, text, "" if name in capabilities.get("schemes", ()) else lacking(name)
+            )
             for name, (label, text, _) in _SCHEMES.items()
         )
         keys = _SCHEMES.get(str(chosen.get("scheme")), _SCHEMES["ecies"])[2]

@@ -98,7 +98,10 @@ class ElGamal:
     _SIZE = 256
 
     def __init__(self) -> None:
-        self.shared: dict[str, Given] = {"modulus": _MODULUS.to_bytes(self._SIZE), "generator": b"\x02"}
+        self.shared: dict[str, Given] = {
+            "modulus": _MODULUS.to_bytes(self._SIZE),
+            "generator": b"\x02",
+        }
         self._x = self._exponent()
         self.secret = self._x.to_bytes(self._SIZE)
         self.public = pow(2, self._x, _MODULUS).to_bytes(self._SIZE)
@@ -125,4 +128,10 @@ class ElGamal:
 
 def envelope(scheme: str, key: str, job: Job) -> Envelope:
     """Make a key pair for a scheme."""
-    return Ecies(key) if scheme == "ecies" else RsaOaep(key, job) if scheme == "rsa-oaep" else ElGamal()
+    return (
+        Ecies(key)
+        if scheme == "ecies"
+        else RsaOaep(key, job)
+        if scheme == "rsa-oaep"
+        else ElGamal()
+    )

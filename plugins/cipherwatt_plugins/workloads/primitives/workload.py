@@ -44,7 +44,13 @@ def key_setting(name: str, keys: dict[str, Key], able: Capabilities) -> Setting:
         return "" if declared else lacking(key.name)
 
     default = next((each for each in _USUAL_KEYS if each in keys), next(iter(keys)))
-    return Setting(name, name.replace("_", " ").capitalize(), default, "The key, with its security level.", key_choices(keys, refusal))
+    return Setting(
+        name,
+        name.replace("_", " ").capitalize(),
+        default,
+        "The key, with its security level.",
+        key_choices(keys, refusal),
+    )
 
 
 def _refusal(primitive: Primitive, able: Capabilities) -> str:
@@ -88,7 +94,9 @@ class PrimitiveWorkload(Workload):
         with Driver(board, job) as driver:
             case = make_case(primitive, setup, driver.board.element_key, job)
             driver.load({"workload": "primitive", "primitive": primitive.name, **case.inputs})
-            if primitive.name == "rsa-keygen":  # A search for primes has no bound, and no need to loop.
+            if (
+                primitive.name == "rsa-keygen"
+            ):  # A search for primes has no bound, and no need to loop.
                 driver.silence_s, operations = math.inf, 1
             else:
                 operations = _calibrate(driver, float(setup.options["loop_s"]))

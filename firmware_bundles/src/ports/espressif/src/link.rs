@@ -37,9 +37,11 @@ fn config(baud: u32) -> Config {
 /// Starts both ports. `notify` is called from the interrupt that has received bytes.
 pub fn start(uart: UART0<'static>, usb: USB_DEVICE<'static>, baud: u32, notify: fn()) {
     #[cfg(feature = "esp32c3")]
-    let (rx, tx) = unsafe { (esp_hal::peripherals::GPIO20::steal(), esp_hal::peripherals::GPIO21::steal()) };
+    let (rx, tx) =
+        unsafe { (esp_hal::peripherals::GPIO20::steal(), esp_hal::peripherals::GPIO21::steal()) };
     #[cfg(feature = "esp32c6")]
-    let (rx, tx) = unsafe { (esp_hal::peripherals::GPIO17::steal(), esp_hal::peripherals::GPIO16::steal()) };
+    let (rx, tx) =
+        unsafe { (esp_hal::peripherals::GPIO17::steal(), esp_hal::peripherals::GPIO16::steal()) };
     let mut uart = Uart::new(uart, config(baud)).unwrap().with_rx(rx).with_tx(tx);
     let mut usb = UsbSerialJtag::new(usb);
     critical_section::with(|token| {
@@ -108,7 +110,8 @@ pub fn write(mut data: &[u8]) {
         return;
     }
     while !data.is_empty() {
-        let count = with(|link| if link.uart.write_ready() { link.uart.write(data) } else { Ok(0) });
+        let count =
+            with(|link| if link.uart.write_ready() { link.uart.write(data) } else { Ok(0) });
         data = &data[count.unwrap_or(data.len())..];
     }
 }

@@ -115,7 +115,10 @@ class Primitives:
                 c.new("HMAC", "", kind, secret, len(secret), *_sized(message), out, byref(size))
             return out.raw[: size.value]
 
-        if "vector" in self._given and digest(self._given["vector"]) != self._given["vector_digest"]:
+        if (
+            "vector" in self._given
+            and digest(self._given["vector"]) != self._given["vector_digest"]
+        ):
             raise Failure("crypto: the published test vector gives another digest")
         return digest
 
@@ -195,7 +198,9 @@ class Primitives:
 
             return generate
         secret = given.get("secret")
-        key = self._parse(*(("d2i_AutoPrivateKey", secret) if secret else ("d2i_PUBKEY", given["public"])))
+        key = self._parse(
+            *(("d2i_AutoPrivateKey", secret) if secret else ("d2i_PUBKEY", given["public"]))
+        )
         if action in ("sign", "verify"):
             return lambda: self._signature(key, given.get("signature"))
         context = self._context(key, action)
@@ -215,7 +220,10 @@ class Primitives:
         else:
             c.do("OSSL_PARAM_BLD_push_octet_string", builder, b"pub", *_sized(data))
         parameters = c.new("OSSL_PARAM_BLD_to_param", "OSSL_PARAM_free", builder)
-        context, key = c.new("EVP_PKEY_CTX_new_from_name", "EVP_PKEY_CTX_free", None, b"EC", None), c_void_p()
+        context, key = (
+            c.new("EVP_PKEY_CTX_new_from_name", "EVP_PKEY_CTX_free", None, b"EC", None),
+            c_void_p(),
+        )
         c.do("EVP_PKEY_fromdata_init", context)
         c.do("EVP_PKEY_fromdata", context, byref(key), _KEYPAIR if secret else _PUBLIC, parameters)
         return c.own("EVP_PKEY_free", key)
@@ -238,18 +246,28 @@ class Primitives:
         curve = curve_name(given["curve"]).encode()
         kind = (curve,) if curve == b"X25519" else (b"EC", curve)
         size = (c.do("EVP_PKEY_get_bits", self._generate(*kind)) + 7) // 8
-        keys = {n: self._curve_key(curve, given[n], n == "secret") for n in ("secret", "public") if n in given}
+        keys = {
+            n: self._curve_key(curve, given[n], n == "secret")
+            for n in ("secret", "public")
+            if n in given
+        }
 
         def generate() -> bytes:
             key = self._generate(*kind)
             point = self._octets(key, b"encoded-pub-key")
             if self._action == "ecdhe":
                 return point + self._agree(key, keys["public"])
-            return (self._number(key, b"priv", size) if kind[1:] else self._octets(key, b"priv")) + point
+            return (
+                self._number(key, b"priv", size) if kind[1:] else self._octets(key, b"priv")
+            ) + point
 
         def sign() -> bytes:
-            pair = self._parse("d2i_ECDSA_SIG", self._signature(keys["secret"], None), "ECDSA_SIG_free")
-            return b"".join(self._bytes_of(c.new(f"ECDSA_SIG_get0_{n}", "", pair), size) for n in "rs")
+            pair = self._parse(
+                "d2i_ECDSA_SIG", self._signature(keys["secret"], None), "ECDSA_SIG_free"
+            )
+            return b"".join(
+                self._bytes_of(c.new(f"ECDSA_SIG_get0_{n}", "", pair), size) for n in "rs"
+            )
 
         if self._action == "verify":
             pair, der = c.new("ECDSA_SIG_new", "ECDSA_SIG_free"), ctypes.create_string_buffer(256)

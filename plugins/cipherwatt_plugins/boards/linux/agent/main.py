@@ -123,7 +123,9 @@ class Agent:
         try:
             self._info(clock_mhz=self._clock.pin(mhz))
         except OSError as error:
-            raise Failure(f"clock: the CPU clock cannot be set ({error.strerror or error})") from error
+            raise Failure(
+                f"clock: the CPU clock cannot be set ({error.strerror or error})"
+            ) from error
 
     def _prepare(self) -> None:
         if self._settings["workload"] != b"primitive":
@@ -202,4 +204,5 @@ def main(digest: str, cpufreq: str) -> None:
         with contextlib.suppress(EOFError, OSError):
             Agent(digest, clock).serve()
     finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         clock.restore()

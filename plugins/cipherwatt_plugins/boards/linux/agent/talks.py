@@ -43,9 +43,13 @@ def _context(given: Mapping[str, bytes], server: bool) -> ssl.SSLContext:
     context.minimum_version = context.maximum_version = ssl.TLSVersion.TLSv1_2
     context.options |= ssl.OP_NO_TICKET
     context.set_ciphers("ALL:@SECLEVEL=0")
-    names = [each["name"] for each in context.get_ciphers() if each["id"] & 0xFFFF == int(given["suite"])]
+    names = [
+        each["name"] for each in context.get_ciphers() if each["id"] & 0xFFFF == int(given["suite"])
+    ]
     if not names or "key_group" in given:
-        raise Failure("unsupported: the agent needs a TLS 1.2 suite, and the key's curve as the group")
+        raise Failure(
+            "unsupported: the agent needs a TLS 1.2 suite, and the key's curve as the group"
+        )
     lowered = "deprecated" in given or names[0].endswith("CCM8")
     context.set_ciphers(f"{names[0]}:@SECLEVEL={0 if lowered else 2}")
     context.set_ecdh_curve(curve_name(given["group"]))
@@ -136,7 +140,9 @@ class Talk:
         while not head.endswith(b"\r\n\r\n"):
             head += self._take(1)
         if self.serves:
-            self._send(b"HTTP/1.1 200 OK\r\nContent-Length: %d%b%b" % (len(self._json), end, self._json))
+            self._send(
+                b"HTTP/1.1 200 OK\r\nContent-Length: %d%b%b" % (len(self._json), end, self._json)
+            )
         elif self._take(len(self._json)) != self._json:
             raise Failure("protocol: the body differs")
 

@@ -181,10 +181,16 @@ unsafe extern "C" fn cw_port_aes_block(
 
 #[cfg(feature = "esp32c6")]
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cw_port_ecc_multiply(x: *mut u8, y: *mut u8, k: *const u8, words: usize) -> bool {
+unsafe extern "C" fn cw_port_ecc_multiply(
+    x: *mut u8,
+    y: *mut u8,
+    k: *const u8,
+    words: usize,
+) -> bool {
     use esp_hal::ecc::{Ecc, EllipticCurve};
     let curve = if words == 6 { EllipticCurve::P192 } else { EllipticCurve::P256 };
-    let (x, y, k) = unsafe { (items_mut(x, 4 * words), items_mut(y, 4 * words), items(k, 4 * words)) };
+    let (x, y, k) =
+        unsafe { (items_mut(x, 4 * words), items_mut(y, 4 * words), items(k, 4 * words)) };
     let mut chip = Ecc::new(unsafe { esp_hal::peripherals::ECC::steal() }, Default::default());
     chip.affine_point_multiplication(curve, k, x, y)
         .is_ok_and(|result| result.read_affine_point_result(x, y).is_ok())

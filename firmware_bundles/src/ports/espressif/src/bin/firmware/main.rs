@@ -142,7 +142,10 @@ extern "C" fn cw_port_set_clock_mhz(mhz: u32) -> bool {
         #[cfg(feature = "esp32c6")]
         {
             use ll::CpuHsDivDivisor::{_0, _1};
-            ll::configure_cpu_hs_div(clocks, ll::CpuHsDivConfig::new(if mhz == 80 { _1 } else { _0 }));
+            ll::configure_cpu_hs_div(
+                clocks,
+                ll::CpuHsDivConfig::new(if mhz == 80 { _1 } else { _0 }),
+            );
         }
     });
     esp_hal::rom::ets_update_cpu_frequency_rom(mhz);

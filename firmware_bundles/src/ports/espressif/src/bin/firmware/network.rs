@@ -51,7 +51,8 @@ fn now() -> Instant {
 }
 
 fn udp_socket() -> udp::Socket<'static> {
-    let buffer = || udp::PacketBuffer::new(vec![udp::PacketMetadata::EMPTY; 8], vec![0; BUFFER_BYTES]);
+    let buffer =
+        || udp::PacketBuffer::new(vec![udp::PacketMetadata::EMPTY; 8], vec![0; BUFFER_BYTES]);
     udp::Socket::new(buffer(), buffer())
 }
 
@@ -171,7 +172,8 @@ impl<D: Device> Network<D> {
     }
 
     pub fn accept(&mut self) -> c_int {
-        self.connection = self.other(&[State::Established, State::CloseWait]).map(Connection::Stream);
+        self.connection =
+            self.other(&[State::Established, State::CloseWait]).map(Connection::Stream);
         if self.connection.is_some() { 0 } else { AGAIN }
     }
 
@@ -228,7 +230,9 @@ impl<D: Device> Network<D> {
             },
             Some(Connection::Datagrams(peer)) => {
                 match self.sockets.get_mut::<udp::Socket>(self.datagrams).recv_slice(into) {
-                    Ok((count, from)) if count > 0 && from.endpoint == peer.into() => count as c_int,
+                    Ok((count, from)) if count > 0 && from.endpoint == peer.into() => {
+                        count as c_int
+                    }
                     _ => AGAIN,
                 }
             }

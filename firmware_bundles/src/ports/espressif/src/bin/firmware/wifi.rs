@@ -128,7 +128,10 @@ fn start(access_point: bool, ssid: &[u8], password: &[u8], power_save: bool) -> 
         (Interface::try_station()?, State::Joining(Box::pin(join(controller))))
     };
     let mac = interface.mac_address();
-    Some(Radio { network: Network::new(Air(interface), mac, access_point, Rng::new().random()), state })
+    Some(Radio {
+        network: Network::new(Air(interface), mac, access_point, Rng::new().random()),
+        state,
+    })
 }
 
 pub fn is_on() -> bool {

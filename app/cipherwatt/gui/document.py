@@ -1,0 +1,148 @@
+"""The session in the window, the runs chosen in it, and their results."""
+
+import contextlib
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from cipherwatt.analysis.results import RunResult, analyse
+from cipherwatt.model.errors import CipherWattError
+from cipherwatt.model.run import Run
+from cipherwatt.storage import journal, unsaved
+from cipherwatt.storage.files import real_path
+from cipherwatt.storage.session import Session, open_session
+from cipherwatt.storage.writer import SessionWriter
+
+
+class Document(QObject):
+    """A file is only read until something changes it. `poll` finds what recording has added."""
+
+    changed = Signal()
+    """Runs or results have changed."""
+    chosen = Signal()
+    """Another run is shown, or pinned."""
+    replaced = Signal()
+    """It is another session, or has another name."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.session: Session | None = None
+        self.runs: tuple[Run, ...] = ()
+        self.shown_id: int | None = None
+        self.pinned_id: int | None = None
+        self.results: dict[int, RunResult] = {}
+        self._retired: list[Session] = []
+        """Readers that a writer has replaced. Views may still hold their traces."""
+        self._analyst = ThreadPoolExecutor(1, "analysis")
+        self._analysis: Future[list[RunResult]] | None = None
+        self._is_foreign = False
+
+    @property
+    def is_unsaved(self) -> bool:
+        """Whether it has runs, but no name."""
+        return self.session is not None and bool(self.runs) and unsaved.is_unsaved(self.session.path)
+
+    @property
+    def visible_results(self) -> list[RunResult]:
+        """The results so far of the runs that are not hidden."""
+        return [self.results[run.id] for run in self.runs if not run.info.hidden and run.id in self.results]
+
+    def run(self, run_id: int | None) -> Run | None:
+        """Return a run, if it is there."""
+        return next((run for run in self.runs if run.id == run_id), None)
+
+    def show(self, run_id: int | None) -> None:
+        """Choose the run in the plot."""
+        if run_id != self.shown_id:
+            self.shown_id = run_id
+            self.chosen.emit()
+
+    def pin(self, run_id: int | None) -> None:
+        """Choose the run that others are set against."""
+        self.pinned_id = run_id
+        self.chosen.emit()
+        self.changed.emit()
+
+    def writer(self) -> SessionWriter:
+        """Return the session for changing, or raise the reason why it cannot be."""
+        if not isinstance(self.session, SessionWriter):
+            if self.session is None:
+                self.session = SessionWriter.create(unsaved.new_path())
+            else:
+                reader, self.session = self.session, SessionWriter.append(self.session.path)
+                self._retired.append(reader)
+            self._is_foreign = False
+            self.replaced.emit()
+        return self.session
+
+    def replace(self, session: Session | None) -> None:
+        """Close the session, and take over another."""
+        if self._analysis is not None:
+            self._analysis.exception()
+        old, self.session, was_empty = self.session, session, not self.runs
+        self._is_foreign = session is not None and not isinstance(session, SessionWriter)
+        self.runs, self.results, self._analysis = (), {}, None
+        self.shown_id = self.pinned_id = None
+        self.poll()
+        self.chosen.emit()
+        self.changed.emit()
+        self.replaced.emit()
+        for each in filter(None, (old, *self._retired)):
+            with contextlib.suppress(CipherWattError):  # A failure to write has been shown already.
+                each.close()
+        self._retired = []
+        if old is not None and was_empty and unsaved.is_unsaved(old.path):
+            unsaved.discard(old.path)
+
+    def open(self, path: Path) -> None:
+        """Open a file. An unsaved session is held, so that no other window offers it."""
+        real = real_path(path)
+        if self.session is None or real != self.session.path:
+            self.replace(SessionWriter.append(real) if unsaved.is_unsaved(real) else open_session(real))
+
+    def save_as(self, path: Path) -> None:
+        """Give the session a name. Any thread may call this."""
+        session = self.session
+        if not isinstance(session, SessionWriter):
+            assert session is not None
+            SessionWriter.copy(session, path)
+            return
+        old = session.save_as(path, overwrite=True)
+        if unsaved.is_unsaved(old) and old != session.path:
+            unsaved.discard(old)
+
+    def reread(self) -> None:
+        """Catch up with a session that another program is recording."""
+        session = self.session
+        if session is None or not self._is_foreign:
+            return
+        recording = any(run.info.status == "recording" for run in self.runs)
+        if recording or journal.has_writer(session.path):
+            with contextlib.suppress(CipherWattError):
+                self.session = Session(session.path)
+                self._retired.append(session)
+                if len(self._retired) > 10 and self._analysis is None:
+                    self._retired.pop(0).close()
+
+    def poll(self) -> None:
+        """Notice new runs, and keep the results up to date."""
+        runs = self.session.runs if self.session else ()
+        news = len(runs) != len(self.runs) or any(a is not b for a, b in zip(runs, self.runs, strict=True))
+        had, self.runs = {run.id for run in self.runs}, runs
+        if fresh := [run for run in runs if run.id not in had and not run.info.hidden]:
+            self.show(fresh[-1].id if had else fresh[0].id)
+        if self._analysis is not None and self._analysis.done():
+            finished, self._analysis = self._analysis, None
+            self.results |= {each.run.id: each for each in finished.result()}
+            news = True
+        stale = [run for run in runs if run.id not in self.results or self.results[run.id].run is not run]
+        if stale and self._analysis is None:
+            self._analysis = self._analyst.submit(lambda: list(map(analyse, stale)))
+        if news:
+            self.changed.emit()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every result is up to date."""
+        return self._analysis is None and all(run.id in self.results for run in self.runs)

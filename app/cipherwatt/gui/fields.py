@@ -1,0 +1,197 @@
+"""One control for one setting, whatever its kind."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QStandardItemModel
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QLineEdit, QMenu, QSizePolicy, QWidget
+
+from cipherwatt.bench.ports import usb_ports
+from cipherwatt.gui.widgets import ToolButton, literal, row, set_role, tip
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.settings import Choice, Setting, Value
+
+_PORTS_EVERY_MS = 1500
+
+
+def _text(choice: Choice) -> str:
+    return choice.label or str(choice.value)
+
+
+def _shown(value: Value) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+class Field(QWidget):
+    """Emits what the user entered. Text that does not parse is emitted too, to be refused."""
+
+    edited = Signal(object)
+    swept = Signal(list)
+    """Several values were ticked."""
+
+    def __init__(self, setting: Setting, sweepable: bool = False) -> None:
+        super().__init__()
+        self.setting = setting
+        self._several: Sequence[Value] = ()
+        self._value = setting.default
+        self.control = self._make_control()
+        self.control.setAccessibleName(setting.label)
+        self.control.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.control.installEventFilter(self)
+        self.setFocusProxy(self.control)
+        self.setToolTip(tip(setting.help))
+        self.setLayout(row(self.control, spacing=2))
+        self._extra: ToolButton | None = None
+        if setting.picker in ("file", "folder"):
+            self._add_button("folder", "Browse").clicked.connect(self._browse)
+        elif sweepable and not isinstance(self.control, QLineEdit):
+            self._add_button("several", "Tick several values, to sweep over them").clicked.connect(self._tick)
+        elif sweepable and not isinstance(setting.default, str):
+            self.setToolTip(tip(f"{setting.help} To sweep, give several values with spaces between."))
+        self._sweepable = sweepable
+
+    def show_value(self, setting: Setting, value: Value, several: Sequence[Value] = ()) -> None:
+        """Show a value, or the several of a sweep, without emitting anything."""
+        self.setting, self._value, self._several = setting, value, several
+        control = self.control
+        if isinstance(control, QCheckBox):
+            control.setCheckState(
+                Qt.CheckState.PartiallyChecked if several else Qt.CheckState(2 * bool(value))
+            )
+        elif isinstance(control, QLineEdit):
+            control.setText(" ".join(map(_shown, several or [value])))
+            set_role(control, "")
+        elif setting.picker == "port":
+            control.setCurrentText(str(value))
+        else:
+            self._fill_choices(control)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Scrolling past a list must not change its value."""
+        if event.type() == QEvent.Type.Wheel:
+            event.ignore()
+            return True
+        return False
+
+    def _make_control(self) -> QCheckBox | QComboBox | QLineEdit:
+        setting = self.setting
+        if setting.choices or setting.picker == "port":
+            box = QComboBox()
+            box.setMaxVisibleItems(26)
+            if setting.picker == "port":
+                self._make_port_list(box)
+            else:
+                box.activated.connect(lambda index: self._choose(box.itemData(index)))
+            return box
+        if isinstance(setting.default, bool):
+            check = QCheckBox()
+            check.clicked.connect(lambda: self.edited.emit(not self._value))
+            return check
+        line = QLineEdit()
+        line.setEchoMode(QLineEdit.EchoMode.Password if setting.secret and "ssid" not in setting.name else QLineEdit.EchoMode.Normal)
+        line.editingFinished.connect(lambda: self._typed(line))
+        return line
+
+    def _choose(self, value: Value | None) -> None:
+        if value is not None:
+            self.edited.emit(value)
+
+    def _make_port_list(self, box: QComboBox) -> None:
+        box.setEditable(True)
+        box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        line = box.lineEdit()
+        assert line is not None
+        line.setPlaceholderText("No port chosen")
+        line.editingFinished.connect(lambda: self.edited.emit(box.currentText().strip()))
+        box.activated.connect(lambda: self.edited.emit(box.currentText().strip()))
+        timer = QTimer(self, interval=_PORTS_EVERY_MS)
+        timer.timeout.connect(lambda: self.isVisible() and self._list_ports(box))
+        timer.start()
+        self._list_ports(box)
+
+    def _list_ports(self, box: QComboBox) -> None:
+        ports, typed = usb_ports(), box.currentText()
+        if [each.device for each in ports] != [box.itemText(row) for row in range(box.count())]:
+            box.clear()
+            for index, port in enumerate(ports):
+                box.addItem(port.device)
+                box.setItemData(index, tip(port.description), Qt.ItemDataRole.ToolTipRole)
+            box.setCurrentText(typed)
+
+    def _fill_choices(self, box: QComboBox) -> None:
+        box.clear()
+        model = box.model()
+        assert isinstance(model, QStandardItemModel)
+        for index, choice in enumerate(self.setting.choices):
+            box.addItem(_text(choice), choice.value)
+            model.item(index).setEnabled(not choice.unavailable)
+            model.item(index).setToolTip(tip(choice.unavailable or choice.help))
+            if choice.value == self._value:
+                box.setCurrentIndex(index)
+                box.setToolTip(tip("\n".join(filter(None, (_text(choice), self.setting.help, choice.help)))))
+        if self._several:
+            names = [_text(each).partition(" (")[0] for each in self.setting.choices if each.value in self._several]
+            box.insertItem(0, f"{len(names)}: {', '.join(names)}")
+            box.setCurrentIndex(0)
+            box.setToolTip(tip("\n".join(names)))
+        box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + 30)
+
+    def _typed(self, line: QLineEdit) -> None:
+        words = line.text().split() if self._sweepable and not isinstance(self.setting.default, str) else []
+        try:
+            values = [self.setting.parse(word) for word in (words if len(words) > 1 else [line.text()])]
+        except InputError:
+            self.edited.emit(line.text())
+            return
+        if len(values) > 1:
+            self.swept.emit(values)
+        elif values[0] != self._value or self._several:
+            self.edited.emit(values[0])
+
+    def _add_button(self, glyph: str, text: str) -> ToolButton:
+        self._extra = ToolButton(glyph)
+        self._extra.explain(text)
+        layout = self.layout()
+        assert layout is not None
+        layout.addWidget(self._extra)
+        return self._extra
+
+    def _browse(self) -> None:
+        dialog = QFileDialog(self, self.setting.label)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        modes = QFileDialog.FileMode
+        dialog.setFileMode(modes.Directory if self.setting.picker == "folder" else modes.AnyFile)
+        dialog.fileSelected.connect(self.edited)
+        dialog.open()
+
+    def _tick(self) -> None:
+        """Every value is offered, since it may suit another of the sweep's combinations."""
+        assert self._extra is not None
+        menu, ticked = _TickMenu(self), list(self._several or [self._value])
+        choices = self.setting.choices or (Choice(True, "On"), Choice(False, "Off"))
+        for choice in choices:
+            action = menu.addAction(literal(_text(choice)))
+            action.setCheckable(True)
+            action.setChecked(choice.value in ticked)
+
+        def report() -> None:
+            pairs = zip(choices, menu.actions(), strict=True)
+            self.swept.emit([choice.value for choice, action in pairs if action.isChecked()])
+
+        menu.aboutToHide.connect(report)
+        menu.popup(self._extra.mapToGlobal(self._extra.rect().bottomLeft()))
+
+
+class _TickMenu(QMenu):
+    """Stays open while values are ticked."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+
+    def event(self, event: QEvent) -> bool:
+        is_space = event.type() == QEvent.Type.KeyPress and getattr(event, "key")() == Qt.Key.Key_Space  # noqa: B009
+        if (is_space or event.type() == QEvent.Type.MouseButtonRelease) and (action := self.activeAction()):
+            action.toggle()
+            return True
+        return super().event(event)

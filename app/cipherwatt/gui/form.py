@@ -1,0 +1,154 @@
+"""A form for declared settings, which may change as values are chosen."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
+
+from cipherwatt.gui.fields import Field
+from cipherwatt.gui.widgets import ToolButton, label, set_role, tip
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.settings import Setting, Value, Values
+
+Declare = Callable[[Values], tuple[Sequence[Setting], Values]]
+"""From the user's choices to the settings that apply, with a working value for each."""
+
+_LABEL_WIDTH = 84
+
+
+def plain(settings: Callable[[Values], Iterable[Setting]]) -> Declare:
+    """Return the `Declare` of settings in which a wrong choice simply gives way to the default."""
+
+    def declare(chosen: Values) -> tuple[Sequence[Setting], Values]:
+        declared, values = list(settings(chosen)), {}
+        for each in declared:
+            try:
+                values[each.name] = each.parse(chosen.get(each.name, each.default))
+            except InputError:
+                values[each.name] = each.default
+        return declared, values
+
+    return declare
+
+
+class Form(QWidget):
+    """Only what the user chose is kept, so that defaults go on following other choices."""
+
+    changed = Signal()
+
+    def __init__(self, declare: Declare, chosen: Values | None = None, sweepable: bool = False, folds: bool = True) -> None:
+        super().__init__()
+        self.chosen: dict[str, Value] = dict(chosen or {})
+        self.several: dict[str, list[Value]] = {}
+        self.values: Values = {}
+        self.settings: Sequence[Setting] = ()
+        self.fields: dict[str, Field] = {}
+        self.refusal = ""
+        """Why the last entry was not taken."""
+        self._declare, self._sweepable, self._folds = declare, sweepable, folds
+        self._labels: dict[str, QLabel] = {}
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setVerticalSpacing(5)
+        self._grid.setColumnMinimumWidth(0, _LABEL_WIDTH)
+        self._grid.setColumnStretch(2, 1)
+        self._problem = label(role="problem", wrap=True)
+        self.fold = ToolButton("next", "More options")
+        self.fold.setProperty("role", "fold")
+        self.fold.setCheckable(True)
+        self.fold.toggled.connect(self._arrange)
+        self.refresh()
+
+    @property
+    def public(self) -> dict[str, Value]:
+        """The choices that may be remembered: those that apply now, and are no secret."""
+        return {s.name: self.chosen[s.name] for s in self.settings if not s.secret and s.name in self.chosen}
+
+    def choose(self, **values: Value) -> None:
+        """Take values as if the user had entered them."""
+        self.chosen |= values
+        self.several = {name: each for name, each in self.several.items() if name not in values}
+        self.refresh()
+
+    def load(self, values: Mapping[str, Value]) -> None:
+        """Replace all choices."""
+        self.chosen, self.several = dict(values), {}
+        self.refresh()
+
+    def sweep(self, name: str, values: Sequence[Value]) -> None:
+        """Take several values of one setting."""
+        if len(values) > 1:
+            self.several[name] = list(values)
+            self.refresh()
+        elif values:
+            self.choose(**{name: values[0]})
+
+    def refresh(self) -> None:
+        """Ask anew which settings apply."""
+        self.refusal = ""
+        self.settings, self.values = self._declare(self.chosen)
+        self.several = {name: each for name, each in self.several.items() if name in self.values}
+        kinds = {each.name: _kind(each) for each in self.settings}
+        for name in [name for name, field in self.fields.items() if kinds.get(name) != _kind(field.setting)]:
+            for widget in (self.fields.pop(name), self._labels.pop(name)):
+                self._grid.removeWidget(widget)
+                widget.hide()
+                widget.deleteLater()
+        for setting in self.settings:
+            field = self.fields.get(setting.name) or self._add(setting)
+            field.show_value(setting, self.values[setting.name], self.several.get(setting.name, ()))
+        self._arrange()
+        self.changed.emit()
+
+    def _add(self, setting: Setting) -> Field:
+        name = setting.name
+        field = self.fields[name] = Field(setting, self._sweepable)
+        field.edited.connect(lambda value: self._edited(name, value))
+        field.swept.connect(lambda values: self.sweep(name, values))
+        self._labels[name] = label(setting.label, "muted")
+        self._labels[name].setToolTip(tip(setting.help))
+        return field
+
+    def _edited(self, name: str, given: Value) -> None:
+        if (field := self.fields.get(name)) is None:
+            return
+        try:
+            self.choose(**{name: field.setting.parse(given)})
+        except InputError as error:
+            self.refusal = str(error)
+            set_role(field.control, "invalid")
+            self._arrange()
+            self.changed.emit()
+
+    def _arrange(self) -> None:
+        grid, is_open = self._grid, self.fold.isChecked()
+        while grid.takeAt(0):
+            pass
+        folded = [each for each in self.settings if each.advanced and self._folds]
+        order: list[Setting | None] = [*(each for each in self.settings if each not in folded), None, *folded]
+        previous: QWidget | None = None
+        for index, setting in enumerate(order):
+            widget: QWidget = self.fields[setting.name] if setting else self.fold
+            if setting is None:
+                grid.addWidget(widget, index, 0, 1, 3)
+                widget.setVisible(bool(folded))
+            else:
+                # Options have long names and short values, so their labels get more room.
+                wide = int(setting in folded or not self._folds)
+                grid.addWidget(self._labels[setting.name], index, 0, 1, 1 + wide)
+                grid.addWidget(widget, index, 1 + wide, 1, 2 - wide)
+                for each in (self._labels[setting.name], widget):
+                    each.setVisible(is_open or setting not in folded)
+            if previous is not None:
+                self.setTabOrder(previous, widget)
+            previous = widget
+        altered = sum(self.values[s.name] != s.default or s.name in self.several for s in folded)
+        self.fold.setText("More options" + f" ({altered} changed)" * bool(altered))
+        self.fold.set_glyph("down" if is_open else "next")
+        grid.addWidget(self._problem, len(order), 0, 1, 3)
+        self._problem.setText(self.refusal)
+        self._problem.setVisible(bool(self.refusal))
+
+
+def _kind(setting: Setting) -> tuple[object, ...]:
+    return type(setting.default), bool(setting.choices), setting.picker, setting.label

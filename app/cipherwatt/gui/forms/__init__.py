@@ -1,1 +1,0 @@
-"""Forms generated from settings."""

@@ -1,1 +1,0 @@
-"""The Hardware tab: ports, wiring, checks, calibration and flashing."""

@@ -1,0 +1,108 @@
+"""What a plot shows, and where the view of it stands."""
+
+import bisect
+import math
+from dataclasses import dataclass, field
+
+from cipherwatt.model.events import Transaction
+from cipherwatt.model.run import Run
+from cipherwatt.model.samples import Quantity
+
+QUANTITIES: dict[Quantity, tuple[str, str]] = {
+    "current_a": ("Current", "A"),
+    "voltage_v": ("Voltage", "V"),
+    "power_w": ("Power", "W"),
+}
+_NARROWEST_S = 1e-6
+_LIVE_WIDTH_S = 4.0
+
+
+@dataclass
+class Scene:
+    """`horizon_s` hides what comes after it, which is how a run is replayed."""
+
+    run: Run | None = None
+    pinned: Run | None = None
+    start_s: float = 0.0
+    end_s: float = _LIVE_WIDTH_S
+    following: bool = True
+    horizon_s: float = math.inf
+    quantities: list[Quantity] = field(default_factory=lambda: ["current_a"])
+    logarithmic: bool = False
+    range_s: tuple[float, float] | None = None
+    trigger_a: float | None = None
+
+    @property
+    def width_s(self) -> float:
+        """How much time is in view."""
+        return self.end_s - self.start_s
+
+    @property
+    def extent_s(self) -> float:
+        """Where the run ends so far."""
+        if self.run is None:
+            return 0.0
+        last = self.run.transactions[-1:]
+        return min(max(self.run.trace.end_s, *(each.end_s for each in last), 0.0), self.horizon_s)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the run is still growing, really or in a replay."""
+        return self.run is not None and (self.run.info.status == "recording" or self.horizon_s < math.inf)
+
+    def look_at(self, start_s: float, end_s: float) -> None:
+        """Move the view, but never wholly off the run."""
+        whole_s = max(self.extent_s, _LIVE_WIDTH_S * self.is_live, _NARROWEST_S)
+        width_s = min(max(end_s - start_s, _NARROWEST_S), 1.5 * whole_s)
+        self.start_s = min(max(start_s, -width_s / 2), whole_s - width_s / 2)
+        self.end_s = self.start_s + width_s
+
+    def pan(self, share: float) -> None:
+        """Move by a share of the view."""
+        self.following = False
+        self.look_at(self.start_s + share * self.width_s, self.end_s + share * self.width_s)
+
+    def zoom(self, factor: float, around_s: float) -> None:
+        """Widen the view by a factor, about a moment that stays in place."""
+        self.following = self.following and self.is_live
+        self.look_at(around_s + (self.start_s - around_s) * factor, around_s + (self.end_s - around_s) * factor)
+
+    def fit(self) -> None:
+        """Show the whole run."""
+        self.following = False
+        self.look_at(0.0, self.extent_s)
+
+    def begin(self) -> None:
+        """Choose the first view of a run."""
+        self.range_s, self.following = None, self.is_live
+        self.look_at(0.0, _LIVE_WIDTH_S if self.is_live else self.extent_s)
+
+    def follow(self) -> None:
+        """Scroll to the newest sample."""
+        start_s = max(self.extent_s - self.width_s, 0.0)
+        self.look_at(start_s, start_s + self.width_s)
+
+    def in_view(self) -> tuple[int, tuple[Transaction, ...]]:
+        """Return the transactions that overlap the view and have ended, and the first one's index."""
+        every = self.run.transactions if self.run else ()
+        first = bisect.bisect_right(every, self.start_s, key=lambda each: each.end_s)
+        last = bisect.bisect_left(every, self.end_s, key=lambda each: each.start_s)
+        ended = bisect.bisect_right(every, self.horizon_s, key=lambda each: each.end_s)
+        return first, every[first : min(last, ended)]
+
+    def step(self, direction: int) -> None:
+        """Frame the next or the previous transaction; from a wide view, the first in it."""
+        every = self.run.transactions if self.run else ()
+        if not every:
+            return
+        first, shown = self.in_view()
+        middle_s = (self.start_s + self.end_s) / 2
+        framed = [i for i, each in enumerate(shown, first) if each.start_s <= middle_s <= each.end_s and each.end_s - each.start_s > self.width_s / 2]
+        index = framed[0] + direction if framed else first - (direction < 0)
+        self.frame(every[min(max(index, 0), len(every) - 1)])
+
+    def frame(self, transaction: Transaction) -> None:
+        """Fill the view with a transaction."""
+        margin_s = 0.12 * (transaction.end_s - transaction.start_s)
+        self.following = False
+        self.look_at(transaction.start_s - margin_s, transaction.end_s + margin_s)

@@ -1,0 +1,170 @@
+"""The left of the window: what to measure, with what, and the Run button."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame
+
+from cipherwatt.bench.catalog import Catalog
+from cipherwatt.bench.plan import PRECISION, Plan
+from cipherwatt.bench.rig import DEFAULT_METER, NO_METER, Rig
+from cipherwatt.bench.runner import COUNT, GAP, WARMUP
+from cipherwatt.bench.sweep import rough_duration_s
+from cipherwatt.gui.form import Form, plain
+from cipherwatt.gui.memory import Memory
+from cipherwatt.gui.widgets import button, column, frame, label, scrolled, set_role, tip
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.settings import Choice, Setting, Values
+from cipherwatt.model.setup import Setup
+from cipherwatt.model.units import duration
+
+_AMOUNT = (COUNT, *(replace(each, advanced=True) for each in (WARMUP, GAP, replace(PRECISION, label="Precision (%)"))))
+
+
+class SetupPanel(QFrame):
+    """Each form offers only what can work with the choices above it."""
+
+    pressed = Signal()
+
+    def __init__(self, catalog: Catalog, memory: Memory) -> None:
+        super().__init__()
+        self._catalog, self._memory = catalog, memory
+        self._busy = False
+        self.setup_form = Form(self._declare_setup, memory.values("setup"), sweepable=True)
+        self.connection_form = Form(plain(lambda chosen: catalog.connection_settings(self.board)), memory.values("connection"))
+        self.meter_form = Form(plain(self._meter_settings), memory.values("meter"))
+        self.amount_form = Form(plain(lambda chosen: _AMOUNT), memory.values("amount"))
+        self._connection_title = label("CONNECTION", "section")
+        self._about = label(role="muted", wrap=True)
+        self._level = label(wrap=True)
+        self.run_button = button("Run", self.pressed.emit, "primary", "F5 runs, and Esc stops.")
+        self.run_button.setMinimumHeight(36)
+        body = column(
+            label("SETUP", "section"), self.setup_form, self._about, self._connection_title, self.connection_form,
+            label("METER", "section"), self.meter_form, label("AMOUNT", "section"), self.amount_form, None,
+            margins=12,
+        )  # fmt: skip
+        footer = frame(column(self._level, self.run_button, margins=12), "footer")
+        self.setLayout(column(scrolled(body), footer, spacing=0))
+        self.setProperty("role", "panel")
+        self.setMinimumWidth(330)
+        self._shown_board = ""
+        for form in self._forms.values():
+            form.changed.connect(self._update)
+        self._update()
+
+    @property
+    def board(self) -> str:
+        """The chosen board."""
+        return str(self.setup_form.values["board"])
+
+    @property
+    def is_sweep(self) -> bool:
+        """Whether Run makes a sweep."""
+        return bool(self.setup_form.several or self.amount_form.values[PRECISION.name])
+
+    def setup(self) -> Setup:
+        """Return the setup, or raise the reason why an entry was refused."""
+        for form in self._forms.values():
+            if form.refusal:
+                raise InputError(form.refusal)
+        return self._catalog.resolve(self.setup_form.values)
+
+    def plan(self) -> Plan:
+        """Return the sweep over what is ticked. Settings left alone follow each combination."""
+        form, amount = self.setup_form, self.amount_form.values
+        kept = {name: [value] for name, value in form.chosen.items() if form.values.get(name) == value}
+        return Plan(
+            settings=kept | form.several,
+            count=int(amount["count"]),
+            warmup=int(self.amount_form.chosen.get("warmup", Plan.warmup)),
+            gap_s=float(amount["gap_s"]),
+            precision_percent=float(amount[PRECISION.name]),
+        )
+
+    def rig(self) -> Rig:
+        """Return how board and meter are reached."""
+        settings = {s.name: self.meter_form.values[s.name] for s in self.meter_form.settings}
+        meter = str(settings.pop("meter"))
+        return Rig(dict(self.connection_form.values), meter, settings)
+
+    def show_busy(self, busy: bool) -> None:
+        """Turn the button into Stop, or back."""
+        self._busy = busy
+        set_role(self.run_button, "stop" if busy else "primary")
+        self._update()
+
+    def remember(self) -> None:
+        """Keep the choices for the next start."""
+        self._memory.keep(**{name: form.public for name, form in self._forms.items()})
+
+    @property
+    def _forms(self) -> dict[str, Form]:
+        forms = (self.setup_form, self.connection_form, self.meter_form, self.amount_form)
+        return dict(zip(("setup", "connection", "meter", "amount"), forms, strict=True))
+
+    def _declare_setup(self, chosen: Values) -> tuple[Sequence[Setting], Values]:
+        form = self._catalog.form(chosen)
+        # What can only be flashed belongs in the flashing dialog.
+        board, *rest = form.settings
+        usable = tuple(each for each in board.choices if not each.unavailable)
+        return (replace(board, choices=usable), *rest), form.values
+
+    def _meter_settings(self, chosen: Values) -> list[Setting]:
+        simulated = self._catalog.profile(self.board).simulated
+        choices = [Choice(name, each.title, each.description) for name, each in self._catalog.meters.items()]
+        choices.append(Choice(NO_METER, "None", "Measure time alone."))
+        text = "The virtual bench has an INA219 at 0x40, an INA226 at 0x41 and an ADS1115." * simulated
+        meter = Setting("meter", "Meter", DEFAULT_METER, text or "What measures the current.", tuple(choices))
+        name = str(chosen.get("meter", DEFAULT_METER))
+        own = self._catalog.meter_settings(name, chosen) if name in self._catalog.meters else ()
+        # A virtual board brings its own bridge, so the port is out of the way.
+        return [meter, *(replace(s, advanced=True) if simulated and s.name == "port" else s for s in own)]
+
+    def _update(self) -> None:
+        if self.board != self._shown_board:
+            self._change_board()
+        is_needed = any(not each.advanced for each in self.connection_form.settings)
+        self._connection_title.setVisible(is_needed)
+        self.connection_form.setVisible(is_needed)
+        text, role, action, why = self._outlook()
+        self._level.setText(text)
+        self._level.setToolTip(tip(why))
+        set_role(self._level, role)
+        self.run_button.setText("Stop" if self._busy else action)
+
+    def _change_board(self) -> None:
+        before, self._shown_board = self._shown_board, self.board
+        profile = self._catalog.profile(self.board)
+        self._about.setText(profile.description)
+        if before and profile.simulated != self._catalog.profile(before).simulated:
+            for form in (self.connection_form, self.meter_form):
+                form.chosen.pop("port", None)  # It belongs to the other kind of bench.
+        self.connection_form.refresh()
+        self.meter_form.refresh()
+
+    def _outlook(self) -> tuple[str, str, str, str]:
+        """Return a line on what Run would do, its look, the button's text, and the line's tooltip."""
+        try:
+            setup = self.setup()
+            if not self.is_sweep:
+                return (*_level(self._catalog, setup), "Run", "The weakest of key, group and cipher.")
+            plan = self.plan()
+            found = plan.expand(self._catalog)
+        except InputError as error:
+            return str(error), "problem", "Run", ""
+        count = len(found.setups)
+        text = f"Roughly {duration(rough_duration_s(plan, count))}."
+        text += f" {len(found.dropped)} impossible combinations are dropped." * bool(found.dropped)
+        reasons = "\n".join(list(dict.fromkeys(each.reason for each in found.dropped))[:12])
+        return text, "muted", f"Run {count} setup{'s' * (count != 1)}", reasons
+
+
+def _level(catalog: Catalog, setup: Setup) -> tuple[str, str]:
+    if (security := catalog.security(setup)) is None:
+        return "Security level: not known", "muted"
+    if not security.bits:
+        return "No security at all", "warning"
+    text = f"Security level: {security.bits} bit"
+    return (f"{text}, deprecated", "warning") if security.deprecated else (text, "ok")

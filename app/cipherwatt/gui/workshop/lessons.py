@@ -1,0 +1,91 @@
+"""Guided lessons. Each step runs something on the virtual bench, and quotes what came out."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtWidgets import QFrame
+
+from cipherwatt.analysis.comparison import difference
+from cipherwatt.analysis.metrics import METRICS
+from cipherwatt.analysis.results import analyse
+from cipherwatt.bench.rig import Rig
+from cipherwatt.gui.widgets import ToolButton, button, column, label, row
+from cipherwatt.model.folders import data_folder
+
+if TYPE_CHECKING:
+    from cipherwatt.gui.window import Window
+
+_COUNT = 10
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A step has a `text`, and all but the last a `button` and the `setup` that it runs."""
+
+    title: str
+    steps: list[dict[str, Any]]
+
+
+@cache
+def lessons() -> list[Lesson]:
+    """Return the bundled lessons."""
+    text = (data_folder("resources") / "lessons.toml").read_text("utf-8")
+    return [Lesson(**each) for each in tomllib.loads(text)["lesson"]]
+
+
+class LessonBar(QFrame):
+    """A strip above the plot. Texts may quote {time}, {energy} and the {change} from the first run."""
+
+    def __init__(self, window: "Window") -> None:
+        super().__init__()
+        self._window = window
+        self._lesson: Lesson | None = None
+        self._run_ids: list[int] = []
+        self._title, self.text = label(role="strong"), label(wrap=True)
+        self.button = button("", window.guarded(self._go), "primary")
+        leave = ToolButton("close")
+        leave.explain("Leave the lesson")
+        leave.clicked.connect(self.hide)
+        layout = row(column(self._title, self.text, spacing=2), self.button, leave, margins=(14, 8, 8, 8))
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        self.setProperty("role", "notice")
+        self.hide()
+        window.worker.busy_changed.connect(self.button.setDisabled)
+
+    def begin(self, lesson: Lesson) -> None:
+        """Show a lesson's first step."""
+        self._lesson, self._run_ids = lesson, []
+        self._show_step({})
+        self.show()
+
+    def _show_step(self, figures: dict[str, str]) -> None:
+        assert self._lesson is not None
+        index, steps = len(self._run_ids), self._lesson.steps
+        self._title.setText(f"{self._lesson.title} ({index + 1} of {len(steps)})")
+        self.text.setText(steps[index]["text"].format(**figures))
+        self.button.setText(steps[index].get("button", "Done"))
+
+    def _go(self) -> None:
+        lesson, window = self._lesson, self._window
+        assert lesson is not None
+        if (chosen := lesson.steps[len(self._run_ids)].get("setup")) is None:
+            self.hide()
+            return
+        window.panel.setup_form.load(chosen)
+        window.bench.record([window.catalog.resolve(chosen)], _COUNT, lambda ids: self._ran(lesson, ids[0]), Rig())
+
+    def _ran(self, lesson: Lesson, run_id: int) -> None:
+        document = self._window.document
+        first, last = (document.run(each) for each in ((*self._run_ids, run_id)[0], run_id))
+        if lesson is not self._lesson or first is None or last is None:
+            return
+        self._run_ids.append(run_id)
+        result = analyse(last)
+        figures = {name: METRICS[metric].format(result.median(metric)) for name, metric in (("time", "time_s"), ("energy", "energy_j"))}
+        self._show_step(figures | {"change": str(difference(analyse(first), result, "energy_j"))})
+        document.pin(first.id)
+        self._window.trace_view.scene.frame(last.transactions[-1])
+        self._window.trace_view.redraw()
