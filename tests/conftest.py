@@ -5,6 +5,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cipherwatt_plugins.firmware.bundle import Bundle
+from support.benches import bench_on, process
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile(
     "seeded",
@@ -21,3 +24,25 @@ def _own_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CIPHERWATT_HOME", str(tmp_path_factory.mktemp("home")))
         yield
+
+
+@pytest.fixture(scope="session")
+def virtual(_own_home):
+    """One virtual bench, for the tests that leave it as they found it."""
+    with bench_on() as bench:
+        yield bench
+
+
+@pytest.fixture(scope="session")
+def host_program():
+    from tools.firmware.compiling import build_host
+
+    return build_host(Bundle("esp32c3").digest)
+
+
+@pytest.fixture(scope="module")
+def host_port(host_program):
+    """The core as a program under sanitizers, which passes for a flashed ESP32-C3."""
+    with process(host_program) as child:
+        yield child.stdout.readline().strip()
+        assert child.poll() is None, "a sanitizer has stopped the firmware"

@@ -8,6 +8,7 @@ from cipherwatt.bench.arguments import (
 )
 from cipherwatt.bench.board import Board, BoardState
 from cipherwatt.bench.catalog import Catalog
+from cipherwatt.bench.conformance import check_board, check_meter
 from cipherwatt.bench.meter import Edge, Meter, Reading
 from cipherwatt.bench.profiles import parse_table
 from cipherwatt.bench.rig import Bench, Rig
@@ -59,6 +60,8 @@ __all__ = [
     "Workload",
     "add_rig_arguments",
     "add_setup_arguments",
+    "check_board",
+    "check_meter",
     "data_folder",
     "own_command",
     "parse_table",

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cipherwatt.analysis.trace import ArrayTrace
 from cipherwatt.model.events import Counters, Phase, Transaction
 from cipherwatt.model.run import MeterInfo, Run, RunInfo
 from cipherwatt.model.samples import Samples
 from cipherwatt.model.setup import Security, Setup
+from support.reference import ArrayTrace
 
 VOLTAGE_V = 5.0
 IDLE_A = 0.04

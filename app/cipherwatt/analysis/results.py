@@ -14,6 +14,7 @@ from cipherwatt.analysis.idle import Idle, Span, idle_levels, typical
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.statistics import Distribution, describe
 from cipherwatt.analysis.transaction import PhaseResult, TransactionResult, measure
+from cipherwatt.model.events import Transaction
 from cipherwatt.model.run import Run
 from cipherwatt.model.samples import Trace
 
@@ -69,6 +70,11 @@ class RunResult:
     def counted(self) -> list[TransactionResult]:
         """The transactions that enter the statistics."""
         return [each for each in self.transactions if each.counted]
+
+    @property
+    def typical(self) -> Transaction:
+        """The counted transaction of median length. There must be one."""
+        return sorted(self.counted, key=lambda each: each.time_s)[self.ok // 2].transaction
 
     @property
     def margin(self) -> float | None:

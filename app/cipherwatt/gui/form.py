@@ -127,27 +127,35 @@ class Form(QWidget):
         folded = [each for each in self.settings if each.advanced and self._folds]
         order: list[Setting | None] = [*(each for each in self.settings if each not in folded), None, *folded]
         previous: QWidget | None = None
-        for index, setting in enumerate(order):
+        for index, setting in zip(range(0, 2 * len(order), 2), order, strict=True):
             widget: QWidget = self.fields[setting.name] if setting else self.fold
             if setting is None:
                 grid.addWidget(widget, index, 0, 1, 3)
                 widget.setVisible(bool(folded))
+            elif _has_long_choices(setting):
+                grid.addWidget(self._labels[setting.name], index, 0, 1, 3)
+                grid.addWidget(widget, index + 1, 0, 1, 3)
             else:
                 # Options have long names and short values, so their labels get more room.
                 wide = int(setting in folded or not self._folds)
                 grid.addWidget(self._labels[setting.name], index, 0, 1, 1 + wide)
                 grid.addWidget(widget, index, 1 + wide, 1, 2 - wide)
-                for each in (self._labels[setting.name], widget):
-                    each.setVisible(is_open or setting not in folded)
+            for each in (self._labels[setting.name], widget) if setting else ():
+                each.setVisible(is_open or setting not in folded)
             if previous is not None:
                 self.setTabOrder(previous, widget)
             previous = widget
         altered = sum(self.values[s.name] != s.default or s.name in self.several for s in folded)
         self.fold.setText("More options" + f" ({altered} changed)" * bool(altered))
         self.fold.set_glyph("down" if is_open else "next")
-        grid.addWidget(self._problem, len(order), 0, 1, 3)
+        grid.addWidget(self._problem, 2 * len(order), 0, 1, 3)
         self._problem.setText(self.refusal)
         self._problem.setVisible(bool(self.refusal))
+
+
+def _has_long_choices(setting: Setting) -> bool:
+    """Such a list gets a line of its own, below its label."""
+    return not setting.advanced and 2 * sum(len(each.label) > 24 for each in setting.choices) > len(setting.choices) + 8
 
 
 def _kind(setting: Setting) -> tuple[object, ...]:

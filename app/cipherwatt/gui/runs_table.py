@@ -97,6 +97,8 @@ def _datum(role: int, column: int, text: str, details: str) -> Any:
     if role == Qt.ItemDataRole.TextAlignmentRole:
         flags = Qt.AlignmentFlag
         return (flags.AlignLeft if column in _LEFT else flags.AlignRight) | flags.AlignVCenter
+    if role == Qt.ItemDataRole.DisplayRole and column in _LEFT:
+        return "  " + text
     if role == Qt.ItemDataRole.ToolTipRole:
         return tip(details) or None
     return text if role == Qt.ItemDataRole.DisplayRole else None
@@ -123,7 +125,7 @@ class RunsTable(QTableView):
         header = self.horizontalHeader()
         header.setHighlightSections(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        for column, width in enumerate((92, 96, 52, 72, 76, 62, 84, 196), 1):
+        for column, width in enumerate((96, 100, 56, 72, 76, 66, 88, 244), 1):
             header.resizeSection(column, width)
         self.selectionModel().currentRowChanged.connect(self._chosen)
         document.changed.connect(self.refresh)

@@ -42,6 +42,7 @@ class Setting:
     secret: bool = False
     advanced: bool = False
     picker: str = ""
+    multiple_of: int = 0
 
     def parse(self, given: object) -> Value:
         """Return `given`, typed or as text, as a valid value, or raise `InputError`."""
@@ -54,6 +55,8 @@ class Setting:
             raise InputError(
                 f"{self.name} cannot be {value}. Give a value from {low:.10g} to {high:.10g}."
             )
+        if self.multiple_of and int(value) % self.multiple_of:
+            raise InputError(f"{self.name} cannot be {value}. Give a multiple of {self.multiple_of}.")
         return value
 
     def _convert(self, given: object) -> Value:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
 from cipherwatt.analysis.comparison import best_trade_offs
-from cipherwatt.analysis.labels import SEPARATOR, label_parts, numbered, run_labels, value_label
+from cipherwatt.analysis.labels import SEPARATOR, label_parts, numbered, phase_series, run_labels, value_label
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
 
@@ -42,10 +42,6 @@ class Look:
     def colour(self, index: int) -> str:
         """Return the colour of a series."""
         return self.series[index % len(self.series)]
-
-    def hatch(self, index: int) -> str:
-        """Return what tells a series apart once the colours have run out."""
-        return ("", "////", "....", "xxxx")[index // len(self.series) % 4]
 
     def style(self) -> dict[str, Any]:
         """Return matplotlib's parameters. Users' text is never taken as mathematics."""
@@ -219,27 +215,22 @@ def _phases(chart: Chart) -> None:
     ]
     names = list(dict.fromkeys(name for each in amounts for name in each))
     starts, rows, handles = np.zeros(len(amounts)), range(len(amounts)), []
-    for index, name in enumerate(names):
+    waiting = {phase.name for each in chart.results for phase in each.phases if phase.waiting}
+    names.sort(key=waiting.__contains__)
+    colours: list[str] = []
+    for name in names:
         widths, look = np.array([each.get(name, 0.0) for each in amounts]), chart.look
-        handles.append(
-            chart.axes.barh(
-                rows,
-                widths,
-                0.7,
-                starts,
-                color=look.colour(index),
-                hatch=look.hatch(index),
-                edgecolor=look.background,
-                linewidth=0,
-            )
-        )
+        colour = look.muted if name in waiting else look.colour(phase_series(name))
+        hatch = ("", "////", "....", "xxxx")[colours.count(colour) % 4]  # For a colour that recurs.
+        colours.append(colour)
+        handles.append(chart.axes.barh(rows, widths, 0.7, starts, color=colour, hatch=hatch, edgecolor=look.background, linewidth=0))
         chart.targets += zip(handles[-1], chart.results, strict=True)
         starts = starts + widths
     totals = np.array(
         [each.stats[metric].mean if metric in each.stats else 0.0 for each in chart.results]
     )
     if ((rest := (totals - starts).clip(0)) > 0.002 * totals).any():
-        handles.append(chart.axes.barh(rows, rest, 0.7, starts, color=chart.look.muted, alpha=0.5))
+        handles.append(chart.axes.barh(rows, rest, 0.7, starts, color=chart.look.muted, alpha=0.3))
         names.append("unresolved")
     chart.scale(chart.axes.xaxis, metric)
     chart.rows()
@@ -252,9 +243,7 @@ def _overlay(chart: Chart) -> None:
     handles = []
     for index, row in enumerate(shown):
         result = chart.results[row]
-        typical = sorted(result.counted, key=lambda each: each.time_s)[
-            len(result.counted) // 2
-        ].transaction
+        typical = result.typical
         margin_s = 0.04 * (typical.end_s - typical.start_s)
         found = result.run.trace.envelope(typical.start_s - margin_s, typical.end_s + margin_s, 500)
         times = (found.time_s - typical.start_s).repeat(2)

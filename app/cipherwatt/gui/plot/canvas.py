@@ -43,7 +43,7 @@ class Canvas(QWidget):
 
     def _whole(self) -> Lane:
         line = self.fontMetrics().height()
-        box = QRectF(self.rect()).adjusted(4.6 * line, 6, -14, -(line + 14 + self._strip_px))
+        box = QRectF(self.rect()).adjusted(5 * line, 6, -14, -(line + 14 + self._strip_px))
         return Lane(box, self.scene.start_s, self.scene.end_s)
 
     def _strip(self) -> Lane:
@@ -71,7 +71,7 @@ class Canvas(QWidget):
         for index, quantity in enumerate(scene.quantities):
             box = QRectF(whole.box.left(), whole.box.top() + index * height, whole.box.width(), height - 8)
             painting.paint_lane(painter, scene, Lane(box, scene.start_s, scene.end_s), quantity, not index)
-        painting.paint_time_axis(painter, whole)
+        painting.paint_time_axis(painter, whole, scene.zero_s)
         self._paint_overlays(painter, whole)
         if self._strip_px:
             self._paint_strip(painter)
@@ -106,7 +106,7 @@ class Canvas(QWidget):
         painter.setPen(hairline(look.accent))
         painter.drawRect(view)
         painter.setPen(QColor(look.muted))
-        painter.drawText(QRectF(0, strip.box.top(), strip.box.left() - 7, self._strip_px), _Align.AlignRight | _Align.AlignVCenter, "Whole run")
+        painter.drawText(QRectF(0, strip.box.top(), strip.box.left() - 7, self._strip_px), _Align.AlignRight | _Align.AlignVCenter, "Overview")
 
     def _paint_crosshair(self, painter: QPainter, box: QRectF, at: QPointF) -> None:
         look, lines = theme.current(), self.readout(self.time_at(at.x()))
@@ -123,7 +123,7 @@ class Canvas(QWidget):
 
     def readout(self, time_s: float) -> str:
         """Say what is at a moment: the sample, and the phase."""
-        scene, lines = self.scene, [si(time_s, "s", 5)]
+        scene, lines = self.scene, [si(time_s - self.scene.zero_s, "s", 5)]
         assert scene.run is not None
         if time_s <= scene.horizon_s and len(sample := scene.run.trace.read(time_s, time_s + 1e-9)):
             current_a, voltage_v = float(sample.current_a[0]), float(sample.voltage_v[0])

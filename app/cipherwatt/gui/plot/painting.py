@@ -9,6 +9,7 @@ from pyqtgraph.functions import arrayToQPath
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from cipherwatt.analysis.labels import phase_series
 from cipherwatt.gui import theme
 from cipherwatt.gui.plot.axes import linear_ticks, log_ticks, tick_labels
 from cipherwatt.gui.plot.scene import QUANTITIES, Scene
@@ -16,7 +17,6 @@ from cipherwatt.model.events import Transaction
 from cipherwatt.model.run import Run
 from cipherwatt.model.samples import Envelope, Quantity
 
-_PHASE_COLOURS = {"key exchange": 0, "signature": 1, "verification": 2, "transfer": 3, "certificate": 4, "operation": 0, "encrypt": 0, "decrypt": 1, "session": 6}
 _Align = Qt.AlignmentFlag
 _PHASES_FROM_PX = 24
 
@@ -24,7 +24,7 @@ _PHASES_FROM_PX = 24
 def phase_colour(name: str, waiting: bool) -> str:
     """Return the colour of a phase, which is the same in every run."""
     look = theme.current()
-    return look.disabled if waiting else look.series[_PHASE_COLOURS.get(name, 5)]
+    return look.disabled if waiting else look.series[phase_series(name)]
 
 
 def hairline(colour: str | QColor, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:
@@ -185,9 +185,10 @@ def _paint_transaction(painter: QPainter, lane: Lane, transaction: Transaction, 
         painter.drawText(whole.adjusted(3, 2, 0, 0), _Align.AlignLeft | _Align.AlignTop, text)
 
 
-def paint_time_axis(painter: QPainter, lane: Lane) -> None:
-    """Label the time below a lane."""
-    box = lane.box
+def paint_time_axis(painter: QPainter, whole: Lane, zero_s: float) -> None:
+    """Label the time below a lane, counting from `zero_s`."""
+    box = whole.box
+    lane = Lane(box, whole.start_s - zero_s, whole.end_s - zero_s)
     ticks = linear_ticks(lane.start_s, lane.end_s, int(box.width() / (9 * painter.fontMetrics().height())))
     painter.setPen(hairline(theme.current().muted))
     for x, text in zip(lane.x(ticks).tolist(), tick_labels(ticks, "s"), strict=True):

@@ -25,6 +25,8 @@ class Scene:
     pinned: Run | None = None
     start_s: float = 0.0
     end_s: float = _LIVE_WIDTH_S
+    zero_s: float = 0.0
+    """The moment from which the axis counts."""
     following: bool = True
     horizon_s: float = math.inf
     quantities: list[Quantity] = field(default_factory=lambda: ["current_a"])

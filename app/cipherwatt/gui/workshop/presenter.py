@@ -61,7 +61,8 @@ class _Side(QFrame):
         scene, texts = self.canvas.scene, [MISSING] * 3
         scene.run = result.run if result else None
         if result is not None:
-            event = sorted(result.counted, key=lambda each: each.time_s)[len(result.counted) // 2].transaction
+            event = result.typical
+            scene.zero_s = event.start_s
             scene.start_s, scene.end_s = event.start_s - 0.03 * width_s, event.start_s + 1.03 * width_s
             scene.horizon_s = min(event.start_s + elapsed_s, event.end_s)
             if scene.horizon_s < event.end_s:
@@ -151,7 +152,7 @@ class Presenter(QWidget):
             problem = window.notice.label.text() if window.notice.isVisibleTo(window) else ""
             self.verdict.setText(window.worker.status[0] or problem or "Press Race to set RSA-3072 against P-256.")
             return
-        width_s = max(each.transaction.end_s - each.transaction.start_s for r in racers for each in r.counted) or 1e-6
+        width_s = max(each.typical.end_s - each.typical.start_s for each in racers) or 1e-6
         share = (time.monotonic() - self._started_s) / _RACE_S if self._started_s else 0.0
         for side, result in zip(self.sides, racers, strict=True):
             side.play(result, share * width_s * 1.001, width_s)

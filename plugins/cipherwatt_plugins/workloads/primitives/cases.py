@@ -76,10 +76,6 @@ def _cipher(ask: _Ask) -> Case:
     if mode in sealers:
         sealed = sealers[mode](secret).encrypt(iv, plain, None)
     else:
-        if mode != "ctr" and len(plain) % 16:
-            raise InputError(
-                f"{mode.upper()} takes whole blocks. Make payload_bytes a multiple of 16."
-            )
         chaining = {"cbc": modes.CBC(iv), "ctr": modes.CTR(iv)}.get(mode, modes.ECB())
         sealed = Cipher(algorithms.AES(secret), chaining).encryptor().update(plain)
     given, expected = (sealed, plain) if ask.primitive.action == "decrypt" else (plain, sealed)

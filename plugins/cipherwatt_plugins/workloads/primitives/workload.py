@@ -79,6 +79,8 @@ class PrimitiveWorkload(Workload):
             settings.append(key_setting("key", dict(primitive.keys), capabilities))
         large = "large messages" in capabilities.get("options", ())
         message = replace(MESSAGE, maximum=1 << 20) if large else MESSAGE
+        if primitive.name.startswith(("aes-ecb", "aes-cbc")):
+            message = replace(message, multiple_of=16)
         return (*settings, *[message] * primitive.has_message, _LEAST)
 
     def security(self, setup: Setup) -> Security:

@@ -1,0 +1,100 @@
+"""Shipped images in emulators, each behind a serial port that the app can open."""
+
+import contextlib
+import ctypes
+import select
+import subprocess
+import threading
+from pathlib import Path
+
+from tools.firmware.libraries import unpack
+
+from cipherwatt_plugins.firmware.bundle import Bundle
+from cipherwatt_plugins.virtual.line import Line
+from support.esp32c3.chip import Chip
+
+
+@contextlib.contextmanager
+def behind_a_line(step):
+    """Call `step(received)` over and over on a thread. It returns the bytes to send."""
+    line, done, crashes = Line(), threading.Event(), []
+
+    def serve():
+        try:
+            while not done.is_set():
+                line.send(step(line.receive()))
+                if not line.connected:
+                    select.select(line.sockets(), [], [], 0.02)
+        except BaseException as error:
+            crashes.append(error)
+        line.close()
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    try:
+        yield line.url
+    finally:
+        done.set()
+        thread.join()
+        if crashes:
+            raise crashes[0]
+
+
+@contextlib.contextmanager
+def esp32c3(bundle, port="uart"):
+    """Boot a bundle from the mask ROM. Yield the chip and its port."""
+    images = [(each.offset, each.data) for each in Bundle(bundle).images()]
+    chip = Chip(unpack() / "espflash" / "roms" / "esp32c3_rev101_rom.elf", images)
+    chip.usb.listening = port == "usb"
+    chip.run(0.4)
+    chip.sha.operations = 0  # The boot loader has checked the image with it.
+    chip.boot_log = bytes(chip.uart.sent)
+    serial = getattr(chip, port)
+
+    def step(received):
+        serial.incoming.extend(received)
+        chip.run(0.002)
+        sent, serial.sent = bytes(serial.sent), bytearray()
+        return sent
+
+    with behind_a_line(step) as url:
+        yield chip, url
+
+
+class Avr:
+    """An ATmega328P in simavr, with sensor models on its I2C bus."""
+
+    _TRANSFER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_double, *[ctypes.c_int] * 2, ctypes.c_void_p, ctypes.c_int)
+
+    def __init__(self, folder, flash, chips=(), entry=0):
+        source, library = Path(__file__).with_name("simavr_bridge.c"), folder / "bridge.so"
+        flags = ["-O2", "-shared", "-fPIC", "-I/usr/include/simavr"]
+        subprocess.run(["gcc", *flags, source, "-lsimavr", "-o", library], check=True)
+        self.avr, self.chips = ctypes.CDLL(str(library)), dict(chips)
+        self.avr.bridge_time_s.restype = ctypes.c_double
+        self.avr.bridge_flash.restype = ctypes.c_void_p
+        self._callback, self._output = self._TRANSFER(self._transfer), ctypes.create_string_buffer(65536)
+        self.avr.bridge_boot(flash.ljust(32768, b"\xff"), entry, self._callback)
+
+    @property
+    def flash(self):
+        return ctypes.string_at(self.avr.bridge_flash(), 32768)
+
+    def run(self, until_s):
+        size = self.avr.bridge_run(ctypes.c_double(until_s), self._output)
+        return ctypes.string_at(self._output, size)
+
+    def receive(self, data, byte_s):
+        """Take bytes at the line's pace, and return what is sent meanwhile."""
+        sent = b""
+        for byte in data:
+            self.avr.bridge_receive(byte)
+            sent += self.run(self.avr.bridge_time_s() + byte_s)
+        return sent
+
+    def _transfer(self, time_s, address, reads, data, size):
+        if address not in self.chips:
+            return -1
+        if size:
+            self.chips[address].write(time_s, ctypes.string_at(data, size))
+        return self.chips[address].read(time_s) if reads else 0

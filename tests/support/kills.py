@@ -1,0 +1,36 @@
+"""Kills a recording process at a random moment, and checks what it left."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from cipherwatt.storage.session import open_session
+from support import sessions
+from support.synthetic import make_run
+
+
+def kill_once(path, after_s):
+    """Return the seconds of samples that were lost."""
+    earlier = make_run()
+    sessions.save(path, earlier)
+    words = [sys.executable, "-m", "support.sessions", path]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, cwd=Path(__file__).parents[1]) as child:
+        lines = child.stdout.readline()
+        time.sleep(after_s)
+        child.kill()
+        handed_over = int((lines + child.stdout.read()).split()[-1])
+    with open_session(path) as session:
+        first, *rest = session.runs
+        assert first.transactions == earlier.transactions
+        assert np.array_equal(first.trace.read().current_a, earlier.trace.samples.current_a)
+        kept = len(rest[0].trace) if rest else 0
+        if rest:
+            assert rest[0].info.status == "interrupted"
+            assert np.array_equal(rest[0].trace.read().current_a, sessions.ramp(0, kept).current_a)
+    with h5py.File(path) as file:
+        assert not rest or len(file["runs/0002/time_s"]) == kept
+    return (handed_over - kept) / sessions.RATE_HZ

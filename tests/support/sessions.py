@@ -1,0 +1,54 @@
+"""Session files with known content, and a writer for tests to kill."""
+
+import os
+import sys
+import time
+
+import numpy as np
+
+from cipherwatt.model.events import Transaction
+from cipherwatt.model.run import RunInfo
+from cipherwatt.model.samples import Flag, Samples
+from cipherwatt.model.setup import Setup
+from cipherwatt.storage.exporting import Selection, copy_runs
+from cipherwatt.storage.writer import SessionWriter
+
+INFO = RunInfo(Setup(), "simulated")
+RATE_HZ = 10_000
+
+
+def save(path, *runs):
+    with SessionWriter.create(path) as writer:
+        copy_runs(Selection(runs), writer)
+    return path
+
+
+def rough_samples(count, seed=0):
+    """Uneven times, with gaps, a pause and clipping."""
+    generator = np.random.default_rng(seed)
+    current = generator.uniform(0.01, 0.2, count).astype(np.float32)
+    flags = generator.choice([0, Flag.GAP, Flag.CLIPPED, Flag.PAUSE], count, p=[0.997, *[0.001] * 3])
+    current[flags & (Flag.GAP | Flag.PAUSE) != 0] = np.nan
+    times = np.cumsum(generator.uniform(0.5e-3, 1.5e-3, count))
+    return Samples.of(times, current, generator.uniform(4.8, 5.1, count), flags)
+
+
+def ramp(first, last):
+    rows = np.arange(first, last)
+    return Samples.of(rows / RATE_HZ, rows % 1000 / 1000, 5.0)
+
+
+def record_for_ever(path):
+    """Append a ramp in real time, and print how many samples have been handed over."""
+    with SessionWriter.append(path) as writer:
+        run_id, start_s, count = writer.begin_run(INFO), time.monotonic(), 0
+        while True:
+            time.sleep(0.01)
+            first, count = count, int((time.monotonic() - start_s) * RATE_HZ)
+            writer.add_samples(run_id, ramp(first, count))
+            writer.add_transactions(run_id, Transaction(first / RATE_HZ, count / RATE_HZ))
+            os.write(1, b"%d\n" % count)
+
+
+if __name__ == "__main__":
+    record_for_ever(sys.argv[1])

@@ -1,0 +1,232 @@
+"""Sessions: exact at any zoom, whole after any crash, and wary of any file."""
+
+import dataclasses
+import errno
+import itertools
+import os
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from cipherwatt.analysis.results import analyse
+from cipherwatt.model.errors import InputError, StorageError
+from cipherwatt.model.events import Mark
+from cipherwatt.model.samples import Flag, Samples
+from cipherwatt.storage import disk, journal, staging
+from cipherwatt.storage import writer as writer_module
+from cipherwatt.storage.session import open_session
+from cipherwatt.storage.writer import SessionWriter
+from support.benches import COMMAND, cli, until
+from support.kills import kill_once
+from support.reference import ArrayTrace
+from support.sessions import INFO, ramp, rough_samples, save
+from support.synthetic import make_run
+
+
+def assert_same_figures(trace, samples, seed):
+    direct, generator = ArrayTrace(samples), np.random.default_rng(seed)
+    assert (len(trace), trace.start_s, trace.end_s) == (len(direct), direct.start_s, direct.end_s)
+    starts = [*generator.uniform(-1, direct.end_s + 1, 60), *generator.choice(samples.time_s, 20)]
+    ranges = [(start, start + 10 ** generator.uniform(-4, 3)) for start in starts]
+    for span in [*ranges, (-np.inf, np.inf), tuple(samples.time_s[[0, 1]]), (2.0, 1.0)]:
+        assert dataclasses.astuple(trace.stats(*span)) == pytest.approx(dataclasses.astuple(direct.stats(*span)), rel=1e-9)
+        assert np.array_equal(trace.read(*span).time_s, direct.read(*span).time_s)
+
+
+@pytest.mark.parametrize("count", [2, 256, 257, 4097, 8193, 150_000])
+def test_any_range_equals_a_direct_computation_live_and_after_reopening(tmp_path, count):
+    samples, cuts = rough_samples(count), sorted({0, count, *np.random.default_rng(1).integers(0, count, 40)})
+    with SessionWriter.create(tmp_path / "s.h5") as writer:
+        run_id = writer.begin_run(INFO)
+        for index, (first, last) in enumerate(itertools.pairwise(cuts)):
+            writer.add_samples(run_id, samples[first:last])
+            if index % 7 == 3:
+                writer.commit()
+        assert_same_figures(writer.run(run_id).trace, samples, 2)
+    with open_session(tmp_path / "s.h5") as session:
+        assert_same_figures(session.runs[0].trace, samples, 3)
+
+
+def test_a_spike_shows_at_every_zoom_and_a_gap_is_never_drawn(tmp_path):
+    times, current = np.arange(600_000) / 1000, np.full(600_000, 0.02)
+    current[123_457], current[400_100] = 0.9, np.nan
+    times[400_101:] += 30
+    with SessionWriter.create(tmp_path / "s.h5") as writer:
+        writer.add_samples(writer.begin_run(INFO), Samples.of(times, current, 5.0, np.isnan(current) * Flag.GAP))
+        trace = writer.run(1).trace
+        for width_s, bins in itertools.product((0.002, 1, 50, 700), (30, 100, 1500)):
+            found = trace.envelope(123.457 - width_s, 123.457 + width_s, bins)
+            assert (np.nanmax(found.high), np.nanmin(found.low)) == pytest.approx((0.9, 0.02))
+            assert (np.diff(found.time_s) > 0).all() and len(found.time_s) <= bins + 4
+            around = trace.envelope(415 - width_s, 415 + width_s, bins, "power_w")
+            assert np.isnan(around.high[around.time_s.searchsorted(415) - 1])
+        assert trace.stats(390, 440).mean_current_a == pytest.approx(0.02)
+
+
+def test_all_of_a_run_comes_back(tmp_path):
+    run = make_run(bits=112, key="rsa2048", keep_alive=True, info={"name": "µ <b>", "notes": "two\nlines", "marks": (Mark(0.3, "é"),)})
+    folder = tmp_path / "é and spaces"
+    folder.mkdir()
+    with open_session(save(folder / "ü.h5", run)) as session:
+        assert (session.runs[0].info, session.runs[0].transactions) == (run.info, run.transactions)
+    assert [each.name for each in folder.iterdir()] == ["ü.h5"]
+
+
+def test_the_session_of_format_1_opens_whole():
+    with open_session(Path(__file__).parent / "fixtures" / "format-1.h5") as session:
+        [result] = map(analyse, session.runs)
+        assert (session.notes, result.run.info.marks) == ("Format 1", (Mark(0.25, "first"),))
+        assert (result.ok, result.run.info.setup.key, len(result.run.transactions[0].phases)) == (3, "secp256r1", 5)
+        assert result.energy_j.median == pytest.approx(5 * 0.07 * 0.2, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_kill_loses_at_most_a_second(tmp_path, seed):
+    assert kill_once(tmp_path / "s.h5", random.Random(seed).uniform(0, 1.8)) <= 1.0
+
+
+def test_a_commit_cut_at_any_write_holds_all_or_nothing(tmp_path, monkeypatch):
+    """Each write of one commit is torn in turn, and the files are opened as they then are."""
+    monkeypatch.setattr(writer_module, "COMMIT_S", 1000)
+    path, states = tmp_path / "s.h5", []
+
+    def torn(file, offset, data):
+        for part in (data[: len(data) // 2], data):
+            staging.write_at(file, offset, part)
+            states.append((path.read_bytes(), journal.path_of(path).read_bytes()))
+
+    with SessionWriter.create(path) as writer:
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 5000))
+        writer.commit()
+        writer.add_samples(1, ramp(5000, 40_000))
+        writer.update_run(1, name="second")
+        with monkeypatch.context() as patch:
+            patch.setattr(disk, "write_at", torn)
+            patch.setattr(journal, "write_at", torn)
+            writer.commit()
+    seen = set()
+    for content, beside in states:
+        copy = tmp_path / "copy.h5"
+        copy.write_bytes(content)
+        journal.path_of(copy).write_bytes(beside)
+        with open_session(copy) as session:
+            [run] = session.runs
+            assert np.array_equal(run.trace.read().current_a, ramp(0, len(run.trace)).current_a)
+            seen.add((len(run.trace), run.info.name))
+    assert len(states) > 20
+    assert seen == {(5000, ""), (40_000, "second")}
+
+
+def test_a_full_disk_is_reported_and_saving_elsewhere_rescues_everything(tmp_path, monkeypatch):
+    def full(file, offset, data):
+        if Path(file.name).name == "s.h5":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        staging.write_at(file, offset, data)
+
+    with SessionWriter.create(tmp_path / "s.h5") as writer:
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 1000))
+        writer.commit()
+        monkeypatch.setattr(disk, "write_at", full)
+        writer.add_samples(1, ramp(1000, 30_000))
+        until(lambda: writer.failure)
+        with pytest.raises(StorageError, match="disk is full"):
+            writer.add_samples(1, ramp(30_000, 30_001))
+        writer.save_as(tmp_path / "rescued.h5")
+    for name, count in (("s.h5", 1000), ("rescued.h5", 30_000)):
+        with open_session(tmp_path / name) as session:
+            assert np.array_equal(session.runs[0].trace.read().current_a, ramp(0, count).current_a)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_run_that_fills_the_drive_stops_cleanly(tmp_path):
+    import resource
+
+    path = tmp_path / "s.h5"
+    words = [*COMMAND, "run", "--count", "500", "--suite", "PSK-AES128-CCM8", "--out", path]
+    done = subprocess.run(words, capture_output=True, text=True, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (450_000,) * 2), check=False)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert "Cannot write" in done.stderr.splitlines()[-1]
+    with open_session(path) as session:
+        assert analyse(session.runs[0]).ok > 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not let an open file go")
+def test_a_pulled_drive_is_noticed(tmp_path):
+    (tmp_path / "drive").mkdir()
+    with SessionWriter.create(tmp_path / "drive" / "s.h5") as writer:
+        shutil.rmtree(tmp_path / "drive")
+        writer.begin_run(INFO)
+        with pytest.raises(StorageError, match="drive is gone"):
+            writer.commit()
+        writer.save_as(tmp_path / "rescued.h5")
+    with open_session(tmp_path / "rescued.h5") as session:
+        assert len(session.runs) == 1
+
+
+def test_one_writer_and_any_readers(tmp_path):
+    path = tmp_path / "s.h5"
+    with SessionWriter.create(path) as writer:
+        for second in (lambda: SessionWriter.append(path), lambda: SessionWriter.create(path, True)):
+            with pytest.raises(InputError, match="open for writing"):
+                second()
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 100))
+        writer.commit()
+        with open_session(path) as early:
+            writer.add_samples(1, ramp(100, 900_000))
+            writer.commit()
+            assert early.runs[0].info.status == "recording"
+            assert np.array_equal(early.runs[0].trace.read().current_a, ramp(0, 100).current_a)
+
+
+def replace_current(make):
+    def change(file):
+        del file["runs/0001/current_a"]
+        make(file["runs/0001"])
+
+    return change
+
+
+TAMPERINGS = {
+    "newer": (lambda f: f.attrs.modify("format_version", 2), "Upgrade CipherWatt"),
+    "foreign": (lambda f: f.attrs.__delitem__("format"), "no CipherWatt session"),
+    "external link": (replace_current(lambda g: g.update(current_a=h5py.ExternalLink("other.h5", "runs/0001/current_a"))), "is a link"),
+    "soft link": (replace_current(lambda g: g.update(current_a=h5py.SoftLink("/runs/0001/voltage_v"))), "is a link"),
+    "external data": (replace_current(lambda g: g.create_dataset("current_a", (9,), "f4", external=[("other.h5", 0, 36)])), "another file"),
+    "huge": (lambda f: f["runs/0001/transactions"].resize((10**12,)), "more rows than the file holds"),
+    "short column": (lambda f: f["runs/0001/flags"].resize((5,)), "differ in length"),
+    "no info": (lambda f: f["runs/0001"].__delitem__("info"), "info is missing"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", TAMPERINGS)
+def test_an_untrustworthy_file_is_refused_and_left_alone(tmp_path, kind):
+    change, message = TAMPERINGS[kind]
+    path = save(tmp_path / "s.h5", make_run())
+    shutil.copy(path, tmp_path / "other.h5")
+    with h5py.File(path, "r+") as file:
+        change(file)
+    before = path.read_bytes()
+    for opening in (open_session, SessionWriter.append):
+        with pytest.raises(InputError, match=message):
+            opening(path)
+    assert path.read_bytes() == before
+
+
+def test_damage_anywhere_gives_a_result_or_a_sentence(tmp_path):
+    whole, generator = save(tmp_path / "s.h5", make_run(count=3)).read_bytes(), random.Random(0)
+    filled, statuses = [index for index, byte in enumerate(whole[:12_000]) if byte], set()
+    for attempt in range(120):
+        data = bytearray(whole[: generator.randrange(len(whole))] if attempt < 10 else whole)
+        for place in generator.sample(filled, 2):
+            data[place : place + 1] = generator.randbytes(1)
+        (tmp_path / "bad.h5").write_bytes(data)
+        status, _, err = cli("show", tmp_path / "bad.h5")
+        assert status in (0, 2), err
+        statuses.add(status)
+    assert 2 in statuses
