@@ -17,8 +17,17 @@ from support.synthetic import burst_trace, correlated, make_run
 
 
 def test_figures_of_rectangular_transactions():
-    result = analyse(make_run(jitter=0, counters=Counters(bytes_sent=100, bytes_received=20, heap_peak_bytes=5)))
-    expected = {"time_s": 0.2, "energy_j": 0.07, "energy_above_idle_j": 0.03, "charge_c": 0.014, "wire_bytes": 120, "heap_peak_bytes": 5}
+    result = analyse(
+        make_run(jitter=0, counters=Counters(bytes_sent=100, bytes_received=20, heap_peak_bytes=5))
+    )
+    expected = {
+        "time_s": 0.2,
+        "energy_j": 0.07,
+        "energy_above_idle_j": 0.03,
+        "charge_c": 0.014,
+        "wire_bytes": 120,
+        "heap_peak_bytes": 5,
+    }
     assert {name: result.median(name) for name in expected} == pytest.approx(expected, rel=0.005)
     phases = {each.name: each for each in result.phases}
     assert phases["key exchange"].energy_j == pytest.approx(0.035, rel=0.005)
@@ -27,16 +36,22 @@ def test_figures_of_rectangular_transactions():
 
 
 def test_a_looped_operation_is_given_per_operation():
-    assert analyse(make_run(counters=Counters(operations=100))).energy_j.median == pytest.approx(0.0007, rel=0.02)
+    assert analyse(make_run(counters=Counters(operations=100))).energy_j.median == pytest.approx(
+        0.0007, rel=0.02
+    )
 
 
 def test_failures_and_warm_ups_are_left_out_and_few_transactions_give_no_interval():
     run = make_run(lengths_s=[1.0, 2.0, *[0.2] * 9])
     first, second, *rest = run.transactions
-    result = analyse(replace(run, transactions=(replace(first, warmup=True), replace(second, error="no"), *rest)))
+    result = analyse(
+        replace(run, transactions=(replace(first, warmup=True), replace(second, error="no"), *rest))
+    )
     assert (result.ok, result.failed, result.time_s.interval) == (9, 1, None)
     assert result.time_s.maximum == pytest.approx(0.2)
-    assert "no verdict: under 10 transactions" in str(difference(result, analyse(make_run(0.4)), "energy_j"))
+    assert "no verdict: under 10 transactions" in str(
+        difference(result, analyse(make_run(0.4)), "energy_j")
+    )
 
 
 def test_outliers_are_flagged_and_kept():
@@ -48,13 +63,22 @@ def test_outliers_are_flagged_and_kept():
     columns["voltage_v"][rows[3]] = 4.5
     columns["current_a"][rows[4] : rows[4] + 20] += 0.1
     result = analyse(replace(run, trace=ArrayTrace(Samples(**columns))))
-    assert [each.flags for each in result.transactions[:6]] == [(), ("gap",), ("clipping",), ("supply jump",), ("stray burst",), ()]
+    assert [each.flags for each in result.transactions[:6]] == [
+        (),
+        ("gap",),
+        ("clipping",),
+        ("supply jump",),
+        ("stray burst",),
+        (),
+    ]
     assert (result.ok, len(result.warnings)) == (12, 4)
 
 
 def test_two_peaks_and_short_operations_draw_warnings():
     lengths = np.tile([0.1, 0.15], 20) * (1 + 0.01 * np.random.default_rng(0).normal(size=40))
-    assert analyse(make_run(lengths_s=lengths)).energy_j.peaks == pytest.approx((0.035, 0.0525), rel=0.02)
+    assert analyse(make_run(lengths_s=lengths)).energy_j.peaks == pytest.approx(
+        (0.035, 0.0525), rel=0.02
+    )
     assert analyse(make_run(count=60, jitter=0.05)).energy_j.peaks is None
     assert "under 10 samples" in analyse(make_run(0.004)).warnings[0]
 
@@ -83,14 +107,20 @@ def test_noise_alone_has_no_bursts():
 def test_intervals_cover_the_truth_and_like_runs_are_seldom_called_different(rho):
     generator = np.random.default_rng(7)
     runs = [10 + correlated(generator, 30, rho) for _ in range(1200)]
-    covered = np.mean([(found := statistics.interval(each)).low <= 10 <= found.high for each in runs])
+    covered = np.mean(
+        [(found := statistics.interval(each)).low <= 10 <= found.high for each in runs]
+    )
     changes = map(statistics.change_interval, runs[::2], runs[1::2])
     assert 0.92 <= covered <= 0.98
     assert np.mean([not each.low <= 0 <= each.high for each in changes]) <= 0.07
 
 
 def test_a_difference_has_its_interval_and_origins_are_never_mixed():
-    base, same, double = analyse(make_run()), analyse(make_run(seed=1)), analyse(make_run(0.4, seed=2))
+    base, same, double = (
+        analyse(make_run()),
+        analyse(make_run(seed=1)),
+        analyse(make_run(0.4, seed=2)),
+    )
     assert str(difference(base, same, "energy_j")) == "no clear difference"
     found = difference(base, double, "energy_j")
     assert 0.95 < found.interval.low < found.change < found.interval.high < 1.05
@@ -99,15 +129,36 @@ def test_a_difference_has_its_interval_and_origins_are_never_mixed():
 
 
 def test_the_recommendation_and_the_best_trade_offs():
-    table = {"secp192r1": (0.1, 80), "rsa2048": (0.5, 112), "secp256r1": (0.2, 128), "secp384r1": (0.4, 192)}
-    results = [analyse(make_run(time_s, bits=bits, key=key, jitter=0)) for key, (time_s, bits) in table.items()]
-    assert [each.run.info.setup.key for each in best_trade_offs(results, "energy_j")] == ["secp192r1", "secp256r1", "secp384r1"]
-    assert recommend(results, 112) == ["At 112-bit security or more, the cheapest is P-256, at 70.0 mJ (simulated)."]
+    table = {
+        "secp192r1": (0.1, 80),
+        "rsa2048": (0.5, 112),
+        "secp256r1": (0.2, 128),
+        "secp384r1": (0.4, 192),
+    }
+    results = [
+        analyse(make_run(time_s, bits=bits, key=key, jitter=0))
+        for key, (time_s, bits) in table.items()
+    ]
+    assert [each.run.info.setup.key for each in best_trade_offs(results, "energy_j")] == [
+        "secp192r1",
+        "secp256r1",
+        "secp384r1",
+    ]
+    assert recommend(results, 112) == [
+        "At 112-bit security or more, the cheapest is P-256, at 70.0 mJ (simulated)."
+    ]
     assert "P-192" in recommend(results, 80)[0] and "deprecated" in recommend(results, 80)[0]
     assert recommend(results, 256) == ["No setup here reaches 256-bit security."]
-    real = [analyse(make_run(0.01 * n, bits=128, key=key, info={"origin": "measured"})) for n, key in ((2, "a"), (3, "b"))]
+    real = [
+        analyse(make_run(0.01 * n, bits=128, key=key, info={"origin": "measured"}))
+        for n, key in ((2, "a"), (3, "b"))
+    ]
     simulated, measured = recommend([*results, *real], 128)
-    assert "P-256" in simulated and measured.startswith("For measured") and "(simulated)" not in measured
+    assert (
+        "P-256" in simulated
+        and measured.startswith("For measured")
+        and "(simulated)" not in measured
+    )
 
 
 def test_battery_life():
@@ -118,5 +169,13 @@ def test_battery_life():
 
 
 def test_runs_are_named_by_what_sets_them_apart():
-    runs = [make_run(count=1, board="b", key=key, clock_mhz=mhz) for key, mhz in (("rsa2048", 80), ("secp256r1", 80), ("secp256r1", 160), ("secp256r1", 160))]
-    assert run_labels(runs) == ["RSA-2048 · 80 MHz", "P-256 · 80 MHz", "P-256 · 160 MHz #1", "P-256 · 160 MHz #2"]
+    runs = [
+        make_run(count=1, board="b", key=key, clock_mhz=mhz)
+        for key, mhz in (("rsa2048", 80), ("secp256r1", 80), ("secp256r1", 160), ("secp256r1", 160))
+    ]
+    assert run_labels(runs) == [
+        "RSA-2048 · 80 MHz",
+        "P-256 · 80 MHz",
+        "P-256 · 160 MHz #1",
+        "P-256 · 160 MHz #2",
+    ]

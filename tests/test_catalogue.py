@@ -23,8 +23,18 @@ def offered(name, **chosen):
 
 def assert_negotiated(bench, **settings):
     setup, found = catalog().resolve(settings), succeed(bench, **settings).negotiated
-    version = "DTLSv1.2" if setup.workload == "dtls" else "TLSv1.3" if SUITES[setup.suite].tls13 else "TLSv1.2"
-    assert (found["version"], found["suite"], found.get("group")) == (version, setup.suite, setup.options.get("group"))
+    version = (
+        "DTLSv1.2"
+        if setup.workload == "dtls"
+        else "TLSv1.3"
+        if SUITES[setup.suite].tls13
+        else "TLSv1.2"
+    )
+    assert (found["version"], found["suite"], found.get("group")) == (
+        version,
+        setup.suite,
+        setup.options.get("group"),
+    )
     if setup.key and (setup.workload == "https" or setup.options["client_certificate"]):
         assert found["peer_key"] == setup.key
 
@@ -62,7 +72,9 @@ def test_every_offered_suite_key_and_group_completes_against_openssl(host, workl
     shared |= {f"{name}_accelerator": False for name in ("bignum", "sha", "aes")}
     for suite in set(offered("suite", **shared)) - {"none"}:
         assert_negotiated(host, suite=suite, **shared)
-    for suite in {RSA_SUITE, "ECDHE-ECDSA-AES256-GCM-SHA384", "TLS_AES_128_GCM_SHA256"} & set(offered("suite", **shared)):
+    for suite in {RSA_SUITE, "ECDHE-ECDSA-AES256-GCM-SHA384", "TLS_AES_128_GCM_SHA256"} & set(
+        offered("suite", **shared)
+    ):
         for key in offered("key", suite=suite, **shared):
             assert_negotiated(host, suite=suite, key=key, client_certificate=True, **shared)
         for group in offered("group", suite=suite, **shared):
@@ -73,13 +85,27 @@ def test_every_offered_suite_key_and_group_completes_against_openssl(host, workl
 
 @pytest.mark.tools
 def test_in_ci_the_host_offers_the_whole_catalogue():
-    assert set(offered("key")) | set(offered("key", suite=RSA_SUITE)) == set(KEYS) - {"secp160r1", "secp192k1", "secp224k1"}
+    assert set(offered("key")) | set(offered("key", suite=RSA_SUITE)) == set(KEYS) - {
+        "secp160r1",
+        "secp192k1",
+        "secp224k1",
+    }
     assert set(offered("group", suite=RSA_SUITE)) == set(GROUPS) - {"secp160r1"}
     assert set(offered("suite")) == {*SUITES, "none"}
 
 
 @pytest.mark.tools
-@pytest.mark.parametrize("options", [{}, {"keep_alive": True}, {"resumption": True}, {"payload_bytes": 65536}, {"payload_bytes": 1}, {"chain_length": 3}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"keep_alive": True},
+        {"resumption": True},
+        {"payload_bytes": 65536},
+        {"payload_bytes": 1},
+        {"chain_length": 3},
+    ],
+)
 @pytest.mark.parametrize("workload", WORKLOADS)
 @pytest.mark.parametrize("link", ["wire", "wifi"])
 def test_both_links_under_sanitizers(host, link, workload, options):
@@ -90,15 +116,22 @@ def test_both_links_under_sanitizers(host, link, workload, options):
 
 def test_an_untrusted_peer_is_refused_by_either_side(virtual, monkeypatch):
     own, other = (pki.credentials("secp256r1", Job(), length) for length in (1, 2))
-    monkeypatch.setattr(pki, "credentials", lambda *words: pki.Credentials(other.root, own.server, own.client))
+    monkeypatch.setattr(
+        pki, "credentials", lambda *words: pki.Credentials(other.root, own.server, own.client)
+    )
     assert "certificate was refused" in outcomes(virtual)[0].error
-    assert "board refused the peer's certificate" in outcomes(virtual, workload="https-client")[0].error
+    assert (
+        "board refused the peer's certificate"
+        in outcomes(virtual, workload="https-client")[0].error
+    )
 
 
 @pytest.mark.parametrize("name", ABLE["primitives"])
 def test_every_primitive_is_right_on_the_virtual_board(virtual, name):
     small = {"key": "rsa1024"} if name.startswith("rsa") else {}
-    counters = succeed(virtual, workload="primitive", primitive=name, loop_s=0.002, **small).counters
+    counters = succeed(
+        virtual, workload="primitive", primitive=name, loop_s=0.002, **small
+    ).counters
     assert min(counters.cycles, counters.heap_peak_bytes, counters.stack_peak_bytes) > 0
     assert counters.compute_s > 0.0019
 
@@ -140,8 +173,12 @@ def test_each_knob_changes_the_cost_and_never_the_result(virtual, primitive, kno
 @pytest.mark.parametrize("direction", ["send", "receive"])
 @pytest.mark.parametrize("scheme", ["ecies", "rsa-oaep", "elgamal"])
 def test_end_to_end_payloads_arrive(virtual, scheme, direction, size):
-    found = succeed(virtual, 2, workload="end-to-end", scheme=scheme, direction=direction, payload_bytes=size)
-    assert {"send": "encrypt", "receive": "decrypt"}[direction] in {each.name for each in found.phases}
+    found = succeed(
+        virtual, 2, workload="end-to-end", scheme=scheme, direction=direction, payload_bytes=size
+    )
+    assert {"send": "encrypt", "receive": "decrypt"}[direction] in {
+        each.name for each in found.phases
+    }
 
 
 @pytest.mark.parametrize(
@@ -151,11 +188,17 @@ def test_end_to_end_payloads_arrive(virtual, scheme, direction, size):
         ({"suite": "TLS_AES_128_GCM_SHA256", "key": "secp224r1"}, "TLS 1.3 has no secp224r1"),
         ({"workload": "dtls", "suite": "TLS_AES_128_GCM_SHA256"}, "no DTLS 1.3"),
         ({"board": "esp32", "suite": "TLS_AES_128_GCM_SHA256"}, "This board cannot do TLS_AES"),
-        ({"board": "esp32", "workload": "primitive", "primitive": "ml-dsa-sign"}, "cannot do ml-dsa-sign"),
+        (
+            {"board": "esp32", "workload": "primitive", "primitive": "ml-dsa-sign"},
+            "cannot do ml-dsa-sign",
+        ),
         ({"key": "secp384r1", "secure_element": True}, "all on P-256"),
         ({"board": "external", "workload": "mqtt"}, "cannot run the workload mqtt"),
         ({"board": "bridge-uno"}, "can only be flashed"),
-        ({"workload": "primitive", "primitive": "aes-cbc-encrypt", "payload_bytes": 17}, "multiple of 16"),
+        (
+            {"workload": "primitive", "primitive": "aes-cbc-encrypt", "payload_bytes": 17},
+            "multiple of 16",
+        ),
     ],
 )
 def test_what_cannot_run_is_refused_before_any_board_is_touched(settings, reason):

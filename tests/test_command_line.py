@@ -16,19 +16,47 @@ from support.synthetic import make_run
 SUITE = "ECDHE-ECDSA-AES256-GCM-SHA384"
 
 
-@pytest.mark.parametrize(("workload", "meter", "least_hz"), [("https", "ina219", 1000), ("mqtt", "ads1115", 800)])
+@pytest.mark.parametrize(
+    ("workload", "meter", "least_hz"), [("https", "ina219", 1000), ("mqtt", "ads1115", 800)]
+)
 def test_run_then_show(tmp_path, workload, meter, least_hz):
     out = tmp_path / "é s.h5"
-    words = ["--board", "virtual-esp32", "--clock", 160, "--workload", workload, "--suite", SUITE, "--key", "secp256r1"]
+    words = [
+        "--board",
+        "virtual-esp32",
+        "--clock",
+        160,
+        "--workload",
+        workload,
+        "--suite",
+        SUITE,
+        "--key",
+        "secp256r1",
+    ]
     [run] = cli_json("run", *words, "--meter", meter, "--count", 2, "--out", out)["runs"]
     assert cli_json("show", out)["runs"] == [run]
-    assert (run["origin"], run["ok"], run["failed"], run["status"]) == ("simulated", 2, 0, "complete")
-    assert {"board": "virtual-esp32", "clock_mhz": 160, "workload": workload, "suite": SUITE, "key": "secp256r1"}.items() <= run["setup"].items()
-    assert {"version": "TLSv1.2", "suite": SUITE, "group": "secp256r1"}.items() <= run["negotiated"].items()
+    assert (run["origin"], run["ok"], run["failed"], run["status"]) == (
+        "simulated",
+        2,
+        0,
+        "complete",
+    )
+    assert {
+        "board": "virtual-esp32",
+        "clock_mhz": 160,
+        "workload": workload,
+        "suite": SUITE,
+        "key": "secp256r1",
+    }.items() <= run["setup"].items()
+    assert {"version": "TLSv1.2", "suite": SUITE, "group": "secp256r1"}.items() <= run[
+        "negotiated"
+    ].items()
     assert run["samples"] / run["duration_s"] > least_hz
     # The profile draws 44 mA running and 27 mA waiting, from 5 V behind 0.5 Ω.
     parts = ((0.044, run["compute_s"]["mean"]), (0.027, run["wait_s"]["mean"]))
-    assert run["energy_j"]["mean"] == pytest.approx(sum(a * (5 - a / 2) * s for a, s in parts), rel=0.01)
+    assert run["energy_j"]["mean"] == pytest.approx(
+        sum(a * (5 - a / 2) * s for a, s in parts), rel=0.01
+    )
     assert "SIMULATED" in cli("show", out)[1]
 
 
@@ -42,8 +70,25 @@ def test_run_then_show(tmp_path, workload, meter, least_hz):
         (["run", "--set", "keepalive=on"], 2, "Did you mean 'keep_alive'?"),
         (["run", "--meter", "ina291"], 2, "Did you mean 'ina219'?"),
         (["run", "--board", "esp32c3"], 2, "No port is chosen for the board"),
-        (["run", "--board", "esp32c3", "--port", "{tmp}/ttyNone", "--out", "{session}", "--force"], 2, "There is no port"),
-        (["run", "--board", "esp32c3", "--port", "socket://127.0.0.1:{closed}"], 1, "Nothing answers at"),
+        (
+            [
+                "run",
+                "--board",
+                "esp32c3",
+                "--port",
+                "{tmp}/ttyNone",
+                "--out",
+                "{session}",
+                "--force",
+            ],
+            2,
+            "There is no port",
+        ),
+        (
+            ["run", "--board", "esp32c3", "--port", "socket://127.0.0.1:{closed}"],
+            1,
+            "Nothing answers at",
+        ),
         (["run", "--out", "{tmp}/no/s.h5"], 2, "There is no folder"),
         (["run", "--out", "{tmp}"], 2, "is a folder"),
         (["run", "--out", "{session}"], 2, "exists already"),
@@ -51,8 +96,16 @@ def test_run_then_show(tmp_path, workload, meter, least_hz):
         (["show", "{tmp}/none.h5"], 2, "There is no file"),
         (["export", "{session}", "--out", "{session}", "--force"], 2, "is also the input"),
         (["export", "{session}", "--out", "{tmp}/a.xyz"], 2, "kind of export is not clear"),
-        (["export", "{session}", "--out", "{tmp}/a.csv", "--start", "99"], 2, "no samples to export"),
-        (["flash", "0x1000:{text}", "0x1000:{text}", "--board", "virtual-esp32"], 2, "Check the offsets"),
+        (
+            ["export", "{session}", "--out", "{tmp}/a.csv", "--start", "99"],
+            2,
+            "no samples to export",
+        ),
+        (
+            ["flash", "0x1000:{text}", "0x1000:{text}", "--board", "virtual-esp32"],
+            2,
+            "Check the offsets",
+        ),
         (["sweep", "clock-frequncy"], 2, "Did you mean 'clock-frequency'?"),
         (["shwo"], 2, "Did you mean 'show'?"),
     ],
@@ -61,7 +114,12 @@ def test_bad_input_gets_one_sentence_and_costs_nothing(tmp_path, words, status, 
     session, text = save(tmp_path / "s.h5", make_run()), tmp_path / "a.txt"
     text.write_text("hello")
     before = session.read_bytes()
-    found, out, err = cli(*(word.format(tmp=tmp_path, session=session, text=text, closed=free_port()) for word in words))
+    found, out, err = cli(
+        *(
+            word.format(tmp=tmp_path, session=session, text=text, closed=free_port())
+            for word in words
+        )
+    )
     assert (found, out) == (status, "")
     assert message in err.splitlines()[-1]
     assert (session.read_bytes(), sorted(tmp_path.iterdir())) == (before, [text, session])
@@ -77,13 +135,19 @@ def test_every_command_has_help(name):
 def test_boards_lists_everything_and_nothing_failed_to_load():
     found = cli_json("boards")
     assert found["problems"] == []
-    assert {each["name"]: each["clocks_mhz"] for each in found["boards"]}["virtual-esp32"] == [80, 160, 240]
+    assert {each["name"]: each["clocks_mhz"] for each in found["boards"]}["virtual-esp32"] == [
+        80,
+        160,
+        240,
+    ]
     assert "--set qos=1" in cli("boards", "esp32c6", "--workload", "mqtt")[1]
     assert "--meter-set shunt_ohm=0.1" in cli("boards", "ina226")[1]
 
 
 def test_monitor_records_without_transactions(tmp_path):
-    [run] = cli_json("monitor", "--board", "virtual-esp32", "--duration-s", 0.5, "--out", tmp_path / "s.h5")["runs"]
+    [run] = cli_json(
+        "monitor", "--board", "virtual-esp32", "--duration-s", 0.5, "--out", tmp_path / "s.h5"
+    )["runs"]
     assert (run["origin"], run["ok"]) == ("simulated", 0)
     assert run["mean_current_a"] == pytest.approx(0.020, rel=0.02)
 
@@ -91,11 +155,18 @@ def test_monitor_records_without_transactions(tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="quoted for PowerShell there")
 def test_a_copied_command_keeps_text_as_text_and_secrets_out():
     setup = catalog().resolve({"board": "esp32c3", "workload": "mqtt", "broker": "a; $(b) 'c'"})
-    words = shlex.split(command_for(catalog(), setup, Rig({"port": "my port", "wifi_password": "hunter2"}), 5))
-    assert {"broker=a; $(b) 'c'", "my port", "wifi_password=env:CIPHERWATT_WIFI_PASSWORD"} <= set(words)
+    words = shlex.split(
+        command_for(catalog(), setup, Rig({"port": "my port", "wifi_password": "hunter2"}), 5)
+    )
+    assert {"broker=a; $(b) 'c'", "my port", "wifi_password=env:CIPHERWATT_WIFI_PASSWORD"} <= set(
+        words
+    )
     assert "hunter2" not in " ".join(words)
 
 
 def test_commands_do_not_load_qt():
     code = "import sys; from cipherwatt.cli.main import main; main(['--help']); main(['boards']); sys.exit('PySide6' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode
+        == 0
+    )

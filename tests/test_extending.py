@@ -7,7 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from cipherwatt.plugin import Catalog, DeviceError, InputError, Job, Samples, check_board, check_meter, data_folder
+from cipherwatt.plugin import (
+    Catalog,
+    DeviceError,
+    InputError,
+    Job,
+    Samples,
+    check_board,
+    check_meter,
+    data_folder,
+)
 from cipherwatt_plugins.boards import nucleo
 from cipherwatt_plugins.firmware.bundle import Bundle
 from support.benches import agreeing, catalog, cli, cli_json, until
@@ -28,7 +37,9 @@ def test_plugins_load_from_the_users_folder_and_a_broken_one_stops_nothing(confi
     offer = '\nPLUGINS = {"toy-meter": ToyMeter, "toy": ToyBoard, "toy-hash": HashWorkload}\n'
     (config / "plugins" / "toy.py").write_text((EXAMPLE / "__init__.py").read_text() + offer)
     (config / "plugins" / "broken.py").write_text("import no_such_module")
-    (config / "profiles" / "toy-board.toml").write_bytes((EXAMPLE / "toy-board.toml").read_text().encode("utf-8-sig"))
+    (config / "profiles" / "toy-board.toml").write_bytes(
+        (EXAMPLE / "toy-board.toml").read_text().encode("utf-8-sig")
+    )
     [problem] = cli_json("boards")["problems"]
     assert "broken.py" in problem and "no_such_module" in problem
     [run] = cli_json("run", "--board", "toy-board", "--meter", "toy-meter", "--count", 2)["runs"]
@@ -49,7 +60,11 @@ def test_plugins_load_from_the_users_folder_and_a_broken_one_stops_nothing(confi
     ("old", "new", "message"),
     [
         ("clocks_mhz", "clock_mhz", "no key 'clock_mhz'. Did you mean 'clocks_mhz'?"),
-        ("ram_bytes = 294912", 'ram_bytes = "lots"', "ram_bytes cannot be 'lots'. Give a whole number."),
+        (
+            "ram_bytes = 294912",
+            'ram_bytes = "lots"',
+            "ram_bytes cannot be 'lots'. Give a whole number.",
+        ),
         ("idle_80", "idel_80", "idle_80"),
         ('plugin = "virtual"', 'plugin = "virtaul"', "Did you mean 'virtual'?"),
         ("bignum sha", "bignum shaa", "no accelerator 'shaa'"),
@@ -62,8 +77,12 @@ def test_a_mistake_in_a_profile_names_file_key_and_fix(config, old, new, message
 
 
 def test_a_new_board_of_a_known_family_is_one_file(config):
-    (config / "profiles" / "mine.toml").write_text(ESP32.replace("running_160 = 44", "running_160 = 88"), "utf-8")
-    [run] = cli_json("run", "--board", "mine", "--workload", "primitive", "--set", "primitive=md5", "--count", 1)["runs"]
+    (config / "profiles" / "mine.toml").write_text(
+        ESP32.replace("running_160 = 44", "running_160 = 88"), "utf-8"
+    )
+    [run] = cli_json(
+        "run", "--board", "mine", "--workload", "primitive", "--set", "primitive=md5", "--count", 1
+    )["runs"]
     assert run["peak_current_a"]["median"] == pytest.approx(0.088, rel=0.01)
 
 
@@ -105,13 +124,19 @@ def test_arduino_cli_builds_once_and_downloads_only_when_allowed(config, monkeyp
 def st_link(tmp_path, monkeypatch):
     monkeypatch.setattr(nucleo, "_SETTLE_S", 0)
     monkeypatch.setattr(nucleo, "_mount_points", lambda: [tmp_path])
-    return catalog().boards["nucleo"](catalog().profile("nucleo-f401re"), {"port": "unused", "drive": ""})
+    return catalog().boards["nucleo"](
+        catalog().profile("nucleo-f401re"), {"port": "unused", "drive": ""}
+    )
 
 
 def test_a_nucleo_is_flashed_through_its_drive(st_link, tmp_path):
     image, copy = Bundle("nucleo-f401re").images()[0].data, tmp_path / "firmware.bin"
-    (tmp_path / "MBED.HTM").write_text('<meta http-equiv="refresh" content="0; url=http://mbed.org/device/?code=07200221"/>')
-    programming = threading.Thread(target=lambda: (until(lambda: copy.exists() and copy.read_bytes() == image), copy.unlink()))
+    (tmp_path / "MBED.HTM").write_text(
+        '<meta http-equiv="refresh" content="0; url=http://mbed.org/device/?code=07200221"/>'
+    )
+    programming = threading.Thread(
+        target=lambda: (until(lambda: copy.exists() and copy.read_bytes() == image), copy.unlink())
+    )
     programming.start()
     st_link.flash(agreeing())
     programming.join()
@@ -126,10 +151,15 @@ def test_without_its_drive_a_nucleo_is_flashed_by_pyocd(st_link):
     from unittest import mock
 
     helper = mock.patch("pyocd.core.helpers.ConnectHelper", autospec=True)
-    with helper as connect, mock.patch("pyocd.flash.file_programmer.FileProgrammer", autospec=True) as programmer:
+    with (
+        helper as connect,
+        mock.patch("pyocd.flash.file_programmer.FileProgrammer", autospec=True) as programmer,
+    ):
         connect.get_all_connected_probes.return_value = [types.SimpleNamespace(unique_id="0669")]
         st_link.flash(agreeing())
-    assert connect.session_with_chosen_probe.call_args.kwargs["options"] == {"target_override": "stm32f401retx"}
+    assert connect.session_with_chosen_probe.call_args.kwargs["options"] == {
+        "target_override": "stm32f401retx"
+    }
     assert programmer.return_value.program.call_args.kwargs == {"base_address": 0x08000000}
 
 

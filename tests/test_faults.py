@@ -43,7 +43,13 @@ def test_a_fault_ends_in_a_message_keeps_the_run_and_allows_another(fault, tmp_p
         with recording(tmp_path / "s.h5") as writer:
 
             def strike():
-                until(lambda: writer.runs and len(writer.runs[0].transactions) > 1 and virtual.timeline.marker)
+                until(
+                    lambda: (
+                        writer.runs
+                        and len(writer.runs[0].transactions) > 1
+                        and virtual.timeline.marker
+                    )
+                )
                 virtual.post(usual if value is None else partial(setattr, target, name, value))
 
             threading.Thread(target=strike, daemon=True).start()
@@ -55,13 +61,31 @@ def test_a_fault_ends_in_a_message_keeps_the_run_and_allows_another(fault, tmp_p
     with open_session(tmp_path / "s.h5") as session:
         broken, mended = map(analyse, session.runs)
     assert (broken.run.info.status, mended.run.info.status) == ("failed", "complete")
-    assert broken.ok >= 2 and broken.energy_j.median == pytest.approx(mended.energy_j.median, rel=0.05)
+    assert broken.ok >= 2 and broken.energy_j.median == pytest.approx(
+        mended.energy_j.median, rel=0.05
+    )
 
 
 def test_stop_keeps_the_run_and_the_next_one_works(tmp_path):
-    slow, job = catalog().resolve({"workload": "primitive", "primitive": "rsa-keygen", "key": "rsa4096", "bignum_accelerator": False}), Job()
-    with virtual_bench() as virtual, Bench(catalog(), virtual.rig) as bench, recording(tmp_path / "s.h5") as writer:
-        threading.Thread(target=lambda: (until(lambda: virtual.timeline.marker), job.stop()), daemon=True).start()
+    slow, job = (
+        catalog().resolve(
+            {
+                "workload": "primitive",
+                "primitive": "rsa-keygen",
+                "key": "rsa4096",
+                "bignum_accelerator": False,
+            }
+        ),
+        Job(),
+    )
+    with (
+        virtual_bench() as virtual,
+        Bench(catalog(), virtual.rig) as bench,
+        recording(tmp_path / "s.h5") as writer,
+    ):
+        threading.Thread(
+            target=lambda: (until(lambda: virtual.timeline.marker), job.stop()), daemon=True
+        ).start()
         with pytest.raises(Stopped):
             record_run(bench, slow, writer, job, 5)
         record_run(bench, catalog().resolve(QUICK), writer, Job(), 1)
@@ -69,9 +93,15 @@ def test_stop_keeps_the_run_and_the_next_one_works(tmp_path):
 
 
 def test_without_a_marker_wire_the_hosts_clock_places_transactions(tmp_path):
-    with virtual_bench() as virtual, Bench(catalog(), virtual.rig) as bench, recording(tmp_path / "s.h5") as writer:
+    with (
+        virtual_bench() as virtual,
+        Bench(catalog(), virtual.rig) as bench,
+        recording(tmp_path / "s.h5") as writer,
+    ):
         virtual.marker_wired = virtual.timeline.hurried = False
-        run = writer.run(record_run(bench, catalog().resolve({"suite": "PSK-AES128-CCM8"}), writer, Job(), 2))
+        run = writer.run(
+            record_run(bench, catalog().resolve({"suite": "PSK-AES128-CCM8"}), writer, Job(), 2)
+        )
     assert {each.alignment for each in run.transactions} == {"host clock"}
     assert all(each.ok and each.uncertainty_s > 0.002 for each in run.transactions)
     assert "No marker pulse" in run.info.warnings[0]
@@ -98,7 +128,11 @@ def test_the_doctor_names_each_mistake_and_no_other(mistake):
     make, text, cure = MISTAKES[mistake]
     with virtual_bench() as virtual, Bench(catalog(), virtual.rig) as bench:
         make(virtual)
-        [finding] = [each for each in examine(bench, catalog().resolve(QUICK), Job()).findings if each.level != "ok"]
+        [finding] = [
+            each
+            for each in examine(bench, catalog().resolve(QUICK), Job()).findings
+            if each.level != "ok"
+        ]
     assert text in finding.text
     assert cure in finding.cure
 
@@ -106,8 +140,19 @@ def test_the_doctor_names_each_mistake_and_no_other(mistake):
 def test_a_sound_bench_passes_and_gives_a_report(tmp_path):
     status, out, _ = cli("doctor", "--security", "--out", tmp_path / "report.json")
     report = json.loads((tmp_path / "report.json").read_text())
-    assert (status, report["security"]["Secure boot"], report["meter"]["simulated"]) == (0, "off", True)
-    assert [each["check"] for each in report["findings"] if each["level"] == "ok"] == ["Board", "Transaction", "Meter", "Current", "Supply", "Marker"]
+    assert (status, report["security"]["Secure boot"], report["meter"]["simulated"]) == (
+        0,
+        "off",
+        True,
+    )
+    assert [each["check"] for each in report["findings"] if each["level"] == "ok"] == [
+        "Board",
+        "Transaction",
+        "Meter",
+        "Current",
+        "Supply",
+        "Marker",
+    ]
     assert "Its pulse arrived" in out
 
 
@@ -134,7 +179,10 @@ def test_a_busy_port_is_named():
 def test_the_doctor_names_a_firewall(host_port, monkeypatch):
     dial, closed = network.dial, ("127.0.0.1", free_port())
     monkeypatch.setattr(network, "dial", lambda address, *rest: dial(closed, *rest))
-    setup = catalog().resolve({"board": "esp32c3", "link": "wifi"} | {f"{n}_accelerator": False for n in ("bignum", "sha", "aes")})
+    setup = catalog().resolve(
+        {"board": "esp32c3", "link": "wifi"}
+        | {f"{n}_accelerator": False for n in ("bignum", "sha", "aes")}
+    )
     rig = Rig({"port": host_port, "wifi_ssid": "bench", "wifi_password": "correct horse"}, "none")
     with Bench(catalog(), rig) as bench:
         checkup = examine(bench, setup, agreeing())
@@ -144,6 +192,9 @@ def test_the_doctor_names_a_firewall(host_port, monkeypatch):
 
 def test_board_and_bridge_with_one_usb_id_are_told_apart():
     with virtual_bench() as virtual:
-        ports = [UsbPort(line.url, "CH340", "1a86:7523") for line in (virtual.board_line, virtual.meter_line)]
+        ports = [
+            UsbPort(line.url, "CH340", "1a86:7523")
+            for line in (virtual.board_line, virtual.meter_line)
+        ]
         found = tell_apart(catalog(), "esp32c3", "ina219", ports, Job())
         assert found == {"board": virtual.board_line.url, "meter": virtual.meter_line.url}

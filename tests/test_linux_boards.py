@@ -13,7 +13,18 @@ import pytest
 from cipherwatt.plugin import DeviceError, InputError, Job, Rig, user_folder
 from cipherwatt_plugins.boards.linux.board import LinuxBoard
 from cipherwatt_plugins.workloads.primitives.catalogue import PRIMITIVES
-from support.benches import agreeing, bench_on, catalog, cli_json, free_port, is_listening, outcomes, process, succeed, until
+from support.benches import (
+    agreeing,
+    bench_on,
+    catalog,
+    cli_json,
+    free_port,
+    is_listening,
+    outcomes,
+    process,
+    succeed,
+    until,
+)
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the agent needs Linux")
 HASH = {"workload": "primitive", "primitive": "sha256", "loop_s": 0.001}
@@ -42,12 +53,16 @@ def cpufreq(tmp_path, monkeypatch):
 def test_every_primitive_is_right_on_openssl(local, name):
     keys = list(PRIMITIVES[name].keys)[: 1 if name == "rsa-keygen" else None]
     for key in [{"key": each} for each in keys] or [{}]:
-        counters = succeed(local, board="local", workload="primitive", primitive=name, loop_s=0.001, **key).counters
+        counters = succeed(
+            local, board="local", workload="primitive", primitive=name, loop_s=0.001, **key
+        ).counters
         assert 0 <= counters.cpu_share <= 1
         assert counters.heap_peak_bytes > 1e6
 
 
-@pytest.mark.parametrize("options", [{}, {"keep_alive": True}, {"key": "rsa2048"}, {"suite": "none"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"keep_alive": True}, {"key": "rsa2048"}, {"suite": "none"}]
+)
 @pytest.mark.parametrize("workload", ["https", "https-client", "mqtt"])
 def test_connections_on_openssl(local, workload, options):
     found = succeed(local, 2, board="local", workload=workload, **options)
@@ -63,7 +78,12 @@ def test_without_a_meter_there_is_time_and_no_energy():
 
 def test_the_clock_is_set_and_restored(cpufreq):
     with bench_on() as bench:
-        assert bench.make_ready(catalog().resolve({"board": "local", "clock_mhz": 900}), Job()).clock_mhz == 900
+        assert (
+            bench.make_ready(
+                catalog().resolve({"board": "local", "clock_mhz": 900}), Job()
+            ).clock_mhz
+            == 900
+        )
         assert cpufreq() == ["900000", "900000"]
     assert cpufreq() == ["600000", "1500000"]
 
@@ -77,9 +97,25 @@ def server(tmp_path):
 
     @contextlib.contextmanager
     def running(name):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True)
-        options = [f"ListenAddress=127.0.0.1:{port}", f"AuthorizedKeysFile={tmp_path / 'authorized'}", "StrictModes=no", "PidFile=none", f"SetEnv=PATH={Path(sys.executable).parent}:/usr/bin:/bin"]
-        with process("/usr/sbin/sshd", "-D", "-f", os.devnull, "-h", tmp_path / name, *(f"-o{each}" for each in options)) as child:
+        subprocess.run(
+            ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True
+        )
+        options = [
+            f"ListenAddress=127.0.0.1:{port}",
+            f"AuthorizedKeysFile={tmp_path / 'authorized'}",
+            "StrictModes=no",
+            "PidFile=none",
+            f"SetEnv=PATH={Path(sys.executable).parent}:/usr/bin:/bin",
+        ]
+        with process(
+            "/usr/sbin/sshd",
+            "-D",
+            "-f",
+            os.devnull,
+            "-h",
+            tmp_path / name,
+            *(f"-o{each}" for each in options),
+        ) as child:
             until(lambda: is_listening(port))
             yield child
 
@@ -99,7 +135,11 @@ def test_ssh_checks_the_host_key(server):
         bench.use(Rig(connection | {"user": "nobody; touch hit"}, "none"))
         with pytest.raises(InputError, match="refused the login"):
             outcomes(bench, board="raspberry-pi", **HASH)
-    with running("second"), bench_on(**connection) as bench, pytest.raises(DeviceError, match="has changed"):
+    with (
+        running("second"),
+        bench_on(**connection) as bench,
+        pytest.raises(DeviceError, match="has changed"),
+    ):
         outcomes(bench, job=agreeing(), board="raspberry-pi", **HASH)
 
 

@@ -105,7 +105,10 @@ def test_energy_of_a_known_waveform_is_within_one_percent(on_model, sensor):
     stats = trace.stats()
     assert stats.mean_power_w == pytest.approx(true_power_w(steps), rel=0.01)
     assert stats.flags == 0
-    assert stats.samples / stats.covered_s > {"ina219": 1800, "ina226": 1600, "ads1115": 820, "two ads1115": 845}[sensor]
+    assert (
+        stats.samples / stats.covered_s
+        > {"ina219": 1800, "ina226": 1600, "ads1115": 820, "two ads1115": 845}[sensor]
+    )
     assert stats.samples / stats.covered_s < 1.01 * info.rate_hz, "a conversion was stored twice"
 
 
@@ -139,7 +142,10 @@ def test_the_ina226_datasheet_example():
 
 
 def test_ina219_and_ads1115_conversions_match_their_datasheets():
-    ina, ads = make_meter("ina219", range_mv=320).configuration(0x40), make_meter("ads1115").configuration(0x48)
+    ina, ads = (
+        make_meter("ina219", range_mv=320).configuration(0x40),
+        make_meter("ads1115").configuration(0x48),
+    )
     assert (0x07D0 * ina.volts_per_count, ina.supply_volts(0x5D98)) == pytest.approx((0.02, 11.98))
     assert ina.limit_counts == 0x7D00
     assert (ads.volts_per_count, ads.supply_volts(1)) == pytest.approx((7.8125e-6, 187.5e-6))
@@ -178,7 +184,9 @@ def test_an_outside_driver_reads_the_ina219_model(monkeypatch):
     device = types.SimpleNamespace(
         writeList=lambda register, data: bus.write_i2c_block_data(0x40, register, data),
         readU16BE=lambda register: int.from_bytes(bus.read_i2c_block_data(0x40, register, 2)),
-        readS16BE=lambda register: int.from_bytes(bus.read_i2c_block_data(0x40, register, 2), signed=True),
+        readS16BE=lambda register: int.from_bytes(
+            bus.read_i2c_block_data(0x40, register, 2), signed=True
+        ),
     )
     i2c = types.SimpleNamespace(get_i2c_device=lambda **named: device)
     monkeypatch.setitem(sys.modules, "Adafruit_GPIO", types.SimpleNamespace(I2C=i2c))
@@ -188,7 +196,9 @@ def test_an_outside_driver_reads_the_ina219_model(monkeypatch):
     outside = INA219(0.1, 0.4)
     outside.configure()
     time.sleep(0.01)
-    assert (outside.current(), outside.voltage(), outside.power()) == pytest.approx((120, 4.8, 576), rel=0.01)
+    assert (outside.current(), outside.voltage(), outside.power()) == pytest.approx(
+        (120, 4.8, 576), rel=0.01
+    )
 
 
 def adapter_libraries(bus):
@@ -279,7 +289,10 @@ def test_calibration_removes_offset_and_gain_error(on_model):
 
 @given(st.lists(st.binary(max_size=300), max_size=8), st.binary(max_size=1024))
 def test_frame_decoders_find_a_frame_after_any_bytes(noise, body):
-    for decoder, frame in ((protocol.FrameDecoder(), protocol.Frame(0x90, 7, body)), (frames.Decoder(), frames.Frame("D", 7, body))):
+    for decoder, frame in (
+        (protocol.FrameDecoder(), protocol.Frame(0x90, 7, body)),
+        (frames.Decoder(), frames.Frame("D", 7, body)),
+    ):
         for piece in noise:
             decoder.feed(piece)
         data = frame.encode()
@@ -293,7 +306,10 @@ def test_a_sketch_that_prints_text():
 
     def sketch():
         while not done.wait(0.02):
-            os.write(ours, b"Bus Voltage:   4.98 V\r\nShunt Voltage: 8.12 mV\r\nLoad Voltage:  4.99 V\r\nCurrent:       81.20 mA\r\nPower:         404.00 mW\r\n\r\n")
+            os.write(
+                ours,
+                b"Bus Voltage:   4.98 V\r\nShunt Voltage: 8.12 mV\r\nLoad Voltage:  4.99 V\r\nCurrent:       81.20 mA\r\nPower:         404.00 mW\r\n\r\n",
+            )
 
     threading.Thread(target=sketch, daemon=True).start()
     try:
@@ -310,7 +326,10 @@ def test_a_remote_meter_needs_its_token():
     with virtual_bench() as bench:
         words = ["serve-meter", "--meter-port", bench.meter_line.url, "--listen", "127.0.0.1:0"]
         with serving(*words, env=os.environ | {"CIPHERWATT_TOKEN": token}) as served:
-            with closing(make_meter("remote", token="wrong", **served)) as meter, pytest.raises(DeviceError, match="token is wrong"):
+            with (
+                closing(make_meter("remote", token="wrong", **served)) as meter,
+                pytest.raises(DeviceError, match="token is wrong"),
+            ):
                 meter.open(Job())
             with closing(make_meter("remote", token=token, **served)) as meter:
                 info, trace = record(meter, 0.3)
@@ -323,5 +342,3 @@ def test_serving_beyond_loopback_is_refused_without_a_token(monkeypatch):
     monkeypatch.delenv("CIPHERWATT_TOKEN", raising=False)
     status, _, err = cli("serve-meter", "--meter-port", "unused", "--listen", "0.0.0.0:0")
     assert (status, "needs a token" in err) == (2, True)
-
-

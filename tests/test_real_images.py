@@ -18,11 +18,21 @@ from cipherwatt_plugins.firmware.bundle import Bundle
 from cipherwatt_plugins.meters.bridge import BridgeBus
 from cipherwatt_plugins.virtual.chips.ina import Ina219
 from cipherwatt_plugins.virtual.chips.rail import Rail
-from support.benches import bench_on, catalog, cli, free_port, is_listening, outcomes, process, succeed, until
+from support.benches import (
+    bench_on,
+    catalog,
+    cli,
+    free_port,
+    is_listening,
+    outcomes,
+    process,
+    succeed,
+    until,
+)
 from support.emulated import Avr, behind_a_line, esp32c3
 
 pytestmark = pytest.mark.tools
-OPTIBOOT = Path("/usr/share/arduino/hardware/arduino/avr/bootloaders/optiboot/optiboot_atmega328.hex")
+OPTIBOOT = Path("/usr/share/arduino/hardware/arduino/avr/bootloaders/optiboot/optiboot.c")
 WIFI = {"wifi_ssid": "bench", "wifi_password": "correct horse"}
 
 
@@ -31,7 +41,10 @@ def test_esp32c3_boots_from_its_rom_and_shakes_hands(port):
     with esp32c3("esp32c3", port) as (chip, url), bench_on(url) as bench:
         assert b"ESP-ROM:esp32c3" in chip.boot_log
         outcome = succeed(bench, board="esp32c3", clock_mhz=80)
-        assert (outcome.negotiated["version"], outcome.negotiated["group"]) == ("TLSv1.2", "secp256r1")
+        assert (outcome.negotiated["version"], outcome.negotiated["group"]) == (
+            "TLSv1.2",
+            "secp256r1",
+        )
         assert chip.system.cpu_hz == 80e6
         assert min(chip.rsa.operations, chip.sha.operations, chip.aes.operations) > 0
         (rise_s, _, high), (fall_s, _, low) = [edge for edge in chip.gpio.edges if edge[1] == 3]
@@ -48,7 +61,9 @@ def test_esp32c3_accelerators_switch_off_and_the_largest_key_fits():
         succeed(bench, board="esp32c3", suite="PSK-AES128-GCM-SHA256", **off)
         assert (chip.rsa.operations, chip.sha.operations, chip.aes.operations) == (0, 0, 0)
         largest = {"key": "rsa4096", "client_certificate": True, "chain_length": 2}
-        counters = succeed(bench, board="esp32c3", suite="TLS_AES_256_GCM_SHA384", **largest).counters
+        counters = succeed(
+            bench, board="esp32c3", suite="TLS_AES_256_GCM_SHA384", **largest
+        ).counters
         # Of 204 KiB of heap, the radio and its sockets may take 120.
         assert counters.heap_peak_bytes < 64 * 1024
         assert counters.stack_peak_bytes < 12 * 1024
@@ -89,13 +104,21 @@ def test_avr_bridge_records_a_known_waveform_for_a_minute(tmp_path):
 
 
 def test_the_bridge_is_flashed_through_optiboot(tmp_path):
-    subprocess.run(["avr-objcopy", "-I", "ihex", "-O", "binary", OPTIBOOT, tmp_path / "boot"], check=True)
-    avr = Avr(tmp_path, b"\xff" * 0x7E00 + (tmp_path / "boot").read_bytes(), entry=0x7E00)
+    # Debian's ready-made image runs past the end of the flash, so this one starts lower.
+    flags = ["-Os", "-mmcu=atmega328p", "-DF_CPU=16000000L", "-DLED_START_FLASHES=3"]
+    flags += ["-nostartfiles", "-Wl,--section-start=.text=0x7c00", "-o", tmp_path / "boot"]
+    subprocess.run(["avr-gcc", *flags, OPTIBOOT], check=True)
+    subprocess.run(["avr-objcopy", "-j", ".text", "-O", "binary", tmp_path / "boot"], check=True)
+    avr = Avr(tmp_path, bytes([255] * 0x7C00) + (tmp_path / "boot").read_bytes(), entry=0x7C00)
     avr.run(0.5)
 
     def step(received):
         """Time passes only while the host speaks, so the loader's watchdog waits for it."""
-        return avr.receive(received, 1e-4) + avr.run(avr.avr.bridge_time_s() + 0.03) if received else b""
+        return (
+            avr.receive(received, 1e-4) + avr.run(avr.avr.bridge_time_s() + 0.03)
+            if received
+            else b""
+        )
 
     with behind_a_line(step) as url:
         status, _, err = cli("flash", "--board", "bridge-uno", "--port", url, "--yes")
@@ -106,12 +129,16 @@ def test_the_bridge_is_flashed_through_optiboot(tmp_path):
 def test_nucleo_runs_in_qemu_on_the_clock_that_needs_no_pll():
     image, port = SOURCES.parent / "nucleo-f401re" / "firmware.bin", free_port()
     serial = ["-serial", "null", "-serial", f"tcp:127.0.0.1:{port},server=on,wait=off,nodelay=on"]
-    with process("qemu-system-arm", "-M", "netduinoplus2", "-display", "none", "-kernel", image, *serial):
+    with process(
+        "qemu-system-arm", "-M", "netduinoplus2", "-display", "none", "-kernel", image, *serial
+    ):
         until(lambda: is_listening(port))
         with bench_on(f"socket://127.0.0.1:{port}") as bench:
             outcome = succeed(bench, board="nucleo-f401re", clock_mhz=16)
             assert outcome.negotiated["suite"] == "ECDHE-ECDSA-AES128-GCM-SHA256"
-            succeed(bench, board="nucleo-f401re", clock_mhz=16, workload="primitive", primitive="ecdhe")
+            succeed(
+                bench, board="nucleo-f401re", clock_mhz=16, workload="primitive", primitive="ecdhe"
+            )
             with pytest.raises(DeviceError, match="cannot take that value"):  # QEMU has no PLL.
                 succeed(bench, board="nucleo-f401re", clock_mhz=84)
 
@@ -119,7 +146,10 @@ def test_nucleo_runs_in_qemu_on_the_clock_that_needs_no_pll():
 @pytest.fixture(scope="module")
 def arduino_port(tmp_path_factory):
     """The sketch as the app hands it to arduino-cli, built here against the stand-ins."""
-    folder, stand_ins = tmp_path_factory.mktemp("sketch"), Path(__file__).parent / "support" / "arduino"
+    folder, stand_ins = (
+        tmp_path_factory.mktemp("sketch"),
+        Path(__file__).parent / "support" / "arduino",
+    )
     for name, content in sketch_files().items():
         (folder / name).write_bytes(content)
     core = {path.stem for path in (SOURCES / "core").glob("*.c")}
@@ -127,7 +157,13 @@ def arduino_port(tmp_path_factory):
     library = [each for each in objects if each.name.rpartition("-")[0] not in core]
     flags = [*compiling.HOST.flags, *compiling.include_flags()[1:], f"-I{stand_ins}"]
     compiling.run(compiling.CLANG, *flags, "-c", *folder.glob("*.c"), cwd=folder)
-    sketch = ["-xc++", "-include", "Arduino.h", folder / "cipherwatt.ino", stand_ins / "stand_ins.cpp"]
+    sketch = [
+        "-xc++",
+        "-include",
+        "Arduino.h",
+        folder / "cipherwatt.ino",
+        stand_ins / "stand_ins.cpp",
+    ]
     compiling.run(compiling.CLANG, *flags, "-fno-exceptions", "-c", *sketch, cwd=folder)
     linking = ["-fuse-ld=lld", "-Wl,--gc-sections", "-o", folder / "port"]
     compiling.run(compiling.CLANG, *compiling.HOST.flags, *folder.glob("*.o"), *library, *linking)
@@ -146,7 +182,10 @@ def test_the_arduino_port_does_the_main_job(arduino_port, workload, link):
 
 @pytest.mark.parametrize(
     ("wrong", "message"),
-    [({"wifi_password": "hunter2!"}, "refused the password"), ({"wifi_ssid": "x"}, "no network has")],
+    [
+        ({"wifi_password": "hunter2!"}, "refused the password"),
+        ({"wifi_ssid": "x"}, "no network has"),
+    ],
 )
 def test_a_wrong_network_is_named_and_the_next_try_works(arduino_port, wrong, message):
     with bench_on(arduino_port, **WIFI | wrong) as bench:
@@ -162,6 +201,18 @@ def test_wifi_needs_a_network_and_stores_no_password(arduino_port, tmp_path):
         outcomes(bench, board="esp32", link="wifi")
     words = [f"--connection={name}={value}" for name, value in WIFI.items()]
     out = tmp_path / "s.h5"
-    status, printed, err = cli("run", "--board", "esp32", "--port", arduino_port, "--set", "link=wifi", *words, "--out", out, "--json")
+    status, printed, err = cli(
+        "run",
+        "--board",
+        "esp32",
+        "--port",
+        arduino_port,
+        "--set",
+        "link=wifi",
+        *words,
+        "--out",
+        out,
+        "--json",
+    )
     assert status == 0, err
     assert b"correct horse" not in out.read_bytes() + (printed + err).encode()

@@ -35,13 +35,18 @@ def assert_same_figures(trace, samples, seed):
     starts = [*generator.uniform(-1, direct.end_s + 1, 60), *generator.choice(samples.time_s, 20)]
     ranges = [(start, start + 10 ** generator.uniform(-4, 3)) for start in starts]
     for span in [*ranges, (-np.inf, np.inf), tuple(samples.time_s[[0, 1]]), (2.0, 1.0)]:
-        assert dataclasses.astuple(trace.stats(*span)) == pytest.approx(dataclasses.astuple(direct.stats(*span)), rel=1e-9)
+        assert dataclasses.astuple(trace.stats(*span)) == pytest.approx(
+            dataclasses.astuple(direct.stats(*span)), rel=1e-9
+        )
         assert np.array_equal(trace.read(*span).time_s, direct.read(*span).time_s)
 
 
 @pytest.mark.parametrize("count", [2, 256, 257, 4097, 8193, 150_000])
 def test_any_range_equals_a_direct_computation_live_and_after_reopening(tmp_path, count):
-    samples, cuts = rough_samples(count), sorted({0, count, *np.random.default_rng(1).integers(0, count, 40)})
+    samples, cuts = (
+        rough_samples(count),
+        sorted({0, count, *np.random.default_rng(1).integers(0, count, 40)}),
+    )
     with SessionWriter.create(tmp_path / "s.h5") as writer:
         run_id = writer.begin_run(INFO)
         for index, (first, last) in enumerate(itertools.pairwise(cuts)):
@@ -58,7 +63,9 @@ def test_a_spike_shows_at_every_zoom_and_a_gap_is_never_drawn(tmp_path):
     current[123_457], current[400_100] = 0.9, np.nan
     times[400_101:] += 30
     with SessionWriter.create(tmp_path / "s.h5") as writer:
-        writer.add_samples(writer.begin_run(INFO), Samples.of(times, current, 5.0, np.isnan(current) * Flag.GAP))
+        writer.add_samples(
+            writer.begin_run(INFO), Samples.of(times, current, 5.0, np.isnan(current) * Flag.GAP)
+        )
         trace = writer.run(1).trace
         for width_s, bins in itertools.product((0.002, 1, 50, 700), (30, 100, 1500)):
             found = trace.envelope(123.457 - width_s, 123.457 + width_s, bins)
@@ -70,7 +77,12 @@ def test_a_spike_shows_at_every_zoom_and_a_gap_is_never_drawn(tmp_path):
 
 
 def test_all_of_a_run_comes_back(tmp_path):
-    run = make_run(bits=112, key="rsa2048", keep_alive=True, info={"name": "µ <b>", "notes": "two\nlines", "marks": (Mark(0.3, "é"),)})
+    run = make_run(
+        bits=112,
+        key="rsa2048",
+        keep_alive=True,
+        info={"name": "µ <b>", "notes": "two\nlines", "marks": (Mark(0.3, "é"),)},
+    )
     folder = tmp_path / "é and spaces"
     folder.mkdir()
     with open_session(save(folder / "ü.h5", run)) as session:
@@ -82,7 +94,11 @@ def test_the_session_of_format_1_opens_whole():
     with open_session(Path(__file__).parent / "fixtures" / "format-1.h5") as session:
         [result] = map(analyse, session.runs)
         assert (session.notes, result.run.info.marks) == ("Format 1", (Mark(0.25, "first"),))
-        assert (result.ok, result.run.info.setup.key, len(result.run.transactions[0].phases)) == (3, "secp256r1", 5)
+        assert (result.ok, result.run.info.setup.key, len(result.run.transactions[0].phases)) == (
+            3,
+            "secp256r1",
+            5,
+        )
         assert result.energy_j.median == pytest.approx(5 * 0.07 * 0.2, rel=0.01)
 
 
@@ -149,7 +165,13 @@ def test_a_run_that_fills_the_drive_stops_cleanly(tmp_path):
 
     path = tmp_path / "s.h5"
     words = [*COMMAND, "run", "--count", "500", "--suite", "PSK-AES128-CCM8", "--out", path]
-    done = subprocess.run(words, capture_output=True, text=True, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (450_000,) * 2), check=False)
+    done = subprocess.run(
+        words,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (450_000,) * 2),
+        check=False,
+    )
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert "Cannot write" in done.stderr.splitlines()[-1]
     with open_session(path) as session:
@@ -172,7 +194,10 @@ def test_a_pulled_drive_is_noticed(tmp_path):
 def test_one_writer_and_any_readers(tmp_path):
     path = tmp_path / "s.h5"
     with SessionWriter.create(path) as writer:
-        for second in (lambda: SessionWriter.append(path), lambda: SessionWriter.create(path, True)):
+        for second in (
+            lambda: SessionWriter.append(path),
+            lambda: SessionWriter.create(path, True),
+        ):
             with pytest.raises(InputError, match="open for writing"):
                 second()
         writer.add_samples(writer.begin_run(INFO), ramp(0, 100))

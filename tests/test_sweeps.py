@@ -30,8 +30,14 @@ def test_impossible_combinations_are_dropped_and_overrides_apply(tmp_path):
     text = '[settings]\nsuite = ["ECDHE-RSA-AES128-GCM-SHA256", "ECDHE-ECDSA-AES128-GCM-SHA256"]\nkey = ["rsa2048", "secp256r1"]\n'
     text += '[[override]]\nwhen = { key = "rsa2048" }\nset = { bignum_accelerator = false }\n'
     found = load_plan(plan_file(tmp_path, text)).expand(catalog())
-    assert [(each.key, each.options["bignum_accelerator"]) for each in found.setups] == [("rsa2048", False), ("secp256r1", True)]
-    assert ["needs an RSA key" in found.dropped[0].reason, "needs an EC key" in found.dropped[1].reason] == [True, True]
+    assert [(each.key, each.options["bignum_accelerator"]) for each in found.setups] == [
+        ("rsa2048", False),
+        ("secp256r1", True),
+    ]
+    assert [
+        "needs an RSA key" in found.dropped[0].reason,
+        "needs an EC key" in found.dropped[1].reason,
+    ] == [True, True]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -39,7 +45,10 @@ def test_a_plan_loads_as_editors_save_it(tmp_path, encoding):
     text = 'title = “Café”\r\ncount = "7"\r\n[settings]\r\nclock_mhz = ["80", 160.0]\r\nkey = "SECP256R1"\r\n'
     plan = load_plan(plan_file(tmp_path, text, encoding))
     assert (plan.title, plan.count) == ("Café", 7)
-    assert [(each.clock_mhz, each.key) for each in plan.expand(catalog()).setups] == [(80, "secp256r1"), (160, "secp256r1")]
+    assert [(each.clock_mhz, each.key) for each in plan.expand(catalog()).setups] == [
+        (80, "secp256r1"),
+        (160, "secp256r1"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -48,10 +57,16 @@ def test_a_plan_loads_as_editors_save_it(tmp_path, encoding):
         ("cuont = 3\n[settings]\nkey = 'rsa2048'", "no key 'cuont'. Did you mean 'count'"),
         ("[settings]\nclock_mzh = 80", "'clock_mzh'. Did you mean 'clock_mhz'"),
         ("[settings]\nkey = ['secp256r1', 'secp348r1']", "'secp348r1'. Did you mean 'secp384r1'"),
-        ("count = 'many'\n[settings]\nkey = 'rsa2048'", "count cannot be 'many'. Give a whole number"),
+        (
+            "count = 'many'\n[settings]\nkey = 'rsa2048'",
+            "count cannot be 'many'. Give a whole number",
+        ),
         ("[settings]\nkey = rsa2048", "line 2.*text goes in quotes"),
         ("[settings]\ncount = 3", "'count' does not belong"),
-        (f"[settings]\npayload_bytes = {list(range(1, 1001))}\nclock_mhz = [80, 160]", "2,000 combinations, and the limit is 1,000"),
+        (
+            f"[settings]\npayload_bytes = {list(range(1, 1001))}\nclock_mhz = [80, 160]",
+            "2,000 combinations, and the limit is 1,000",
+        ),
     ],
 )
 def test_a_mistake_in_a_plan_names_file_key_and_fix(tmp_path, text, message):
@@ -63,30 +78,65 @@ def test_a_mistake_in_a_plan_names_file_key_and_fix(tmp_path, text, message):
 
 def order_of(path, seed):
     """Sweep on one board, and return the runs with the order of their takes."""
-    with Bench(catalog()) as bench, recording(path) as writer, pytest.MonkeyPatch.context() as patch:
+    with (
+        Bench(catalog()) as bench,
+        recording(path) as writer,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         patch.setattr("os.cpu_count", lambda: 1)
         labels = []
-        job = Job(progress=lambda text, done: "Warming up" in text and labels.append(text.partition(":")[0]))
+        job = Job(
+            progress=lambda text, done: (
+                "Warming up" in text and labels.append(text.partition(":")[0])
+            )
+        )
         Sweep(bench, replace(load_plan(plan_file(path.parent, QUICK)), seed=seed), writer).run(job)
         return [analyse(run) for run in writer.runs], labels
 
 
 def test_setups_are_interleaved_in_the_order_of_the_seed(tmp_path):
-    (results, first), (_, again), (_, other) = (order_of(tmp_path / f"{n}.h5", seed) for n, seed in enumerate((1, 1, 2)))
+    (results, first), (_, again), (_, other) = (
+        order_of(tmp_path / f"{n}.h5", seed) for n, seed in enumerate((1, 1, 2))
+    )
     assert first == again != other
     assert len(set(first[:4])) == len(set(first[4:])) == 4
-    assert [(each.ok, len(each.run.transactions), each.run.info.status) for each in results] == [(4, 6, "complete")] * 4
-    assert all(each.idle_current_a == pytest.approx(0.02 if each.run.info.setup.clock_mhz == 80 else 0.03, rel=0.02) for each in results)
+    assert [(each.ok, len(each.run.transactions), each.run.info.status) for each in results] == [
+        (4, 6, "complete")
+    ] * 4
+    assert all(
+        each.idle_current_a
+        == pytest.approx(0.02 if each.run.info.setup.clock_mhz == 80 else 0.03, rel=0.02)
+        for each in results
+    )
 
 
 def test_a_sweep_goes_on_until_it_is_precise_and_past_a_failed_setup(tmp_path):
-    settings = {"board": ["virtual-frdm-kl25z"], "workload": ["primitive"], "primitive": ["ml-dsa-sign", "md5"], "loop_s": [0.02]}
+    settings = {
+        "board": ["virtual-frdm-kl25z"],
+        "workload": ["primitive"],
+        "primitive": ["ml-dsa-sign", "md5"],
+        "loop_s": [0.02],
+    }
     for name, precision, count in (("loose", 20, 10), ("tight", 1e-6, 14)):
         with Bench(catalog()) as bench, recording(tmp_path / name) as writer:
-            Sweep(bench, Plan(settings, count=3, warmup=0, gap_s=0.01, precision_percent=precision, max_count=14), writer).run(Job())
+            Sweep(
+                bench,
+                Plan(
+                    settings,
+                    count=3,
+                    warmup=0,
+                    gap_s=0.01,
+                    precision_percent=precision,
+                    max_count=14,
+                ),
+                writer,
+            ).run(Job())
             runs = {run.info.setup.options["primitive"]: run for run in writer.runs}
             assert (runs["md5"].info.status, len(runs["md5"].transactions)) == ("complete", count)
-            assert (runs["ml-dsa-sign"].info.status, "RAM" in runs["ml-dsa-sign"].info.error) == ("failed", True)
+            assert (runs["ml-dsa-sign"].info.status, "RAM" in runs["ml-dsa-sign"].info.error) == (
+                "failed",
+                True,
+            )
 
 
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
@@ -113,7 +163,9 @@ def test_a_killed_or_stopped_sweep_resumes_where_it_was(tmp_path, ending):
 @pytest.mark.parametrize("name", bundled_plans())
 def test_bundled_plans_drop_nothing(name):
     found = load_plan(name).expand(catalog())
-    assert [each.reason for each in found.dropped if "this computer" not in each.reason.lower()] == []
+    assert [
+        each.reason for each in found.dropped if "this computer" not in each.reason.lower()
+    ] == []
     assert name != "clock-frequency" or len(found.setups) + len(found.dropped) == 21
 
 
@@ -127,18 +179,28 @@ def test_each_bundled_plan_runs_with_nothing_plugged_in_and_gives_a_report(tmp_p
     assert swept["flashes"] == {"cortex-m": 6, "security-functions": 0}.get(name, 1)
     report = cli_json("report", out, "--out", page)
     assert ("SIMULATED" in page.read_text("utf-8")) == (name != "security-functions")
-    assert name != "secure-hardware" or re.search("CC3220SF.*published only", page.read_text("utf-8"))
+    assert name != "secure-hardware" or re.search(
+        "CC3220SF.*published only", page.read_text("utf-8")
+    )
     if name == "clock-frequency":
         [study] = report["studies"].values()
         count, correlation, error = study["agreement"]
         assert (count, correlation >= 0.9, error <= 0.2) == (21, True, True)
         verdicts = list(study["findings"].values())
-        assert [each.partition(":")[0] for each in verdicts] == ["Holds", "Holds", "Holds", "Does not hold"]
+        assert [each.partition(":")[0] for each in verdicts] == [
+            "Holds",
+            "Holds",
+            "Holds",
+            "Does not hold",
+        ]
         assert "Assumed, not reproduced" in verdicts[1]
 
 
 def test_the_report_is_self_contained_and_text_stays_text(tmp_path):
-    runs = [make_run(0.1 * n, bits=128, key="k", info={"name": name, "notes": name}) for n, name in enumerate(("<script>alert(1)</script>", "$\\frac{$ &"), 1)]
+    runs = [
+        make_run(0.1 * n, bits=128, key="k", info={"name": name, "notes": name})
+        for n, name in enumerate(("<script>alert(1)</script>", "$\\frac{$ &"), 1)
+    ]
     page = tmp_path / "r.html"
     cli_json("report", save(tmp_path / "s.h5", *runs), "--out", page)
     text = page.read_text("utf-8")
@@ -149,7 +211,11 @@ def test_the_report_is_self_contained_and_text_stays_text(tmp_path):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_chart_is_saved_as_png_and_svg(tmp_path, kind):
-    runs = [make_run(20 / mhz * n, bits=64 * n, key=f"k{n}", clock_mhz=mhz) for n in (1, 2) for mhz in (80, 160)]
+    runs = [
+        make_run(20 / mhz * n, bits=64 * n, key=f"k{n}", clock_mhz=mhz)
+        for n in (1, 2)
+        for mhz in (80, 160)
+    ]
     session = save(tmp_path / "s.h5", *runs)
     for name, start in (("c.png", b"\x89PNG"), ("c.svg", b"<?xml")):
         cli_json("report", session, "--chart", kind, "--out", tmp_path / name)
@@ -176,6 +242,8 @@ def test_compare_fails_only_on_a_real_regression(tmp_path, after, status, words)
 
 
 def test_the_api_sweeps(tmp_path):
-    ids = cipherwatt.sweep(plan_file(tmp_path, QUICK.replace("count = 4", "count = 1")), tmp_path / "s.h5")
+    ids = cipherwatt.sweep(
+        plan_file(tmp_path, QUICK.replace("count = 4", "count = 1")), tmp_path / "s.h5"
+    )
     with cipherwatt.open_session(tmp_path / "s.h5") as session:
         assert [session.run(each).info.setup.clock_mhz for each in ids] == [80, 240, 80, 240]

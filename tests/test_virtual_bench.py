@@ -8,14 +8,25 @@ import time
 import pytest
 
 from cipherwatt.plugin import Bench, InputError, Job, Rig, check_board, check_meter
-from cipherwatt_plugins.boards.espressif.security import Protections
 from cipherwatt_plugins.boards.espressif import flasher
+from cipherwatt_plugins.boards.espressif.security import Protections
 from cipherwatt_plugins.firmware.bundle import Bundle
 from cipherwatt_plugins.firmware.link import Link
 from cipherwatt_plugins.firmware.serial_wire import SerialWire
 from cipherwatt_plugins.ports import open_port
 from cipherwatt_plugins.workloads.driver import WireStream
-from support.benches import COMMAND, agreeing, bench_on, catalog, cli, outcomes, process, serving, succeed, virtual_bench
+from support.benches import (
+    COMMAND,
+    agreeing,
+    bench_on,
+    catalog,
+    cli,
+    outcomes,
+    process,
+    serving,
+    succeed,
+    virtual_bench,
+)
 
 IMAGE = Bundle("virtual-rv32imc").images()[0].data
 
@@ -29,7 +40,16 @@ def greeting(url):
 
 
 def esptool(url, *words):
-    command = [sys.executable, "-m", "esptool", "--chip", "esp32c3", "--port", url, *map(str, words)]
+    command = [
+        sys.executable,
+        "-m",
+        "esptool",
+        "--chip",
+        "esp32c3",
+        "--port",
+        url,
+        *map(str, words),
+    ]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
@@ -78,21 +98,33 @@ def test_a_slow_host_does_not_change_board_time(virtual, monkeypatch):
 
 
 def test_computing_time_follows_the_clock(virtual):
-    slow, fast = (succeed(virtual, workload="primitive", primitive="md5", clock_mhz=mhz).counters for mhz in (80, 240))
-    assert slow.compute_s / slow.operations == pytest.approx(3 * fast.compute_s / fast.operations, rel=0.01)
+    slow, fast = (
+        succeed(virtual, workload="primitive", primitive="md5", clock_mhz=mhz).counters
+        for mhz in (80, 240)
+    )
+    assert slow.compute_s / slow.operations == pytest.approx(
+        3 * fast.compute_s / fast.operations, rel=0.01
+    )
     assert slow.cycles / slow.operations == pytest.approx(fast.cycles / fast.operations, rel=0.01)
 
 
-@pytest.mark.parametrize("board", ["virtual-nucleo-f091", "virtual-lpc1768", "virtual-nucleo-f401re"])
+@pytest.mark.parametrize(
+    "board", ["virtual-nucleo-f091", "virtual-lpc1768", "virtual-nucleo-f401re"]
+)
 def test_each_cortex_core_runs_the_same_firmware(board):
     with bench_on() as bench:
         succeed(bench, board=board, workload="primitive", primitive="ecdsa-verify", key="secp192r1")
-        assert succeed(bench, board=board, suite="PSK-AES128-CCM8").negotiated["suite"] == "PSK-AES128-CCM8"
+        assert (
+            succeed(bench, board=board, suite="PSK-AES128-CCM8").negotiated["suite"]
+            == "PSK-AES128-CCM8"
+        )
 
 
 def test_a_setup_that_does_not_fit_the_ram_fails_and_the_board_goes_on():
     with bench_on() as bench:
-        assert "does not fit this board's RAM" in outcomes(bench, board="virtual-frdm-kl25z")[0].error
+        assert (
+            "does not fit this board's RAM" in outcomes(bench, board="virtual-frdm-kl25z")[0].error
+        )
         succeed(bench, board="virtual-frdm-kl25z", workload="primitive", primitive="sha256")
 
 
@@ -123,9 +155,15 @@ def test_the_wrong_chip_or_a_locked_one_is_left_alone(monkeypatch):
         assert "is an ESP32-C3, not an ESP32-C6" in cli(*words, "esp32c6")[2]
         with Bench(catalog(), virtual.rig) as bench:
             state = bench.board("esp32c3", Job()).security_state(Job())
-        assert (state["Secure boot"], state["JTAG"], state["Flash encryption"]) == ("off", "enabled", "off")
+        assert (state["Secure boot"], state["JTAG"], state["Flash encryption"]) == (
+            "off",
+            "enabled",
+            "off",
+        )
         for locked in ("secure_boot", "flash_encryption"):
-            monkeypatch.setattr(flasher, "read_protections", lambda esp, on=locked: Protections(**{on: True}))
+            monkeypatch.setattr(
+                flasher, "read_protections", lambda esp, on=locked: Protections(**{on: True})
+            )
             assert f"has {locked.replace('_', ' ')} on" in cli(*words, "esp32c3")[2]
         assert virtual.flash.used() == IMAGE.rstrip(b"\xff")
 
@@ -135,7 +173,14 @@ def test_the_secure_element_is_used_and_never_written():
         succeed(bench, workload="mqtt", secure_element=True)
         succeed(bench, workload="primitive", primitive="ecdsa-sign", secure_element=True)
         # Nonce, GenKey (a public key, or into TempKey), Sign, ECDH and Verify: no Write or Lock.
-        assert virtual.element.commands == {(0x16, 0x43, 0), (0x40, 0, 0), (0x40, 4, 0xFFFF), (0x41, 0xA0, 0), (0x43, 0x0D, 0), (0x45, 0x22, 4)}
+        assert virtual.element.commands == {
+            (0x16, 0x43, 0),
+            (0x40, 0, 0),
+            (0x40, 4, 0xFFFF),
+            (0x41, 0xA0, 0),
+            (0x43, 0x0D, 0),
+            (0x45, 0x22, 4),
+        }
         virtual.element.key = None
         with pytest.raises(Exception, match="no usable key in slot 0.*never does that"):
             outcomes(bench, secure_element=True)

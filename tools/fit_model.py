@@ -37,7 +37,9 @@ def board_time_s(catalog: Catalog, model: Model, setup: Setup) -> float:
     return statistics.median((o.duration_s or 0.0) / o.counters.operations for o in found)
 
 
-def fit(catalog: Catalog, cells: dict[Setup, float], fitted: list[Setup], names: tuple[str, ...]) -> None:
+def fit(
+    catalog: Catalog, cells: dict[Setup, float], fitted: list[Setup], names: tuple[str, ...]
+) -> None:
     """Print the constants that suit `fitted`, and every cell's error with them."""
     model = Model.of(catalog.profile(str(fitted[0].board)))
     now = np.array([getattr(model, name) for name in names])
@@ -54,7 +56,9 @@ def fit(catalog: Catalog, cells: dict[Setup, float], fitted: list[Setup], names:
     print(dict(zip(names, constants.round(3).tolist(), strict=True)))
     for setup, error, is_used in zip(cells, errors, used, strict=True):
         what = setup.options.get("primitive", "")
-        print(f"  {setup.key} {what} {setup.clock_mhz} MHz: {error:+.0%}{' (fitted)' * bool(is_used)}")
+        print(
+            f"  {setup.key} {what} {setup.clock_mhz} MHz: {error:+.0%}{' (fitted)' * bool(is_used)}"
+        )
     print(f"  median error outside the fit: {np.median(np.abs(errors[~used])):.0%}")
 
 
@@ -72,7 +76,8 @@ def main() -> None:
             if (row["study"], row["board"], row["parameter"]) == (study, board, setup.key)
             and int(row["clock_mhz"]) == setup.clock_mhz
             and CORTEX_BOARDS.get(board, setup.board) == setup.board
-            and row["operation"].replace(" ", "-") == setup.options.get("primitive", "https-request")
+            and row["operation"].replace(" ", "-")
+            == setup.options.get("primitive", "https-request")
         }
 
     for board in CORTEX_BOARDS:

@@ -40,7 +40,9 @@ def cli_json(*words):
 @contextlib.contextmanager
 def process(*words, **options):
     """Run a program meanwhile."""
-    with subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE, text=True, **options) as child:
+    with subprocess.Popen(
+        list(map(str, words)), stdout=subprocess.PIPE, text=True, **options
+    ) as child:
         try:
             yield child
         finally:
@@ -99,7 +101,9 @@ def outcomes(bench, repeats=1, job=None, **settings):
     board = bench.board(setup.board, job)
     board.hurry(True)
     board.prepare(setup, job)
-    with contextlib.closing(catalog().workloads[setup.workload].transactions(board, setup, job)) as each:
+    with contextlib.closing(
+        catalog().workloads[setup.workload].transactions(board, setup, job)
+    ) as each:
         next(each)
         return [next(each) for _ in range(repeats)]
 

@@ -64,7 +64,9 @@ def esp32c3(bundle, port="uart"):
 class Avr:
     """An ATmega328P in simavr, with sensor models on its I2C bus."""
 
-    _TRANSFER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_double, *[ctypes.c_int] * 2, ctypes.c_void_p, ctypes.c_int)
+    _TRANSFER = ctypes.CFUNCTYPE(
+        ctypes.c_int, ctypes.c_double, *[ctypes.c_int] * 2, ctypes.c_void_p, ctypes.c_int
+    )
 
     def __init__(self, folder, flash, chips=(), entry=0):
         source, library = Path(__file__).with_name("simavr_bridge.c"), folder / "bridge.so"
@@ -73,7 +75,10 @@ class Avr:
         self.avr, self.chips = ctypes.CDLL(str(library)), dict(chips)
         self.avr.bridge_time_s.restype = ctypes.c_double
         self.avr.bridge_flash.restype = ctypes.c_void_p
-        self._callback, self._output = self._TRANSFER(self._transfer), ctypes.create_string_buffer(65536)
+        self._callback, self._output = (
+            self._TRANSFER(self._transfer),
+            ctypes.create_string_buffer(65536),
+        )
         self.avr.bridge_boot(flash.ljust(32768, b"\xff"), entry, self._callback)
 
     @property

@@ -41,4 +41,6 @@ class ArrayTrace:
             return RangeStats(samples=len(current), flags=flags)
         figures = [held.sum(), (current * held).sum(), (current * held * voltage).sum()]
         figures += [current.min(), current.max(), np.fmin.reduce(voltage), np.fmax.reduce(voltage)]
-        return RangeStats(len(current), *(None if np.isnan(x) else float(x) for x in figures), flags)
+        return RangeStats(
+            len(current), *(None if np.isnan(x) else float(x) for x in figures), flags
+        )

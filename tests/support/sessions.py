@@ -27,7 +27,9 @@ def rough_samples(count, seed=0):
     """Uneven times, with gaps, a pause and clipping."""
     generator = np.random.default_rng(seed)
     current = generator.uniform(0.01, 0.2, count).astype(np.float32)
-    flags = generator.choice([0, Flag.GAP, Flag.CLIPPED, Flag.PAUSE], count, p=[0.997, *[0.001] * 3])
+    flags = generator.choice(
+        [0, Flag.GAP, Flag.CLIPPED, Flag.PAUSE], count, p=[0.997, *[0.001] * 3]
+    )
     current[flags & (Flag.GAP | Flag.PAUSE) != 0] = np.nan
     times = np.cumsum(generator.uniform(0.5e-3, 1.5e-3, count))
     return Samples.of(times, current, generator.uniform(4.8, 5.1, count), flags)

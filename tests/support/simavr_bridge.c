@@ -6,7 +6,7 @@
 #include <sim_avr.h>
 #include <string.h>
 
-enum { CLOCK_HZ = 16000000, FLASH_BYTES = 32768, MEMORY = 1 << 16 };
+enum { CLOCK_HZ = 16000000, FLASH_BYTES = 32768, MEMORY = 1 << 16, TWCR = 0xBC, TWINT = 0x80 };
 
 /* `size` is 0 to ask whether the chip is there. A read returns the register, and -1 is no answer.
  */
@@ -54,6 +54,12 @@ static void on_twi(avr_irq_t *irq, uint32_t value, void *unused) {
     }
 }
 
+/* The chip clears TWINT when it is written as 1. simavr 1.6 leaves it set. */
+static void on_twi_control(avr_t *chip, avr_io_addr_t address, uint8_t value, void *unused) {
+    (void)unused;
+    chip->data[address] &= (uint8_t)~(value & TWINT);
+}
+
 /* Starts at `entry`, as after a press on reset. */
 void bridge_boot(const uint8_t *flash, uint32_t entry, Transfer on_transfer) {
     uint32_t flags = 0;
@@ -71,6 +77,7 @@ void bridge_boot(const uint8_t *flash, uint32_t entry, Transfer on_transfer) {
                             on_uart, NULL);
     avr_irq_register_notify(avr_io_getirq(avr, AVR_IOCTL_TWI_GETIRQ(0), TWI_IRQ_OUTPUT), on_twi,
                             NULL);
+    avr_register_io_write(avr, TWCR, on_twi_control, NULL);
     twi_input = avr_io_getirq(avr, AVR_IOCTL_TWI_GETIRQ(0), TWI_IRQ_INPUT);
 }
 

@@ -14,7 +14,18 @@ _ORDER = ("board", "workload", "primitive", "scheme", "direction", "key", "suite
 _SELF_EXPLAINING = {*_ORDER, "link"}
 _UNITS = {"mhz": "MHz", "hz": "Hz", "bytes": "B", "bits": "bit", "s": "s", "v": "V"}
 _CAPITALS = {"qos": "QoS"} | {word: word.upper() for word in ("aes", "sha", "nist", "tls", "psk")}
-_PHASE_SERIES = {"key exchange": 0, "signature": 1, "verification": 2, "transfer": 3, "certificate": 4, "operation": 0, "encrypt": 0, "decrypt": 1, "handshake": 1, "session": 6}
+_PHASE_SERIES = {
+    "key exchange": 0,
+    "signature": 1,
+    "verification": 2,
+    "transfer": 3,
+    "certificate": 4,
+    "operation": 0,
+    "encrypt": 0,
+    "decrypt": 1,
+    "handshake": 1,
+    "session": 6,
+}
 _CURVES = {"x25519": "X25519", "ed25519": "Ed25519"}
 
 

@@ -65,15 +65,22 @@ def check_board(name: str, connection: Values | None = None, **settings: Value) 
             board.prepare(setup, job)
             state = board.prepare(setup, job)
             _require(not state.flashed, "prepare must not flash a second time.")
-            _require(state.simulated == profile.simulated, "Board and profile must agree on simulated.")
+            _require(
+                state.simulated == profile.simulated, "Board and profile must agree on simulated."
+            )
             with closing(catalog.workloads[workload].transactions(board, setup, job)) as outcomes:
                 _require(next(outcomes) is None, "transactions must first yield None.")
                 outcome = next(outcomes)
             _require(outcome and not outcome.error, f"{workload} must succeed: {outcome}")
             assert outcome is not None
-            _require(outcome.host_start_s <= outcome.host_end_s <= time.perf_counter(), "Host times must be on perf_counter.")
+            _require(
+                outcome.host_start_s <= outcome.host_end_s <= time.perf_counter(),
+                "Host times must be on perf_counter.",
+            )
             length_s = outcome.duration_s or outcome.host_end_s - outcome.host_start_s
-            inside = all(0 <= each.start_s <= each.end_s <= 1.001 * length_s for each in outcome.phases)
+            inside = all(
+                0 <= each.start_s <= each.end_s <= 1.001 * length_s for each in outcome.phases
+            )
             _require(inside, "Phases must lie inside their transaction.")
             bench.close()
             board.close()  # Harmless when it is not open.

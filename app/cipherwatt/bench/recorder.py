@@ -1,14 +1,14 @@
 """Keeps one run's record in the session: its provenance, takes, warnings and how it ended."""
 
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from cipherwatt.bench.acquisition import Acquisition
 from cipherwatt.bench.timeline import HostTimeline, MeterTimeline, Timeline
-from cipherwatt.model.errors import CipherWattError, StorageError, Stopped
+from cipherwatt.model.errors import CipherWattError, Stopped, StorageError
 from cipherwatt.model.events import Take, Transaction
 from cipherwatt.model.job import Job
 from cipherwatt.model.run import Run, RunInfo

@@ -1,19 +1,19 @@
 """Runs a setup on the bench and records it, or just records the meter."""
 
-from collections.abc import Iterator
 import math
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from cipherwatt.bench.acquisition import Acquisition
-from cipherwatt.bench.awake import awake
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from cipherwatt.bench.acquisition import Acquisition
+from cipherwatt.bench.awake import awake
 from cipherwatt.bench.board import BoardState
 from cipherwatt.bench.recorder import Recorder, host_provenance, now_utc
 from cipherwatt.bench.rig import Bench
 from cipherwatt.bench.timeline import MeterTimeline, Timeline
 from cipherwatt.bench.workload import Outcome
-from cipherwatt.model.errors import CipherWattError, DeviceError, InputError, Stopped, StorageError
+from cipherwatt.model.errors import CipherWattError, InputError, Stopped, StorageError
 from cipherwatt.model.job import Job
 from cipherwatt.model.run import MeterInfo, RunInfo
 from cipherwatt.model.settings import Setting, Values
@@ -28,7 +28,9 @@ COUNT = Setting(
 WARMUP = Setting(
     "warmup", "Warm-up", 0, "Transactions left out at the start.", minimum=0, maximum=100
 )
-GAP = Setting("gap_s", "Gap (s)", 0.1, "Idle time between transactions.", minimum=0.01, maximum=3600)
+GAP = Setting(
+    "gap_s", "Gap (s)", 0.1, "Idle time between transactions.", minimum=0.01, maximum=3600
+)
 IDLE_S = 0.25
 """Recorded before and after a take, to find the idle level."""
 MOST_FAILURES = 3

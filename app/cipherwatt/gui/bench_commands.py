@@ -40,7 +40,13 @@ class BenchCommands(Part):
         self.catalog, self.panel = window.catalog, window.panel
         self.bench = Bench(self.catalog)
 
-    def start(self, text: str, work: Callable[[Job], Any], done: Callable[[Any], object] = lambda result: None, rig: Rig | None = None) -> None:
+    def start(
+        self,
+        text: str,
+        work: Callable[[Job], Any],
+        done: Callable[[Any], object] = lambda result: None,
+        rig: Rig | None = None,
+    ) -> None:
         """Do a job on the bench as the panel describes it."""
         chosen = rig or self.panel.rig()
 
@@ -71,12 +77,29 @@ class BenchCommands(Part):
         if self.panel.is_sweep:
             self.sweep(self.panel.plan())
         else:
-            self.record([setup], int(amount["count"]), warmup=int(amount["warmup"]), gap_s=float(amount["gap_s"]))
+            self.record(
+                [setup],
+                int(amount["count"]),
+                warmup=int(amount["warmup"]),
+                gap_s=float(amount["gap_s"]),
+            )
 
-    def record(self, setups: list[Setup], count: int, done: Callable[[list[int]], object] = lambda ids: None, rig: Rig | None = None, **options: Any) -> None:
+    def record(
+        self,
+        setups: list[Setup],
+        count: int,
+        done: Callable[[list[int]], object] = lambda ids: None,
+        rig: Rig | None = None,
+        **options: Any,
+    ) -> None:
         """Record setups one after the other."""
         writer = self.document.writer()
-        self.start("Starting", lambda job: [record_run(self.bench, s, writer, job, count, **options) for s in setups], done, rig)
+        self.start(
+            "Starting",
+            lambda job: [record_run(self.bench, s, writer, job, count, **options) for s in setups],
+            done,
+            rig,
+        )
 
     def sweep(self, plan: Plan, sweep_id: str = "") -> None:
         """Run a plan, and then show the comparison."""
@@ -84,11 +107,18 @@ class BenchCommands(Part):
         writer = self.document.writer()
         # The panel's ports belong to its own board.
         rig = None if boards == {self.panel.board} else Rig()
-        self.start("Starting", lambda job: Sweep(self.bench, plan, writer, sweep_id).run(job), lambda _: self.window.show_comparison(), rig)
+        self.start(
+            "Starting",
+            lambda job: Sweep(self.bench, plan, writer, sweep_id).run(job),
+            lambda _: self.window.show_comparison(),
+            rig,
+        )
 
     def choose_plan(self) -> None:
         """Ask for a plan, and run it."""
-        hardware.choose_plan(self.window, self.catalog, self.panel.board, self.window.guarded(self.sweep))
+        hardware.choose_plan(
+            self.window, self.catalog, self.panel.board, self.window.guarded(self.sweep)
+        )
 
     def resume(self) -> None:
         """Go on with the session's unfinished sweep."""
@@ -124,7 +154,12 @@ class BenchCommands(Part):
             forms = {"board": self.panel.connection_form, "meter": self.panel.meter_form}
             for role, port in found.items():
                 forms[role].choose(port=port)
-            self.notice.tell(" ".join(f"The {role} {f'is on {found[role]}' if role in found else 'was not found'}." for role in forms))
+            self.notice.tell(
+                " ".join(
+                    f"The {role} {f'is on {found[role]}' if role in found else 'was not found'}."
+                    for role in forms
+                )
+            )
 
         self.start("Looking for ports", look, fill)
 
@@ -147,10 +182,16 @@ class BenchCommands(Part):
 
         def show(state: Values) -> None:
             if not state:
-                raise InputError("This board has no security state to read. Choose an Espressif one.")
+                raise InputError(
+                    "This board has no security state to read. Choose an Espressif one."
+                )
             hardware.show_checkup(self.window, Checkup(setup, security=state), None)
 
-        self.start("Reading eFuses", lambda job: self.bench.board(str(setup.board), job).security_state(job), self.window.guarded(show))
+        self.start(
+            "Reading eFuses",
+            lambda job: self.bench.board(str(setup.board), job).security_state(job),
+            self.window.guarded(show),
+        )
 
     def wiring(self) -> None:
         """Show how to connect board, sensor and bridge."""
@@ -172,7 +213,9 @@ class BenchCommands(Part):
             def work(job: Job) -> None:
                 self.bench.close()
                 with Bench(self.catalog, Rig({"port": values["port"]})) as bench:
-                    bench.board(str(values["board"]), job).flash(job, images, Path(backup) if backup else None)
+                    bench.board(str(values["board"]), job).flash(
+                        job, images, Path(backup) if backup else None
+                    )
 
             self.start("Flashing", work, lambda _: self.notice.tell("Flashed."))
 
@@ -189,7 +232,9 @@ class BenchCommands(Part):
 
         def take(found: Values) -> None:
             self.panel.meter_form.choose(**found)
-            self.notice.tell(" ".join(f"The meter's {name} is now {value}." for name, value in found.items()))
+            self.notice.tell(
+                " ".join(f"The meter's {name} is now {value}." for name, value in found.items())
+            )
 
         def begin(values: Values) -> None:
             self.start("Calibrating", lambda job: work(job, float(values["load_ohm"])), take)

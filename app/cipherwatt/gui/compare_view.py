@@ -53,7 +53,14 @@ class CompareView(QWidget):
         bar = row(self.kinds, None, self._metric, margins=(4, 0, 10, 0))
         advice = row(label("Needed:", "muted"), self._level, self.advice, margins=(12, 8, 12, 8))
         advice.setStretch(2, 1)
-        self.setLayout(column(frame(bar, "canvas"), scrolled(column(self.canvas)), frame(advice, "footer"), spacing=0))
+        self.setLayout(
+            column(
+                frame(bar, "canvas"),
+                scrolled(column(self.canvas)),
+                frame(advice, "footer"),
+                spacing=0,
+            )
+        )
         self._due = QTimer(self, singleShot=True, interval=_REDRAW_MS)
         self._due.timeout.connect(self.redraw)
         for signal in (self.kinds.currentChanged, self._metric.activated, self._level.activated):
@@ -69,7 +76,9 @@ class CompareView(QWidget):
     @property
     def choice(self) -> tuple[str, str]:
         """The kind of chart, and its metric."""
-        return list(charts.KINDS)[self.kinds.currentIndex()], self._metric.currentData() or "energy_j"
+        return list(charts.KINDS)[
+            self.kinds.currentIndex()
+        ], self._metric.currentData() or "energy_j"
 
     @property
     def bits(self) -> int:
@@ -102,14 +111,20 @@ class CompareView(QWidget):
         results, look = self.results, theme.current()
         self._offer_metrics(results)
         kind, metric = self.choice
-        self.canvas.setMinimumHeight(int((charts.height_in(kind, results) - 0.6) * _PIXELS_PER_INCH))
+        self.canvas.setMinimumHeight(
+            int((charts.height_in(kind, results) - 0.6) * _PIXELS_PER_INCH)
+        )
         self.canvas.figure.clear()
-        colours = charts.Look(look.base, look.text, look.muted, look.grid, look.warning, look.series)
+        colours = charts.Look(
+            look.base, look.text, look.muted, look.grid, look.warning, look.series
+        )
         self.targets = charts.draw(self.canvas.figure, kind, results, metric, colours)
         self.canvas.draw_idle()
         sentences = recommend(results, self.bits)
         more = ["The report has the other recommendations."] * (len(sentences) > _MOST_SENTENCES)
-        self.advice.setText("\n".join(sentences[:_MOST_SENTENCES] + more) or "Record runs to compare them here.")
+        self.advice.setText(
+            "\n".join(sentences[:_MOST_SENTENCES] + more) or "Record runs to compare them here."
+        )
 
     def showEvent(self, event: QShowEvent) -> None:
         self.redraw()
@@ -119,7 +134,9 @@ class CompareView(QWidget):
             self._due.start()
 
     def _offer_metrics(self, results: list[RunResult]) -> None:
-        names = [name for name in METRICS if any(name in each.stats for each in results)] or ["energy_j"]
+        names = [name for name in METRICS if any(name in each.stats for each in results)] or [
+            "energy_j"
+        ]
         box = self._metric
         if names != [box.itemData(index) for index in range(box.count())]:
             wanted = box.currentData() if box.count() > 1 else leading_metric(results)
@@ -133,7 +150,9 @@ class CompareView(QWidget):
 
     def _hovered(self, event: Any) -> None:
         shapes = Qt.CursorShape
-        self.canvas.setCursor(shapes.PointingHandCursor if self._under(event) else shapes.ArrowCursor)
+        self.canvas.setCursor(
+            shapes.PointingHandCursor if self._under(event) else shapes.ArrowCursor
+        )
 
     def _clicked(self, event: Any) -> None:
         if result := self._under(event):

@@ -41,12 +41,18 @@ class Document(QObject):
     @property
     def is_unsaved(self) -> bool:
         """Whether it has runs, but no name."""
-        return self.session is not None and bool(self.runs) and unsaved.is_unsaved(self.session.path)
+        return (
+            self.session is not None and bool(self.runs) and unsaved.is_unsaved(self.session.path)
+        )
 
     @property
     def visible_results(self) -> list[RunResult]:
         """The results so far of the runs that are not hidden."""
-        return [self.results[run.id] for run in self.runs if not run.info.hidden and run.id in self.results]
+        return [
+            self.results[run.id]
+            for run in self.runs
+            if not run.info.hidden and run.id in self.results
+        ]
 
     def run(self, run_id: int | None) -> Run | None:
         """Return a run, if it is there."""
@@ -99,7 +105,9 @@ class Document(QObject):
         """Open a file. An unsaved session is held, so that no other window offers it."""
         real = real_path(path)
         if self.session is None or real != self.session.path:
-            self.replace(SessionWriter.append(real) if unsaved.is_unsaved(real) else open_session(real))
+            self.replace(
+                SessionWriter.append(real) if unsaved.is_unsaved(real) else open_session(real)
+            )
 
     def save_as(self, path: Path) -> None:
         """Give the session a name. Any thread may call this."""
@@ -128,7 +136,9 @@ class Document(QObject):
     def poll(self) -> None:
         """Notice new runs, and keep the results up to date."""
         runs = self.session.runs if self.session else ()
-        news = len(runs) != len(self.runs) or any(a is not b for a, b in zip(runs, self.runs, strict=True))
+        news = len(runs) != len(self.runs) or any(
+            a is not b for a, b in zip(runs, self.runs, strict=True)
+        )
         had, self.runs = {run.id for run in self.runs}, runs
         if fresh := [run for run in runs if run.id not in had and not run.info.hidden]:
             self.show(fresh[-1].id if had else fresh[0].id)
@@ -136,7 +146,9 @@ class Document(QObject):
             finished, self._analysis = self._analysis, None
             self.results |= {each.run.id: each for each in finished.result()}
             news = True
-        stale = [run for run in runs if run.id not in self.results or self.results[run.id].run is not run]
+        stale = [
+            run for run in runs if run.id not in self.results or self.results[run.id].run is not run
+        ]
         if stale and self._analysis is None:
             self._analysis = self._analyst.submit(lambda: list(map(analyse, stale)))
         if news:

@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QStandardItemModel
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QLineEdit, QMenu, QSizePolicy, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QLineEdit,
+    QMenu,
+    QSizePolicy,
+    QWidget,
+)
 
 from cipherwatt.bench.ports import usb_ports
 from cipherwatt.gui.widgets import ToolButton, literal, row, set_role, tip
@@ -45,9 +53,13 @@ class Field(QWidget):
         if setting.picker in ("file", "folder"):
             self._add_button("folder", "Browse").clicked.connect(self._browse)
         elif sweepable and not isinstance(self.control, QLineEdit):
-            self._add_button("several", "Tick several values, to sweep over them").clicked.connect(self._tick)
+            self._add_button("several", "Tick several values, to sweep over them").clicked.connect(
+                self._tick
+            )
         elif sweepable and not isinstance(setting.default, str):
-            self.setToolTip(tip(f"{setting.help} To sweep, give several values with spaces between."))
+            self.setToolTip(
+                tip(f"{setting.help} To sweep, give several values with spaces between.")
+            )
         self._sweepable = sweepable
 
     def show_value(self, setting: Setting, value: Value, several: Sequence[Value] = ()) -> None:
@@ -88,7 +100,11 @@ class Field(QWidget):
             check.clicked.connect(lambda: self.edited.emit(not self._value))
             return check
         line = QLineEdit()
-        line.setEchoMode(QLineEdit.EchoMode.Password if setting.secret and "ssid" not in setting.name else QLineEdit.EchoMode.Normal)
+        line.setEchoMode(
+            QLineEdit.EchoMode.Password
+            if setting.secret and "ssid" not in setting.name
+            else QLineEdit.EchoMode.Normal
+        )
         line.editingFinished.connect(lambda: self._typed(line))
         return line
 
@@ -128,18 +144,30 @@ class Field(QWidget):
             model.item(index).setToolTip(tip(choice.unavailable or choice.help))
             if choice.value == self._value:
                 box.setCurrentIndex(index)
-                box.setToolTip(tip("\n".join(filter(None, (_text(choice), self.setting.help, choice.help)))))
+                box.setToolTip(
+                    tip("\n".join(filter(None, (_text(choice), self.setting.help, choice.help))))
+                )
         if self._several:
-            names = [_text(each).partition(" (")[0] for each in self.setting.choices if each.value in self._several]
+            names = [
+                _text(each).partition(" (")[0]
+                for each in self.setting.choices
+                if each.value in self._several
+            ]
             box.insertItem(0, f"{len(names)}: {', '.join(names)}")
             box.setCurrentIndex(0)
             box.setToolTip(tip("\n".join(names)))
         box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + 30)
 
     def _typed(self, line: QLineEdit) -> None:
-        words = line.text().split() if self._sweepable and not isinstance(self.setting.default, str) else []
+        words = (
+            line.text().split()
+            if self._sweepable and not isinstance(self.setting.default, str)
+            else []
+        )
         try:
-            values = [self.setting.parse(word) for word in (words if len(words) > 1 else [line.text()])]
+            values = [
+                self.setting.parse(word) for word in (words if len(words) > 1 else [line.text()])
+            ]
         except InputError:
             self.edited.emit(line.text())
             return
@@ -190,8 +218,12 @@ class _TickMenu(QMenu):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
     def event(self, event: QEvent) -> bool:
-        is_space = event.type() == QEvent.Type.KeyPress and getattr(event, "key")() == Qt.Key.Key_Space  # noqa: B009
-        if (is_space or event.type() == QEvent.Type.MouseButtonRelease) and (action := self.activeAction()):
+        is_space = (
+            event.type() == QEvent.Type.KeyPress and event.key() == Qt.Key.Key_Space
+        )
+        if (is_space or event.type() == QEvent.Type.MouseButtonRelease) and (
+            action := self.activeAction()
+        ):
             action.toggle()
             return True
         return super().event(event)

@@ -57,7 +57,11 @@ class FileCommands(Part):
             then()
 
         guarded = self.window.guarded
-        ask(self.window, "This session has no name yet. Save it?", {"Discard": guarded(discard), "Save…": lambda: self.save_as(guarded(then))})
+        ask(
+            self.window,
+            "This session has no name yet. Save it?",
+            {"Discard": guarded(discard), "Save…": lambda: self.save_as(guarded(then))},
+        )
 
     def new(self) -> None:
         """Start an empty session."""
@@ -75,7 +79,10 @@ class FileCommands(Part):
             self.notice.hide()
             self._note_recent()
             if self.document.session and stored_plan(self.document.session):
-                self.notice.tell("This session's sweep is unfinished.", Resume=self.window.guarded(self.window.bench.resume))
+                self.notice.tell(
+                    "This session's sweep is unfinished.",
+                    Resume=self.window.guarded(self.window.bench.resume),
+                )
 
         def route() -> None:
             is_session = is_hdf5(path) or path.suffix.lower() in (".h5", ".hdf5")
@@ -102,7 +109,10 @@ class FileCommands(Part):
                 Discard=lambda: (unsaved.discard(left[0]), self.offer_unsaved()),
             )
         elif problems := self.window.catalog.problems:
-            self.notice.tell(f"{len(problems)} of the plugins and profiles did not load. {problems[0]}", "warning")
+            self.notice.tell(
+                f"{len(problems)} of the plugins and profiles did not load. {problems[0]}",
+                "warning",
+            )
 
     def save(self) -> None:
         """Name the session, if it has no name."""
@@ -126,7 +136,11 @@ class FileCommands(Part):
                 self.document.save_as(path)
                 saved(path)
             else:
-                self.worker.start("Saving", lambda job: self.document.save_as(path), self.window.guarded(lambda _: saved(path)))
+                self.worker.start(
+                    "Saving",
+                    lambda job: self.document.save_as(path),
+                    self.window.guarded(lambda _: saved(path)),
+                )
 
         ask_file(self.window, "Save as", SESSIONS, self.window.guarded(write), "session.h5")
 
@@ -144,9 +158,18 @@ class FileCommands(Part):
                 return
             wanted = [s for s in facts.SETTINGS if s.name in (error.setting, "voltage_v", *known)]
             again = self.window.guarded(partial(self.import_log, path))
-            ask_values(self.window, "Import", wanted, again, known, [label(error.why, "strong", True), _preview(path)])
+            ask_values(
+                self.window,
+                "Import",
+                wanted,
+                again,
+                known,
+                [label(error.why, "strong", True), _preview(path)],
+            )
 
-        self.worker.start("Importing", lambda job: add_import(path, writer, known, job), failed=failed)
+        self.worker.start(
+            "Importing", lambda job: add_import(path, writer, known, job), failed=failed
+        )
 
     def export(self) -> None:
         """Ask what to export, and where to."""
@@ -159,9 +182,22 @@ class FileCommands(Part):
 
         def where(values: Values) -> None:
             kind, (title, suffix) = str(values["kind"]), _EXPORTS[str(values["kind"])]
-            runs = [r for r in self.document.runs if (not r.info.hidden if values["part"] == "all" else r is scene.run)]
-            span = scene.range_s if values["part"] == "range" and scene.range_s else (-math.inf, math.inf)
-            self.write("Export", f"{title} (*{suffix})", kind + suffix, lambda path, job: export(session, Selection(runs, *span, job), path, kind, True))
+            runs = [
+                r
+                for r in self.document.runs
+                if (not r.info.hidden if values["part"] == "all" else r is scene.run)
+            ]
+            span = (
+                scene.range_s
+                if values["part"] == "range" and scene.range_s
+                else (-math.inf, math.inf)
+            )
+            self.write(
+                "Export",
+                f"{title} (*{suffix})",
+                kind + suffix,
+                lambda path, job: export(session, Selection(runs, *span, job), path, kind, True),
+            )
 
         ask_values(self.window, "Export", settings, where)
 
@@ -171,7 +207,14 @@ class FileCommands(Part):
 
         view, battery = self.window.comparison(), self.memory.values("battery")
         sessions, results, bits = [self._session(), *view.others], view.results, view.bits
-        self.write("Report", "HTML (*.html)", "report.html", lambda path, job: write_report(path, sessions, results, job, bits=bits, battery=battery, overwrite=True))
+        self.write(
+            "Report",
+            "HTML (*.html)",
+            "report.html",
+            lambda path, job: write_report(
+                path, sessions, results, job, bits=bits, battery=battery, overwrite=True
+            ),
+        )
 
     def save_chart(self) -> None:
         """Write the comparison's chart as a picture."""
@@ -180,12 +223,22 @@ class FileCommands(Part):
         self._session()
         view = self.window.comparison()
         (kind, metric), results = view.choice, view.results
-        self.write("Save chart", "Pictures (*.png *.svg)", f"{kind}.png", lambda path, job: write_chart(path, kind, results, metric, True))
+        self.write(
+            "Save chart",
+            "Pictures (*.png *.svg)",
+            f"{kind}.png",
+            lambda path, job: write_chart(path, kind, results, metric, True),
+        )
 
     def compare_with(self) -> None:
         """Add another session's runs to the comparison."""
         view = self.window.show_comparison()
-        ask_file(self.window, "Compare with", SESSIONS, lambda path: self.worker.start("Reading", lambda job: view.load(path), view.add))
+        ask_file(
+            self.window,
+            "Compare with",
+            SESSIONS,
+            lambda path: self.worker.start("Reading", lambda job: view.load(path), view.add),
+        )
 
     def write(self, title: str, kinds: str, name: str, work: Callable[[Path, Job], object]) -> None:
         """Ask for a file, write it as a job, and say how that ended."""

@@ -36,7 +36,13 @@ class Form(QWidget):
 
     changed = Signal()
 
-    def __init__(self, declare: Declare, chosen: Values | None = None, sweepable: bool = False, folds: bool = True) -> None:
+    def __init__(
+        self,
+        declare: Declare,
+        chosen: Values | None = None,
+        sweepable: bool = False,
+        folds: bool = True,
+    ) -> None:
         super().__init__()
         self.chosen: dict[str, Value] = dict(chosen or {})
         self.several: dict[str, list[Value]] = {}
@@ -62,7 +68,11 @@ class Form(QWidget):
     @property
     def public(self) -> dict[str, Value]:
         """The choices that may be remembered: those that apply now, and are no secret."""
-        return {s.name: self.chosen[s.name] for s in self.settings if not s.secret and s.name in self.chosen}
+        return {
+            s.name: self.chosen[s.name]
+            for s in self.settings
+            if not s.secret and s.name in self.chosen
+        }
 
     def choose(self, **values: Value) -> None:
         """Take values as if the user had entered them."""
@@ -89,7 +99,9 @@ class Form(QWidget):
         self.settings, self.values = self._declare(self.chosen)
         self.several = {name: each for name, each in self.several.items() if name in self.values}
         kinds = {each.name: _kind(each) for each in self.settings}
-        for name in [name for name, field in self.fields.items() if kinds.get(name) != _kind(field.setting)]:
+        for name in [
+            name for name, field in self.fields.items() if kinds.get(name) != _kind(field.setting)
+        ]:
             for widget in (self.fields.pop(name), self._labels.pop(name)):
                 self._grid.removeWidget(widget)
                 widget.hide()
@@ -125,7 +137,11 @@ class Form(QWidget):
         while grid.takeAt(0):
             pass
         folded = [each for each in self.settings if each.advanced and self._folds]
-        order: list[Setting | None] = [*(each for each in self.settings if each not in folded), None, *folded]
+        order: list[Setting | None] = [
+            *(each for each in self.settings if each not in folded),
+            None,
+            *folded,
+        ]
         previous: QWidget | None = None
         for index, setting in zip(range(0, 2 * len(order), 2), order, strict=True):
             widget: QWidget = self.fields[setting.name] if setting else self.fold
@@ -155,7 +171,10 @@ class Form(QWidget):
 
 def _has_long_choices(setting: Setting) -> bool:
     """Such a list gets a line of its own, below its label."""
-    return not setting.advanced and 2 * sum(len(each.label) > 24 for each in setting.choices) > len(setting.choices) + 8
+    return (
+        not setting.advanced
+        and 2 * sum(len(each.label) > 24 for each in setting.choices) > len(setting.choices) + 8
+    )
 
 
 def _kind(setting: Setting) -> tuple[object, ...]:

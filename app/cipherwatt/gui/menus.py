@@ -70,7 +70,9 @@ def build_menus(window: "Window") -> dict[str, QAction]:
             text, keys, command = entry
             action = actions[text] = menu.addAction(literal(text))
             action.setShortcut(QKeySequence(keys))
-            action.triggered.connect(lambda checked=False, command=command: window.guarded(command)())
+            action.triggered.connect(
+                lambda checked=False, command=command: window.guarded(command)()
+            )
     actions["Hidden runs"].setCheckable(True)
     menus["&View"].addActions(list(window.trace_view.tools.values()))
     window.table.addActions(menus["&Run"].actions()[:6])

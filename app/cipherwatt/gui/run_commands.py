@@ -24,18 +24,30 @@ class RunCommands(Part):
         """Ask for the run's name."""
         run = self._run()
         name = Setting("name", "Name", "", "Left empty, the run goes by its setup.")
-        change = self.window.guarded(lambda values: self._change(run, name=str(values["name"]).strip()))
+        change = self.window.guarded(
+            lambda values: self._change(run, name=str(values["name"]).strip())
+        )
         ask_values(self.window, "Rename", [name], change, {"name": run.info.name})
 
     def annotate(self) -> None:
         """Edit the run's notes."""
         run = self._run()
-        ask_text(self.window, "Notes on this run", run.info.notes, self.window.guarded(lambda text: self._change(run, notes=text)))
+        ask_text(
+            self.window,
+            "Notes on this run",
+            run.info.notes,
+            self.window.guarded(lambda text: self._change(run, notes=text)),
+        )
 
     def annotate_session(self) -> None:
         """Edit the session's notes."""
         notes = self.document.session.notes if self.document.session else ""
-        ask_text(self.window, "Notes on the session", notes, self.window.guarded(lambda text: self.document.writer().set_notes(text)))
+        ask_text(
+            self.window,
+            "Notes on the session",
+            notes,
+            self.window.guarded(lambda text: self.document.writer().set_notes(text)),
+        )
 
     def hide(self) -> None:
         """Take the run out of table, charts and report, or bring it back."""
@@ -52,14 +64,25 @@ class RunCommands(Part):
         settings = (Setting("text", "Name", "Mark"), Setting("time_s", "At (s)", 0.0, minimum=0))
 
         def add(values: Values) -> None:
-            self._change(run, marks=(*run.info.marks, Mark(float(values["time_s"]), str(values["text"]))))
+            self._change(
+                run, marks=(*run.info.marks, Mark(float(values["time_s"]), str(values["text"])))
+            )
 
-        ask_values(self.window, "Add a mark", settings, self.window.guarded(add), {"time_s": round(max(time_s, 0.0), 6)})
+        ask_values(
+            self.window,
+            "Add a mark",
+            settings,
+            self.window.guarded(add),
+            {"time_s": round(max(time_s, 0.0), 6)},
+        )
 
     def clear_marks(self) -> None:
         """Remove the marks in view."""
         run, scene = self._run(), self.window.trace_view.scene
-        self._change(run, marks=tuple(m for m in run.info.marks if not scene.start_s <= m.time_s <= scene.end_s))
+        self._change(
+            run,
+            marks=tuple(m for m in run.info.marks if not scene.start_s <= m.time_s <= scene.end_s),
+        )
 
     def reuse(self) -> None:
         """Put the run's setup into the panel."""
@@ -85,12 +108,21 @@ class RunCommands(Part):
             for name, result in zip(names, results, strict=True):
                 life_s = battery_life_s(result, *map(float, form.values.values()))
                 simulated = " (simulated)" * (result.run.info.origin == "simulated")
-                lines.append(f"{duration(life_s) if life_s else 'not known':<12}\t{name}{simulated}")
+                lines.append(
+                    f"{duration(life_s) if life_s else 'not known':<12}\t{name}{simulated}"
+                )
             lives.setText("\n".join(lines))
 
         note = label("Waking, joining a network and self-discharge are not counted.", "muted")
         above = [note, scrolled(column(lives, None))]
-        form = ask_values(self.window, "Battery life", BATTERY, lambda values: self.memory.keep(battery=dict(values)), self.memory.values("battery"), above)
+        form = ask_values(
+            self.window,
+            "Battery life",
+            BATTERY,
+            lambda values: self.memory.keep(battery=dict(values)),
+            self.memory.values("battery"),
+            above,
+        )
         form.changed.connect(work_out)
         work_out()
 

@@ -36,11 +36,18 @@ _LEFT = (0, 1, 8)
 
 def _name_cell(run: Run, label: str, result: RunResult | None, pinned: bool) -> _Cell:
     info = run.info
-    problems = [*([info.error] if info.error else []), *(result.warnings if result else info.warnings)]
+    problems = [
+        *([info.error] if info.error else []),
+        *(result.warnings if result else info.warnings),
+    ]
     state = "" if info.status == "complete" else f" ({info.status})"
     settings = ", ".join(setting_label(n, v) for n, v in info.setup.values().items() if v != "")
-    agreed = " ".join(str(info.negotiated[n]) for n in ("version", "suite", "group") if n in info.negotiated)
-    details = filter(None, (label, info.notes, *problems, agreed and f"Negotiated: {agreed}", settings))
+    agreed = " ".join(
+        str(info.negotiated[n]) for n in ("version", "suite", "group") if n in info.negotiated
+    )
+    details = filter(
+        None, (label, info.notes, *problems, agreed and f"Negotiated: {agreed}", settings)
+    )
     colour = "disabled" if info.hidden else "danger" if info.status == "failed" else "text"
     return f"{'◆ ' * pinned}{label}{state}{' ⚠' * bool(problems)}", colour, "\n\n".join(details)
 
@@ -56,10 +63,20 @@ def _change_cell(result: RunResult, base: RunResult | None) -> _Cell:
 def _figure_cells(result: RunResult | None, base: RunResult | None) -> list[_Cell]:
     if result is None:
         return [("", "text", "")] * 6
-    time, energy, above = (METRICS[n].format(result.median(n)) for n in ("time_s", "energy_j", "energy_above_idle_j"))
-    error = f"The meter's own error is up to {percent(result.meter_error)}." if result.meter_error else ""
+    time, energy, above = (
+        METRICS[n].format(result.median(n)) for n in ("time_s", "energy_j", "energy_above_idle_j")
+    )
+    error = (
+        f"The meter's own error is up to {percent(result.meter_error)}."
+        if result.meter_error
+        else ""
+    )
     return [
-        (f"{result.ok}" + f" ({result.failed})" * bool(result.failed), "danger" if result.failed else "text", ""),
+        (
+            f"{result.ok}" + f" ({result.failed})" * bool(result.failed),
+            "danger" if result.failed else "text",
+            "",
+        ),
         (time, "text", ""),
         (energy, "text", error),
         (percent(result.margin), "muted", ""),
@@ -86,7 +103,9 @@ class _Model(QAbstractTableModel):
             return QColor(getattr(theme.current(), colour))
         return _datum(role, index.column(), text, details)
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+    def headerData(
+        self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
+    ) -> Any:
         if orientation == Qt.Orientation.Vertical:
             return None
         title, details = list(_COLUMNS.items())[section]

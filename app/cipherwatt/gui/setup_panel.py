@@ -19,7 +19,13 @@ from cipherwatt.model.settings import Choice, Setting, Values
 from cipherwatt.model.setup import Setup
 from cipherwatt.model.units import duration
 
-_AMOUNT = (COUNT, *(replace(each, advanced=True) for each in (WARMUP, GAP, replace(PRECISION, label="Precision (%)"))))
+_AMOUNT = (
+    COUNT,
+    *(
+        replace(each, advanced=True)
+        for each in (WARMUP, GAP, replace(PRECISION, label="Precision (%)"))
+    ),
+)
 
 
 class SetupPanel(QFrame):
@@ -32,7 +38,10 @@ class SetupPanel(QFrame):
         self._catalog, self._memory = catalog, memory
         self._busy = False
         self.setup_form = Form(self._declare_setup, memory.values("setup"), sweepable=True)
-        self.connection_form = Form(plain(lambda chosen: catalog.connection_settings(self.board)), memory.values("connection"))
+        self.connection_form = Form(
+            plain(lambda chosen: catalog.connection_settings(self.board)),
+            memory.values("connection"),
+        )
         self.meter_form = Form(plain(self._meter_settings), memory.values("meter"))
         self.amount_form = Form(plain(lambda chosen: _AMOUNT), memory.values("amount"))
         self._connection_title = label("CONNECTION", "section")
@@ -74,7 +83,9 @@ class SetupPanel(QFrame):
     def plan(self) -> Plan:
         """Return the sweep over what is ticked. Settings left alone follow each combination."""
         form, amount = self.setup_form, self.amount_form.values
-        kept = {name: [value] for name, value in form.chosen.items() if form.values.get(name) == value}
+        kept = {
+            name: [value] for name, value in form.chosen.items() if form.values.get(name) == value
+        }
         return Plan(
             settings=kept | form.several,
             count=int(amount["count"]),
@@ -113,14 +124,24 @@ class SetupPanel(QFrame):
 
     def _meter_settings(self, chosen: Values) -> list[Setting]:
         simulated = self._catalog.profile(self.board).simulated
-        choices = [Choice(name, each.title, each.description) for name, each in self._catalog.meters.items()]
+        choices = [
+            Choice(name, each.title, each.description)
+            for name, each in self._catalog.meters.items()
+        ]
         choices.append(Choice(NO_METER, "None", "Measure time alone."))
-        text = "The virtual bench has an INA219 at 0x40, an INA226 at 0x41 and an ADS1115." * simulated
-        meter = Setting("meter", "Meter", DEFAULT_METER, text or "What measures the current.", tuple(choices))
+        text = (
+            "The virtual bench has an INA219 at 0x40, an INA226 at 0x41 and an ADS1115." * simulated
+        )
+        meter = Setting(
+            "meter", "Meter", DEFAULT_METER, text or "What measures the current.", tuple(choices)
+        )
         name = str(chosen.get("meter", DEFAULT_METER))
         own = self._catalog.meter_settings(name, chosen) if name in self._catalog.meters else ()
         # A virtual board brings its own bridge, so the port is out of the way.
-        return [meter, *(replace(s, advanced=True) if simulated and s.name == "port" else s for s in own)]
+        return [
+            meter,
+            *(replace(s, advanced=True) if simulated and s.name == "port" else s for s in own),
+        ]
 
     def _update(self) -> None:
         if self.board != self._shown_board:
@@ -149,7 +170,11 @@ class SetupPanel(QFrame):
         try:
             setup = self.setup()
             if not self.is_sweep:
-                return (*_level(self._catalog, setup), "Run", "The weakest of key, group and cipher.")
+                return (
+                    *_level(self._catalog, setup),
+                    "Run",
+                    "The weakest of key, group and cipher.",
+                )
             plan = self.plan()
             found = plan.expand(self._catalog)
         except InputError as error:

@@ -38,7 +38,13 @@ if TYPE_CHECKING:
 
 _TICK_MS = 50
 _REREAD_MS = 1000
-_TOOLS = (("folder", "Open", "Open…"), ("save", "Save", "Save"), ("monitor", "Monitor", "Monitor only"), ("copy", "Copy as command", "Copy as command"), ("present", "Present", "Presenter mode"))
+_TOOLS = (
+    ("folder", "Open", "Open…"),
+    ("save", "Save", "Save"),
+    ("monitor", "Monitor", "Monitor only"),
+    ("copy", "Copy as command", "Copy as command"),
+    ("present", "Present", "Presenter mode"),
+)
 
 
 class Window(QMainWindow):
@@ -52,7 +58,11 @@ class Window(QMainWindow):
         self.document, self.worker, self.notice = Document(self), Worker(self), Notice()
         self.panel = SetupPanel(self.catalog, self.memory)
         self.trace_view, self.table = TraceView(self.document), RunsTable(self.document)
-        self.bench, self.files, self.runs = BenchCommands(self), FileCommands(self), RunCommands(self)
+        self.bench, self.files, self.runs = (
+            BenchCommands(self),
+            FileCommands(self),
+            RunCommands(self),
+        )
         self.lesson_bar = LessonBar(self)
         self.commands = build_menus(self)
         self.badge = simulated_badge()
@@ -71,14 +81,18 @@ class Window(QMainWindow):
         self._tabs.addTab("Compare")
         self._pages.addWidget(self.trace_view)
         tools = [ToolButton(glyph, text, self.commands[name]) for glyph, text, name in _TOOLS]
-        header = frame(row(self._tabs, self.badge, None, *tools, margins=(4, 0, 8, 0), spacing=6), "header")
+        header = frame(
+            row(self._tabs, self.badge, None, *tools, margins=(4, 0, 8, 0), spacing=6), "header"
+        )
         rows, columns = QSplitter(Qt.Orientation.Vertical), QSplitter()
         rows.addWidget(frame(column(header, self.notice, self.lesson_bar, self._pages, spacing=0)))
         rows.addWidget(self.table)
         columns.addWidget(self.panel)
         columns.addWidget(rows)
         self._splitters = {"rows": rows, "columns": columns}
-        for (name, splitter), sizes, stretching in zip(self._splitters.items(), ([540, 160], [360, 980]), (0, 1), strict=True):
+        for (name, splitter), sizes, stretching in zip(
+            self._splitters.items(), ([540, 160], [360, 980]), (0, 1), strict=True
+        ):
             splitter.setChildrenCollapsible(False)
             splitter.setHandleWidth(1)
             splitter.setStretchFactor(stretching, 1)
@@ -94,9 +108,16 @@ class Window(QMainWindow):
         self.restoreGeometry(QByteArray.fromBase64(self.memory.get("geometry", "").encode()))
 
     def _connect(self) -> None:
-        self._tabs.currentChanged.connect(lambda index: self.show_comparison() if index else self.show_trace())
+        self._tabs.currentChanged.connect(
+            lambda index: self.show_comparison() if index else self.show_trace()
+        )
         self.panel.pressed.connect(self.guarded(self.bench.run_or_stop))
-        for signal in (self.panel.setup_form.changed, self.document.changed, self.document.chosen, self.document.replaced):
+        for signal in (
+            self.panel.setup_form.changed,
+            self.document.changed,
+            self.document.chosen,
+            self.document.replaced,
+        ):
             signal.connect(self._show_state)
         self.worker.busy_changed.connect(self.panel.show_busy)
         self.worker.busy_changed.connect(self._tick)
@@ -165,8 +186,16 @@ class Window(QMainWindow):
 
     def about(self) -> None:
         """Say what this is, and what did not load."""
-        lines = [f"CipherWatt {VERSION}, under the GPL 2.0 or later.", "No part of it has yet run on real boards: see docs/support.md."]
-        ask(self, "\n\n".join([*lines, *(f"Did not load: {each}" for each in self.catalog.problems)]), {}, "Close")
+        lines = [
+            f"CipherWatt {VERSION}, under the GPL 2.0 or later.",
+            "No part of it has yet run on real boards: see docs/support.md.",
+        ]
+        ask(
+            self,
+            "\n\n".join([*lines, *(f"Did not load: {each}" for each in self.catalog.problems)]),
+            {},
+            "Close",
+        )
 
     def quit(self) -> None:
         """Close without a question. An unsaved session is offered at the next start."""
@@ -177,7 +206,11 @@ class Window(QMainWindow):
         if not self._may_close and (self.worker.busy or self.document.is_unsaved):
             event.ignore()
             if self.worker.busy:
-                ask(self, "A job is running. What is recorded so far is kept.", {"Stop and quit": self.quit})
+                ask(
+                    self,
+                    "A job is running. What is recorded so far is kept.",
+                    {"Stop and quit": self.quit},
+                )
             else:
                 self.files.leave(self.quit)
             return
@@ -185,7 +218,9 @@ class Window(QMainWindow):
             timer.stop()
         self.worker.abandon()
         self.panel.remember()
-        states = {name: each.saveState() for name, each in self._splitters.items()} | {"geometry": self.saveGeometry()}
+        states = {name: each.saveState() for name, each in self._splitters.items()} | {
+            "geometry": self.saveGeometry()
+        }
         self.memory.keep(**{name: state.toBase64().toStdString() for name, state in states.items()})
         with suppress(CipherWattError):
             self.bench.bench.close()
@@ -215,17 +250,29 @@ class Window(QMainWindow):
 
     def _show_state(self) -> None:
         document = self.document
-        shown = document.runs if self._tabs.currentIndex() else [r for r in document.runs if r.id == document.shown_id]
+        shown = (
+            document.runs
+            if self._tabs.currentIndex()
+            else [r for r in document.runs if r.id == document.shown_id]
+        )
         simulated = [run.info.origin == "simulated" for run in shown]
-        self.badge.setVisible(any(simulated) if shown else self.catalog.profile(self.panel.board).simulated)
+        self.badge.setVisible(
+            any(simulated) if shown else self.catalog.profile(self.panel.board).simulated
+        )
         named = document.session is not None and not unsaved.is_unsaved(document.session.path)
-        name = document.session.path.name if document.session and named else "Unsaved session" * bool(document.runs)
+        name = (
+            document.session.path.name
+            if document.session and named
+            else "Unsaved session" * bool(document.runs)
+        )
         self.setWindowTitle(" – ".join(filter(None, (name.replace("[*]", "*"), "CipherWatt"))))
 
     def _picked(self, result: RunResult) -> None:
         others = self.comparison().others
         if owner := next((each for each in others if result.run in each.runs), None):
-            self.notice.tell(f"That run is in {owner.path.name}.", Open_it=lambda: self.files.open(owner.path))
+            self.notice.tell(
+                f"That run is in {owner.path.name}.", Open_it=lambda: self.files.open(owner.path)
+            )
             return
         self.document.show(result.run.id)
         self.show_trace()
@@ -245,4 +292,6 @@ class Window(QMainWindow):
         text = f"Something unexpected went wrong: {error!r}\n\nYour session is safe. Please report it, with {log_crash(error)}."
         if not self.property("crashing"):  # One dialog is enough for an error that repeats.
             self.setProperty("crashing", True)
-            ask(self, text, {}, "Close").finished.connect(lambda: self.setProperty("crashing", False))
+            ask(self, text, {}, "Close").finished.connect(
+                lambda: self.setProperty("crashing", False)
+            )

@@ -56,7 +56,9 @@ class Setting:
                 f"{self.name} cannot be {value}. Give a value from {low:.10g} to {high:.10g}."
             )
         if self.multiple_of and int(value) % self.multiple_of:
-            raise InputError(f"{self.name} cannot be {value}. Give a multiple of {self.multiple_of}.")
+            raise InputError(
+                f"{self.name} cannot be {value}. Give a multiple of {self.multiple_of}."
+            )
         return value
 
     def _convert(self, given: object) -> Value:

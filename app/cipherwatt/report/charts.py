@@ -12,7 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
 from cipherwatt.analysis.comparison import best_trade_offs
-from cipherwatt.analysis.labels import SEPARATOR, label_parts, numbered, phase_series, run_labels, value_label
+from cipherwatt.analysis.labels import (
+    SEPARATOR,
+    label_parts,
+    numbered,
+    phase_series,
+    run_labels,
+    value_label,
+)
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
 
@@ -223,7 +230,18 @@ def _phases(chart: Chart) -> None:
         colour = look.muted if name in waiting else look.colour(phase_series(name))
         hatch = ("", "////", "....", "xxxx")[colours.count(colour) % 4]  # For a colour that recurs.
         colours.append(colour)
-        handles.append(chart.axes.barh(rows, widths, 0.7, starts, color=colour, hatch=hatch, edgecolor=look.background, linewidth=0))
+        handles.append(
+            chart.axes.barh(
+                rows,
+                widths,
+                0.7,
+                starts,
+                color=colour,
+                hatch=hatch,
+                edgecolor=look.background,
+                linewidth=0,
+            )
+        )
         chart.targets += zip(handles[-1], chart.results, strict=True)
         starts = starts + widths
     totals = np.array(

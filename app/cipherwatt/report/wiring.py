@@ -8,7 +8,9 @@ _POWER, _GROUND, _DATA, _MARKER, _INK = "#d55e00", "#566170", "#0072b2", "#009e7
 SENSORS = ("INA219", "INA226", "ADS1115")
 
 
-def _text(x: float, y: float, text: object, anchor: str = "middle", size: int = 13, colour: str = _INK) -> str:
+def _text(
+    x: float, y: float, text: object, anchor: str = "middle", size: int = 13, colour: str = _INK
+) -> str:
     weight = "bold" if size > 13 else "normal"
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}" font-size="{size}" font-weight="{weight}" fill="{colour}">{escape(str(text))}</text>'
 
@@ -29,9 +31,13 @@ def advice(sensor: str, bridge: Profile) -> list[str]:
         "Plug the bridge into the same computer. The marker wire is optional, and makes timing exact.",
     ]
     if sensor == "ADS1115":
-        notes.append("No input of the ADS1115 may rise above its own supply, so it takes the cable's 5 V, before the shunt.")
+        notes.append(
+            "No input of the ADS1115 may rise above its own supply, so it takes the cable's 5 V, before the shunt."
+        )
         if bridge.tables["wiring"].get("power") != "5V":
-            notes.append("Its I2C lines are then at 5 V, so this bridge needs a level shifter in them.")
+            notes.append(
+                "Its I2C lines are then at 5 V, so this bridge needs a level shifter in them."
+            )
     return notes
 
 
@@ -52,15 +58,33 @@ def picture(board: Profile, sensor: str, bridge: Profile) -> str:
         _text(588, 119, "5 V", "start"),
         _wire("140,350 255,350", _GROUND), _text(197, 342, "its own USB", colour=_GROUND),
     ]  # fmt: skip
-    lines = [("VCC", pins.get("power"), _POWER), ("GND", "GND", _GROUND), ("SDA", pins["sda"], _DATA), ("SCL", pins["scl"], _DATA)]
+    lines = [
+        ("VCC", pins.get("power"), _POWER),
+        ("GND", "GND", _GROUND),
+        ("SDA", pins["sda"], _DATA),
+        ("SCL", pins["scl"], _DATA),
+    ]
     for index, (own, theirs, colour) in enumerate(lines):
         x = 283 + 51 * index
         if is_ads and not index:
             parts += [_wire("225,115 225,232 255,232", colour), _text(x, 237, "VDD")]
         else:
-            parts += [_wire(f"{x},245 {x},290", colour), _text(x, 237, own), _text(x, 308, theirs, size=12)]
+            parts += [
+                _wire(f"{x},245 {x},290", colour),
+                _text(x, 237, own),
+                _text(x, 308, theirs, size=12),
+            ]
     if is_ads:
-        parts += [_wire("315,115 405,115", _POWER), f'<rect x="335" y="106" width="50" height="18" fill="#ffffff" stroke="{_INK}"/>', _text(360, 142, "shunt")]
+        parts += [
+            _wire("315,115 405,115", _POWER),
+            f'<rect x="335" y="106" width="50" height="18" fill="#ffffff" stroke="{_INK}"/>',
+            _text(360, 142, "shunt"),
+        ]
     if marker:
-        parts += [_wire("660,260 660,365 465,365", _MARKER), _text(660, 250, marker), _text(457, 370, pins["marker"], "end"), _text(560, 357, "marker", colour=_MARKER)]
+        parts += [
+            _wire("660,260 660,365 465,365", _MARKER),
+            _text(660, 250, marker),
+            _text(457, 370, pins["marker"], "end"),
+            _text(560, 357, "marker", colour=_MARKER),
+        ]
     return "\n".join([*parts, "</svg>\n"])

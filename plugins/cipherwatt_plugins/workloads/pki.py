@@ -24,8 +24,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from cipherwatt.plugin import InputError, Job, user_folder
-from cipherwatt_plugins.workloads.catalogue import KEYS
 from cipherwatt_plugins.waiting import stoppable
+from cipherwatt_plugins.workloads.catalogue import KEYS
 from cipherwatt_plugins.workloads.tls.config import Identity
 
 SERVER_NAME = "localhost"

@@ -2,8 +2,8 @@
 
 import argparse
 
-from cipherwatt.cli import common
 from cipherwatt.api import import_log
+from cipherwatt.cli import common
 from cipherwatt.model.errors import InputError, MissingFact
 from cipherwatt.model.job import Job
 from cipherwatt.storage.importing.facts import SETTINGS

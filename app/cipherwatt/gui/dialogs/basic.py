@@ -14,7 +14,9 @@ from cipherwatt.model.settings import Setting, Values
 class Dialog(QDialog):
     """Parts one below the other, above a row of buttons that `add_button` fills."""
 
-    def __init__(self, parent: QWidget, title: str, *parts: QWidget | QLayout, width: int = 460) -> None:
+    def __init__(
+        self, parent: QWidget, title: str, *parts: QWidget | QLayout, width: int = 460
+    ) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -23,7 +25,13 @@ class Dialog(QDialog):
         self._row = row(None)
         self.setLayout(column(*parts, self._row, margins=16, spacing=12))
 
-    def add_button(self, text: str, act: Callable[[], object] | None = None, primary: bool = False, closes: bool = True) -> None:
+    def add_button(
+        self,
+        text: str,
+        act: Callable[[], object] | None = None,
+        primary: bool = False,
+        closes: bool = True,
+    ) -> None:
         """Add a button. Without `act` it cancels."""
 
         def pressed() -> None:
@@ -37,7 +45,9 @@ class Dialog(QDialog):
         self._row.addWidget(made)
 
 
-def ask(parent: QWidget, text: str, choices: dict[str, Callable[[], object]], cancel: str = "Cancel") -> Dialog:
+def ask(
+    parent: QWidget, text: str, choices: dict[str, Callable[[], object]], cancel: str = "Cancel"
+) -> Dialog:
     """Ask a question. The last choice is the suggested one."""
     dialog = Dialog(parent, "CipherWatt", label(text, wrap=True))
     dialog.add_button(cancel)
@@ -84,11 +94,15 @@ def ask_text(parent: QWidget, title: str, text: str, done: Callable[[str], objec
     dialog.open()
 
 
-def ask_file(parent: QWidget, title: str, kinds: str, done: Callable[[Path], object], save_as: str = "") -> None:
+def ask_file(
+    parent: QWidget, title: str, kinds: str, done: Callable[[Path], object], save_as: str = ""
+) -> None:
     """Ask for a file to open or, with a suggested name, for one to write."""
     dialog = QFileDialog(parent, title, "", kinds)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.setFileMode(QFileDialog.FileMode.AnyFile if save_as else QFileDialog.FileMode.ExistingFile)
+    dialog.setFileMode(
+        QFileDialog.FileMode.AnyFile if save_as else QFileDialog.FileMode.ExistingFile
+    )
     if save_as:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(Path(save_as).suffix)

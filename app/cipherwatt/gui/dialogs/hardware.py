@@ -59,21 +59,34 @@ def show_checkup(parent: QWidget, checkup: Checkup, save: Callable[[Path], objec
     rows = [(_SIGNS[f.level], f.level, f.check, f"{f.text} {f.cure}") for f in checkup.findings]
     rows += [("", "", name, str(state)) for name, state in checkup.security.items()]
     for index, (sign, level, check, text) in enumerate(rows):
-        for place, made in enumerate((label(sign, level), label(check, "strong"), label(text, wrap=True))):
+        for place, made in enumerate(
+            (label(sign, level), label(check, "strong"), label(text, wrap=True))
+        ):
             grid.addWidget(made, index, place)
     grid.setRowStretch(len(rows), 1)
     verdict = "All is well." if checkup.healthy else "Something needs mending."
     verdict = verdict if checkup.findings else "Read from the chip. Nothing is ever burnt."
     area = scrolled(grid)
     area.setMinimumHeight(min(40 + 34 * len(rows), 440))
-    dialog = Dialog(parent, "Doctor" if checkup.findings else "Security state", label(verdict, "title"), area, width=660)
+    dialog = Dialog(
+        parent,
+        "Doctor" if checkup.findings else "Security state",
+        label(verdict, "title"),
+        area,
+        width=660,
+    )
     if save is not None:
-        dialog.add_button("Save self-test report…", lambda: ask_file(parent, "Self-test report", "JSON (*.json)", save, "self-test.json"))
+        dialog.add_button(
+            "Save self-test report…",
+            lambda: ask_file(parent, "Self-test report", "JSON (*.json)", save, "self-test.json"),
+        )
     dialog.add_button("Close")
     dialog.open()
 
 
-def choose_plan(parent: QWidget, catalog: Catalog, board: str, run: Callable[[Plan], object]) -> None:
+def choose_plan(
+    parent: QWidget, catalog: Catalog, board: str, run: Callable[[Plan], object]
+) -> None:
     """Let the user pick a bundled plan or a file, and say what it would do."""
     plans = {name: load_plan(path) for name, path in bundled_plans().items()}
     choices = tuple(Choice(name, plan.title, plan.description) for name, plan in plans.items())
@@ -81,7 +94,12 @@ def choose_plan(parent: QWidget, catalog: Catalog, board: str, run: Callable[[Pl
         Setting("plan", "Bundled plan", "tls-today", choices=choices),
         Setting("file", "Or a plan file", "", picker="file"),
         replace(COUNT, default=0, minimum=0, help="Transactions per setup. 0 keeps the plan's."),
-        Setting("own_board", f"On {catalog.profile(board).title}", False, "In place of the plan's board."),
+        Setting(
+            "own_board",
+            f"On {catalog.profile(board).title}",
+            False,
+            "In place of the plan's board.",
+        ),
     )
     outlook = label(role="muted", wrap=True)
     outlook.setMinimumHeight(56)
@@ -96,10 +114,14 @@ def choose_plan(parent: QWidget, catalog: Catalog, board: str, run: Callable[[Pl
             plan = chosen(form.values)
             found = plan.expand(catalog)
             rough = duration(rough_duration_s(plan, len(found.setups)))
-            outlook.setText(f"{plan.description}\n{len(found.setups)} setups, {plan.count} transactions each: roughly {rough}.")
+            outlook.setText(
+                f"{plan.description}\n{len(found.setups)} setups, {plan.count} transactions each: roughly {rough}."
+            )
         except InputError as error:
             outlook.setText(str(error))
 
-    form = ask_values(parent, "Run a plan", settings, lambda values: run(chosen(values)), above=[outlook])
+    form = ask_values(
+        parent, "Run a plan", settings, lambda values: run(chosen(values)), above=[outlook]
+    )
     form.changed.connect(describe)
     describe()

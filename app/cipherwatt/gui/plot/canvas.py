@@ -59,18 +59,30 @@ class Canvas(QWidget):
             try:
                 if self.scene.run is not None:
                     self._paint(painter)
-                    text = "" if len(self.scene.run.trace) or self.scene.is_live else "This run has no samples."
+                    text = (
+                        ""
+                        if len(self.scene.run.trace) or self.scene.is_live
+                        else "This run has no samples."
+                    )
             except CipherWattError as error:
                 text = str(error)
             painter.setPen(QColor(look.muted))
-            painter.drawText(self.rect().adjusted(40, 0, -40, 0), _Align.AlignCenter | Qt.TextFlag.TextWordWrap, text)
+            painter.drawText(
+                self.rect().adjusted(40, 0, -40, 0),
+                _Align.AlignCenter | Qt.TextFlag.TextWordWrap,
+                text,
+            )
 
     def _paint(self, painter: QPainter) -> None:
         scene, whole = self.scene, self._whole()
         height = (whole.box.height() + 8) / len(scene.quantities)
         for index, quantity in enumerate(scene.quantities):
-            box = QRectF(whole.box.left(), whole.box.top() + index * height, whole.box.width(), height - 8)
-            painting.paint_lane(painter, scene, Lane(box, scene.start_s, scene.end_s), quantity, not index)
+            box = QRectF(
+                whole.box.left(), whole.box.top() + index * height, whole.box.width(), height - 8
+            )
+            painting.paint_lane(
+                painter, scene, Lane(box, scene.start_s, scene.end_s), quantity, not index
+            )
         painting.paint_time_axis(painter, whole, scene.zero_s)
         self._paint_overlays(painter, whole)
         if self._strip_px:
@@ -106,12 +118,21 @@ class Canvas(QWidget):
         painter.setPen(hairline(look.accent))
         painter.drawRect(view)
         painter.setPen(QColor(look.muted))
-        painter.drawText(QRectF(0, strip.box.top(), strip.box.left() - 7, self._strip_px), _Align.AlignRight | _Align.AlignVCenter, "Overview")
+        painter.drawText(
+            QRectF(0, strip.box.top(), strip.box.left() - 7, self._strip_px),
+            _Align.AlignRight | _Align.AlignVCenter,
+            "Overview",
+        )
 
     def _paint_crosshair(self, painter: QPainter, box: QRectF, at: QPointF) -> None:
         look, lines = theme.current(), self.readout(self.time_at(at.x()))
         painter.setPen(hairline(look.muted, Qt.PenStyle.DotLine))
-        painter.drawLines([QLineF(at.x(), box.top(), at.x(), box.bottom()), QLineF(box.left(), at.y(), box.right(), at.y())])
+        painter.drawLines(
+            [
+                QLineF(at.x(), box.top(), at.x(), box.bottom()),
+                QLineF(box.left(), at.y(), box.right(), at.y()),
+            ]
+        )
         note = painter.boundingRect(QRectF(0, 0, 600, 300), 0, lines).adjusted(-6, -4, 6, 4)
         note.moveTopLeft(at + QPointF(12, 12))
         if note.right() > box.right():
@@ -127,7 +148,9 @@ class Canvas(QWidget):
         assert scene.run is not None
         if time_s <= scene.horizon_s and len(sample := scene.run.trace.read(time_s, time_s + 1e-9)):
             current_a, voltage_v = float(sample.current_a[0]), float(sample.voltage_v[0])
-            values = zip((current_a, voltage_v, current_a * voltage_v), QUANTITIES.values(), strict=True)
+            values = zip(
+                (current_a, voltage_v, current_a * voltage_v), QUANTITIES.values(), strict=True
+            )
             lines.append("   ".join(si(value, unit) for value, (_, unit) in values))
         for transaction in scene.in_view()[1]:
             if transaction.start_s <= time_s < transaction.end_s:
@@ -144,14 +167,21 @@ class Canvas(QWidget):
             for held_s, other_s in (scene.range_s, scene.range_s[::-1]):
                 if abs(float(self._whole().x(held_s)) - at.x()) <= _GRIP_PX:
                     return "edge", other_s
-            if scene.range_s[0] < time_s < scene.range_s[1] and scene.range_s[1] - scene.range_s[0] < scene.width_s:
+            if (
+                scene.range_s[0] < time_s < scene.range_s[1]
+                and scene.range_s[1] - scene.range_s[0] < scene.width_s
+            ):
                 return "range", time_s - scene.range_s[0]
         return "view", time_s
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
             fresh = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
-            self._drag = ("edge", self.time_at(event.position().x())) if fresh else self._grip(event.position())
+            self._drag = (
+                ("edge", self.time_at(event.position().x()))
+                if fresh
+                else self._grip(event.position())
+            )
             if self._drag[0] == "strip":
                 self.mouseMoveEvent(event)
 
@@ -166,7 +196,10 @@ class Canvas(QWidget):
         if held == "edge":
             scene.range_s = (min(anchor_s, time_s), max(anchor_s, time_s))
         elif held == "range" and scene.range_s:
-            scene.range_s = (time_s - anchor_s, time_s - anchor_s + scene.range_s[1] - scene.range_s[0])
+            scene.range_s = (
+                time_s - anchor_s,
+                time_s - anchor_s + scene.range_s[1] - scene.range_s[0],
+            )
         elif held == "strip":
             box = self._strip().box
             middle_s = (at.x() - box.left()) / box.width() * scene.extent_s

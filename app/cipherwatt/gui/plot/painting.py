@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pyqtgraph.functions import arrayToQPath
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -53,7 +52,9 @@ class Lane:
         levels = np.asarray(values, np.float64)
         if self.logarithmic:
             levels = np.log10(np.maximum(levels, 10**self.low))
-        return self.box.bottom() - self.box.height() * ((levels - self.low) / (self.high - self.low)).clip(-1, 2)
+        return self.box.bottom() - self.box.height() * (
+            (levels - self.low) / (self.high - self.low)
+        ).clip(-1, 2)
 
     def span(self, start_s: float, end_s: float) -> QRectF:
         """Return the part of the box between two times."""
@@ -74,25 +75,41 @@ class Lane:
             low = min(low, 0.0)
         else:
             low -= max(0.2 * (high - low), 0.005 * abs(high))
-        room = max(high - low, 1e-9) * max(0.12, room_px / max(self.box.height() - room_px, room_px))
+        room = max(high - low, 1e-9) * max(
+            0.12, room_px / max(self.box.height() - room_px, room_px)
+        )
         self.low, self.high = low, high + room
         if from_zero and not self.logarithmic:  # In steps, so that a live plot keeps still.
             step = 10 ** math.floor(math.log10(self.high - low)) / 2
             self.high = math.ceil(self.high / step) * step
 
 
-def envelope_of(run: Run, lane: Lane, quantity: Quantity, until_s: float, shift_s: float = 0.0, thinning: int = 1) -> Envelope:
+def envelope_of(
+    run: Run,
+    lane: Lane,
+    quantity: Quantity,
+    until_s: float,
+    shift_s: float = 0.0,
+    thinning: int = 1,
+) -> Envelope:
     """Return a run's values in a lane, ending with a point at which the last sample ends."""
     end_s = min(lane.end_s, until_s, run.trace.end_s + shift_s)
     pixels = lane.box.width() * (end_s - lane.start_s) / (lane.end_s - lane.start_s)
-    found = run.trace.envelope(lane.start_s - shift_s, end_s - shift_s, max(int(pixels / thinning), 1), quantity)
+    found = run.trace.envelope(
+        lane.start_s - shift_s, end_s - shift_s, max(int(pixels / thinning), 1), quantity
+    )
     if not len(found.time_s):
         return found
-    return Envelope(np.append(found.time_s + shift_s, end_s), *(np.append(each, each[-1]) for each in (found.low, found.high)))
+    return Envelope(
+        np.append(found.time_s + shift_s, end_s),
+        *(np.append(each, each[-1]) for each in (found.low, found.high)),
+    )
 
 
 def paint_trace(painter: QPainter, lane: Lane, found: Envelope, colour: str | QColor) -> None:
     """Draw each bin from its lowest value to its highest, and hold it until the next."""
+    from pyqtgraph.functions import arrayToQPath  # Slow to load, and an empty window needs none.
+
     if len(found.time_s) < 2:
         return
     x = lane.x(found.time_s)
@@ -101,19 +118,34 @@ def paint_trace(painter: QPainter, lane: Lane, found: Envelope, colour: str | QC
         xs, ys = x[:-1].repeat(2), np.column_stack([low, high])
         ys[1::2] = ys[1::2, ::-1]  # Each stroke starts where the last one ended.
     else:
-        xs, ys = np.column_stack([x[:-1], x[:-1], x[1:]]).ravel(), np.column_stack([low, high, high])
+        xs, ys = (
+            np.column_stack([x[:-1], x[:-1], x[1:]]).ravel(),
+            np.column_stack([low, high, high]),
+        )
     painter.setPen(hairline(colour))
     painter.drawPath(arrayToQPath(xs, ys.ravel(), "finite"))
 
 
-def paint_lane(painter: QPainter, scene: Scene, lane: Lane, quantity: Quantity, is_top: bool) -> None:
+def paint_lane(
+    painter: QPainter, scene: Scene, lane: Lane, quantity: Quantity, is_top: bool
+) -> None:
     """Draw one quantity with its grid, its transactions and the pinned run."""
     look, run = theme.current(), scene.run
     assert run is not None
     traces = [(envelope_of(run, lane, quantity, scene.horizon_s), QColor(look.trace))]
     first, transactions = scene.in_view()
-    if scene.pinned and scene.pinned is not run and (shift_s := _pinned_shift_s(scene, first)) is not None:
-        traces.insert(0, (envelope_of(scene.pinned, lane, quantity, math.inf, shift_s), theme.tint(look.series[6], 0.8)))
+    if (
+        scene.pinned
+        and scene.pinned is not run
+        and (shift_s := _pinned_shift_s(scene, first)) is not None
+    ):
+        traces.insert(
+            0,
+            (
+                envelope_of(scene.pinned, lane, quantity, math.inf, shift_s),
+                theme.tint(look.series[6], 0.8),
+            ),
+        )
     lane.logarithmic = scene.logarithmic and quantity != "voltage_v"
     lane.scale_to([each for each, _ in traces], from_zero=quantity != "voltage_v")
     _paint_values(painter, lane, quantity)
@@ -139,9 +171,13 @@ def _pinned_shift_s(scene: Scene, index: int) -> float | None:
     return own[index].start_s - theirs[min(index, len(theirs) - 1)].start_s
 
 
-def _spaced(lane: Lane, first: int, transactions: tuple[Transaction, ...]) -> list[tuple[int, Transaction]]:
+def _spaced(
+    lane: Lane, first: int, transactions: tuple[Transaction, ...]
+) -> list[tuple[int, Transaction]]:
     """Leave transactions out once they are too many to be told apart."""
-    return [] if len(transactions) > lane.box.width() / 3 else list(enumerate(transactions, first + 1))
+    return (
+        [] if len(transactions) > lane.box.width() / 3 else list(enumerate(transactions, first + 1))
+    )
 
 
 def _paint_values(painter: QPainter, lane: Lane, quantity: Quantity) -> None:
@@ -153,11 +189,15 @@ def _paint_values(painter: QPainter, lane: Lane, quantity: Quantity) -> None:
         painter.drawLine(QLineF(box.left(), y, box.right(), y))
         painter.setPen(QColor(look.muted))
         if y > box.top() + 22:
-            painter.drawText(QRectF(0, y - 12, box.left() - 7, 22), _Align.AlignRight | _Align.AlignVCenter, text)
+            painter.drawText(
+                QRectF(0, y - 12, box.left() - 7, 22), _Align.AlignRight | _Align.AlignVCenter, text
+            )
     painter.drawText(QRectF(0, box.top(), box.left() - 7, 18), _Align.AlignRight, title)
 
 
-def _paint_transaction(painter: QPainter, lane: Lane, transaction: Transaction, number: int) -> None:
+def _paint_transaction(
+    painter: QPainter, lane: Lane, transaction: Transaction, number: int
+) -> None:
     look, whole = theme.current(), lane.span(transaction.start_s, transaction.end_s)
     has_phases = transaction.ok and bool(transaction.phases) and whole.width() >= _PHASES_FROM_PX
     if not has_phases:
@@ -172,7 +212,9 @@ def _paint_transaction(painter: QPainter, lane: Lane, transaction: Transaction, 
         painter.setPen(QColor(look.text))
         length = metrics.horizontalAdvance(phase.name) + 6
         if number and length < box.width():
-            painter.drawText(box.adjusted(0, 0, 0, -8), _Align.AlignHCenter | _Align.AlignBottom, phase.name)
+            painter.drawText(
+                box.adjusted(0, 0, 0, -8), _Align.AlignHCenter | _Align.AlignBottom, phase.name
+            )
         elif number and box.width() >= metrics.height() - 3 and length < box.height() / 2:
             painter.save()
             painter.translate(box.center().x() + metrics.ascent() / 2 - 2, box.bottom() - 10)
@@ -189,7 +231,9 @@ def paint_time_axis(painter: QPainter, whole: Lane, zero_s: float) -> None:
     """Label the time below a lane, counting from `zero_s`."""
     box = whole.box
     lane = Lane(box, whole.start_s - zero_s, whole.end_s - zero_s)
-    ticks = linear_ticks(lane.start_s, lane.end_s, int(box.width() / (9 * painter.fontMetrics().height())))
+    ticks = linear_ticks(
+        lane.start_s, lane.end_s, int(box.width() / (9 * painter.fontMetrics().height()))
+    )
     painter.setPen(hairline(theme.current().muted))
     for x, text in zip(lane.x(ticks).tolist(), tick_labels(ticks, "s"), strict=True):
         painter.drawLine(QLineF(x, box.bottom(), x, box.bottom() + 4))

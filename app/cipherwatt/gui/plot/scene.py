@@ -50,7 +50,9 @@ class Scene:
     @property
     def is_live(self) -> bool:
         """Whether the run is still growing, really or in a replay."""
-        return self.run is not None and (self.run.info.status == "recording" or self.horizon_s < math.inf)
+        return self.run is not None and (
+            self.run.info.status == "recording" or self.horizon_s < math.inf
+        )
 
     def look_at(self, start_s: float, end_s: float) -> None:
         """Move the view, but never wholly off the run."""
@@ -67,7 +69,10 @@ class Scene:
     def zoom(self, factor: float, around_s: float) -> None:
         """Widen the view by a factor, about a moment that stays in place."""
         self.following = self.following and self.is_live
-        self.look_at(around_s + (self.start_s - around_s) * factor, around_s + (self.end_s - around_s) * factor)
+        self.look_at(
+            around_s + (self.start_s - around_s) * factor,
+            around_s + (self.end_s - around_s) * factor,
+        )
 
     def fit(self) -> None:
         """Show the whole run."""
@@ -99,7 +104,12 @@ class Scene:
             return
         first, shown = self.in_view()
         middle_s = (self.start_s + self.end_s) / 2
-        framed = [i for i, each in enumerate(shown, first) if each.start_s <= middle_s <= each.end_s and each.end_s - each.start_s > self.width_s / 2]
+        framed = [
+            i
+            for i, each in enumerate(shown, first)
+            if each.start_s <= middle_s <= each.end_s
+            and each.end_s - each.start_s > self.width_s / 2
+        ]
         index = framed[0] + direction if framed else first - (direction < 0)
         self.frame(every[min(max(index, 0), len(every) - 1)])
 

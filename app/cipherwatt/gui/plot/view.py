@@ -41,8 +41,12 @@ class TraceView(QWidget):
         self._level.setAccessibleName("Trigger level")
         self._level.valueChanged.connect(self._apply_tools)
         bar = row(*self._make_tools(), margins=(8, 4, 8, 4), spacing=2)
-        figures = column(self._about, row(*self.figures.values()), margins=(12, 5, 12, 6), spacing=2)
-        self.setLayout(column(frame(bar, "canvas"), self.canvas, frame(figures, "footer"), spacing=0))
+        figures = column(
+            self._about, row(*self.figures.values()), margins=(12, 5, 12, 6), spacing=2
+        )
+        self.setLayout(
+            column(frame(bar, "canvas"), self.canvas, frame(figures, "footer"), spacing=0)
+        )
         self.canvas.moved.connect(self.redraw)
         document.chosen.connect(self._take_run)
         document.changed.connect(self._take_run)
@@ -52,10 +56,21 @@ class TraceView(QWidget):
     def _make_tools(self) -> list[QWidget | None]:
         scene = self.scene
 
-        def tool(name: str, glyph: str, text: str, keys: str, help: str, act: Callable[[], object] | None = None) -> ToolButton:
+        def tool(
+            name: str,
+            glyph: str,
+            text: str,
+            keys: str,
+            help: str,
+            act: Callable[[], object] | None = None,
+        ) -> ToolButton:
             action = self.tools[name] = QAction(text, self, checkable=act is None)
             action.setShortcut(QKeySequence(keys))
-            action.setToolTip(tip(f"{help} ({action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})"))
+            action.setToolTip(
+                tip(
+                    f"{help} ({action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)})"
+                )
+            )
             action.triggered.connect(lambda: self._use(act))
             return ToolButton(glyph, text * (glyph not in ("previous", "next")), action)
 
@@ -97,7 +112,9 @@ class TraceView(QWidget):
         self._was_live = scene.is_live
         if scene.is_live and scene.extent_s != self._drawn_s and self.isVisible():
             if scene.following:
-                scene.follow() if scene.trigger_a is None else self._look_for_trigger(scene.trigger_a)
+                scene.follow() if scene.trigger_a is None else self._look_for_trigger(
+                    scene.trigger_a
+                )
             self._drawn_s = scene.extent_s
             self.canvas.update()
             if time.monotonic() - self._figures_s > _FIGURES_EVERY_S:
@@ -106,7 +123,10 @@ class TraceView(QWidget):
     def redraw(self) -> None:
         """Bring tools, figures and plot up to date."""
         scene = self.scene
-        for name, state in (("range", scene.range_s is not None), ("follow", scene.following and scene.is_live)):
+        for name, state in (
+            ("range", scene.range_s is not None),
+            ("follow", scene.following and scene.is_live),
+        ):
             self.tools[name].setCheckable(True)
             self.tools[name].setChecked(state)
         self.tools["follow"].setEnabled(scene.is_live)
@@ -126,7 +146,10 @@ class TraceView(QWidget):
         scene.quantities = [each for each in QUANTITIES if on[each]] or ["current_a"]
         self.tools["current_a"].setChecked("current_a" in scene.quantities)
         scene.logarithmic = on["log"]
-        before, scene.trigger_a = scene.trigger_a, self._level.value() / 1000 if on["trigger"] else None
+        before, scene.trigger_a = (
+            scene.trigger_a,
+            self._level.value() / 1000 if on["trigger"] else None,
+        )
         self._level.setVisible(on["trigger"])
         if scene.trigger_a not in (None, before) and scene.run is not None:
             self._searched_s = scene.extent_s if scene.is_live else max(scene.start_s, 0.0)
@@ -184,8 +207,18 @@ class TraceView(QWidget):
             figure.value.setText(text)
         parts = ["Selected range" if scene.range_s else "In view"]
         if run is not None:
-            parts += ["simulated"] * (run.info.origin == "simulated") + ["replay"] * (scene.horizon_s < math.inf)
-            parts += [text for flag, text in ((Flag.GAP, "has gaps"), (Flag.CLIPPED, "clipped")) if stats.flags & flag]
+            parts += ["simulated"] * (run.info.origin == "simulated") + ["replay"] * (
+                scene.horizon_s < math.inf
+            )
+            parts += [
+                text
+                for flag, text in ((Flag.GAP, "has gaps"), (Flag.CLIPPED, "clipped"))
+                if stats.flags & flag
+            ]
             parts = [", ".join(parts), run_label(run)]
-            parts += [f"orange: pinned {run_label(scene.pinned)}"] if scene.pinned and scene.pinned is not run else []
+            parts += (
+                [f"orange: pinned {run_label(scene.pinned)}"]
+                if scene.pinned and scene.pinned is not run
+                else []
+            )
         self._about.setText("  —  ".join(parts))

@@ -48,7 +48,9 @@ class LessonBar(QFrame):
         leave = ToolButton("close")
         leave.explain("Leave the lesson")
         leave.clicked.connect(self.hide)
-        layout = row(column(self._title, self.text, spacing=2), self.button, leave, margins=(14, 8, 8, 8))
+        layout = row(
+            column(self._title, self.text, spacing=2), self.button, leave, margins=(14, 8, 8, 8)
+        )
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.setProperty("role", "notice")
@@ -75,7 +77,9 @@ class LessonBar(QFrame):
             self.hide()
             return
         window.panel.setup_form.load(chosen)
-        window.bench.record([window.catalog.resolve(chosen)], _COUNT, lambda ids: self._ran(lesson, ids[0]), Rig())
+        window.bench.record(
+            [window.catalog.resolve(chosen)], _COUNT, lambda ids: self._ran(lesson, ids[0]), Rig()
+        )
 
     def _ran(self, lesson: Lesson, run_id: int) -> None:
         document = self._window.document
@@ -84,7 +88,10 @@ class LessonBar(QFrame):
             return
         self._run_ids.append(run_id)
         result = analyse(last)
-        figures = {name: METRICS[metric].format(result.median(metric)) for name, metric in (("time", "time_s"), ("energy", "energy_j"))}
+        figures = {
+            name: METRICS[metric].format(result.median(metric))
+            for name, metric in (("time", "time_s"), ("energy", "energy_j"))
+        }
         self._show_step(figures | {"change": str(difference(analyse(first), result, "energy_j"))})
         document.pin(first.id)
         self._window.trace_view.scene.frame(last.transactions[-1])

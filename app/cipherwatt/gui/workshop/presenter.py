@@ -27,18 +27,26 @@ _OPENING = ({"key": "rsa3072"}, {"key": "secp256r1"})
 def per_coin_cell(result: RunResult) -> str:
     """Say how many transactions a CR2032's energy is worth, to two digits."""
     energy_j = result.median("energy_j")
-    return f"{float(f'{COIN_CELL_J / energy_j:.2g}'):,.0f}" if energy_j and energy_j > 0 else MISSING
+    return (
+        f"{float(f'{COIN_CELL_J / energy_j:.2g}'):,.0f}" if energy_j and energy_j > 0 else MISSING
+    )
 
 
 def outcome(results: list[RunResult], names: list[str]) -> str:
     """Say who won, if the difference is clear."""
     metric = leading_metric(results)
-    (winner, name), (loser, _) = sorted(zip(results, names, strict=True), key=lambda pair: pair[0].median(metric) or 0.0)
+    (winner, name), (loser, _) = sorted(
+        zip(results, names, strict=True), key=lambda pair: pair[0].median(metric) or 0.0
+    )
     found = difference(winner, loser, metric)
     if not found.is_clear:
         return f"No verdict: {found.doubt}." if found.doubt else "No clear difference."
     times = f"{1 + (found.change or 0):.{1 if (found.change or 0) > 0.2 else 2}f}"
-    return f"{name} gets {times} times as many transactions from a battery." if metric == "energy_j" else f"{name} is {times} times as fast."
+    return (
+        f"{name} gets {times} times as many transactions from a battery."
+        if metric == "energy_j"
+        else f"{name} is {times} times as fast."
+    )
 
 
 class _Side(QFrame):
@@ -52,7 +60,9 @@ class _Side(QFrame):
         self.canvas = Canvas(Scene(), strip=False)
         self.values = [label(MISSING) for _ in range(3)]
         self.captions = [label(text, "muted") for text in ("Time", "Energy", "Per coin cell")]
-        figures = row(*(column(c, v, spacing=0) for c, v in zip(self.captions, self.values, strict=True)))
+        figures = row(
+            *(column(c, v, spacing=0) for c, v in zip(self.captions, self.values, strict=True))
+        )
         self.setLayout(column(self.choice, figures, self.canvas, margins=16, spacing=12))
         self.setProperty("role", "card")
 
@@ -63,14 +73,20 @@ class _Side(QFrame):
         if result is not None:
             event = result.typical
             scene.zero_s = event.start_s
-            scene.start_s, scene.end_s = event.start_s - 0.03 * width_s, event.start_s + 1.03 * width_s
+            scene.start_s, scene.end_s = (
+                event.start_s - 0.03 * width_s,
+                event.start_s + 1.03 * width_s,
+            )
             scene.horizon_s = min(event.start_s + elapsed_s, event.end_s)
             if scene.horizon_s < event.end_s:
                 energy_j = result.run.trace.stats(event.start_s, scene.horizon_s).energy_j
                 each = event.counters.operations
                 texts[:2] = si(elapsed_s / each, "s"), si(energy_j and energy_j / each, "J")
             else:
-                texts = [*(METRICS[n].format(result.median(n)) for n in ("time_s", "energy_j")), per_coin_cell(result)]
+                texts = [
+                    *(METRICS[n].format(result.median(n)) for n in ("time_s", "energy_j")),
+                    per_coin_cell(result),
+                ]
         for value, text in zip(self.values, texts, strict=True):
             value.setText(text)
         self.canvas.update()
@@ -87,10 +103,24 @@ class Presenter(QWidget):
         self.verdict = label(wrap=True)
         self.verdict.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._title, self._badge = label("What does security cost?"), simulated_badge()
-        self._note = label("A coin cell is a CR2032's nominal energy, with nothing spent between transactions.", "muted")
+        self._note = label(
+            "A coin cell is a CR2032's nominal energy, with nothing spent between transactions.",
+            "muted",
+        )
         self._race = button("Race", window.guarded(self.race), "primary", "Space")
-        top = row(self._title, self._badge, None, self._race, button("Leave", self.close, help="Esc"), spacing=16)
-        self.setLayout(column(top, row(*self.sides, spacing=20), self.verdict, self._note, margins=24, spacing=14))
+        top = row(
+            self._title,
+            self._badge,
+            None,
+            self._race,
+            button("Leave", self.close, help="Esc"),
+            spacing=16,
+        )
+        self.setLayout(
+            column(
+                top, row(*self.sides, spacing=20), self.verdict, self._note, margins=24, spacing=14
+            )
+        )
         self.setWindowTitle("CipherWatt")
         for keys in ("Esc", "F11"):
             QShortcut(QKeySequence(keys), self, self.close)
@@ -114,7 +144,9 @@ class Presenter(QWidget):
         if len(self._racers()) == 2:
             self._started_s = time.monotonic()
         elif not window.worker.busy:
-            setups = [window.catalog.resolve({"board": window.panel.board, **each}) for each in _OPENING]
+            setups = [
+                window.catalog.resolve({"board": window.panel.board, **each}) for each in _OPENING
+            ]
             window.bench.record(setups, 10, self._recorded)
 
     def _recorded(self, ids: list[int]) -> None:
@@ -132,7 +164,9 @@ class Presenter(QWidget):
             side.choice.clear()
             for run_id, name in zip(ids, run_labels([each.run for each in results]), strict=True):
                 side.choice.addItem(name, run_id)
-            side.choice.setCurrentIndex(side.choice.findData(order[index]) if len(order) > 1 else -1)
+            side.choice.setCurrentIndex(
+                side.choice.findData(order[index]) if len(order) > 1 else -1
+            )
         self._rewind()
 
     def _rewind(self) -> None:
@@ -140,30 +174,50 @@ class Presenter(QWidget):
 
     def _racers(self) -> list[RunResult]:
         known = self._window.document.results
-        return [result for side in self.sides if (result := known.get(side.choice.currentData())) and result.ok]
+        return [
+            result
+            for side in self.sides
+            if (result := known.get(side.choice.currentData())) and result.ok
+        ]
 
     def _tick(self) -> None:
         racers, window = self._racers(), self._window
         simulated = [each.run.info.origin == "simulated" for each in racers]
-        self._badge.setVisible(any(simulated) if racers else window.catalog.profile(window.panel.board).simulated)
+        self._badge.setVisible(
+            any(simulated) if racers else window.catalog.profile(window.panel.board).simulated
+        )
         if len(racers) < 2:
             for side in self.sides:
                 side.play(None, 0, 1)
             problem = window.notice.label.text() if window.notice.isVisibleTo(window) else ""
-            self.verdict.setText(window.worker.status[0] or problem or "Press Race to set RSA-3072 against P-256.")
+            self.verdict.setText(
+                window.worker.status[0] or problem or "Press Race to set RSA-3072 against P-256."
+            )
             return
         width_s = max(each.typical.end_s - each.typical.start_s for each in racers) or 1e-6
         share = (time.monotonic() - self._started_s) / _RACE_S if self._started_s else 0.0
         for side, result in zip(self.sides, racers, strict=True):
             side.play(result, share * width_s * 1.001, width_s)
         names = [side.choice.currentText() for side in self.sides]
-        self.verdict.setText(outcome(racers, names) if share >= 1 else " " if share else "Press Race.")
+        self.verdict.setText(
+            outcome(racers, names) if share >= 1 else " " if share else "Press Race."
+        )
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         unit = self.height() / 768
-        sized: list[tuple[QWidget, int]] = [(self._title, 30), (self.verdict, 30), (self._note, 14), (self._badge, 20)]
+        sized: list[tuple[QWidget, int]] = [
+            (self._title, 30),
+            (self.verdict, 30),
+            (self._note, 14),
+            (self._badge, 20),
+        ]
         for side in self.sides:
-            sized += [(side.choice, 26), (side.canvas, 15), *((v, 44) for v in side.values), *((c, 18) for c in side.captions)]
+            sized += [
+                (side.choice, 26),
+                (side.canvas, 15),
+                *((v, 44) for v in side.values),
+                *((c, 18) for c in side.captions),
+            ]
         for widget, pixels in sized:
             font = QFont(widget.font())
             font.setPixelSize(max(round(pixels * unit), 9))

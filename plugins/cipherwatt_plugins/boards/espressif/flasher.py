@@ -10,15 +10,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import serial
 from esptool import cmds
 from esptool.targets import CHIP_DEFS
 from esptool.util import FatalError, flash_size_bytes
 
 from cipherwatt.plugin import DeviceError, InputError, Job
-from cipherwatt_plugins.firmware.bundle import Image
 from cipherwatt_plugins.boards.espressif.security import read_protections
 from cipherwatt_plugins.boards.espressif.tether import StoppablePort, progress_to
+from cipherwatt_plugins.firmware.bundle import Image
 from cipherwatt_plugins.ports import open_port, reopen
 
 ROM_BAUD = 115_200

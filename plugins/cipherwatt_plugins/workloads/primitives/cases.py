@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519, padding, rsa
 from cryptography.hazmat.primitives.ciphers import Cipher, aead, algorithms, modes
 
-from cipherwatt.plugin import InputError, Job, Setup
+from cipherwatt.plugin import Job, Setup
 from cipherwatt_plugins.firmware.link import Given
 from cipherwatt_plugins.workloads import pki
 from cipherwatt_plugins.workloads.catalogue import GROUPS, RSA_KEYS

@@ -1,0 +1,23 @@
+"""The figures of docs/benchmarks.md. Run from `tests`: python -m benchmarks [NAME…]"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import live, storage
+
+ALL = {
+    each.__name__: each
+    for each in (
+        *(live.start, live.emulation, live.idle_load, live.stream),
+        *(storage.sizes, storage.importing, storage.kills),
+    )
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ALL:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ["CIPHERWATT_HOME"] = folder
+            print(f"# {name}", flush=True)
+            ALL[name](Path(folder))

@@ -1,0 +1,98 @@
+"""The window: its start, its load, and a long fast stream."""
+
+import statistics
+import subprocess
+import sys
+import time
+
+from benchmarks.measuring import apart, memory_mb, seconds, spin, spin_for, window
+
+OURS = "from benchmarks.measuring import window; import os; window(); os._exit(0)"
+PEER = "import pyqtgraph as pg, os; w = pg.plot(); pg.mkQApp().processEvents(); os._exit(0)"
+STREAM_S = 600
+FAST_METER = """
+import time
+import numpy as np
+from cipherwatt.plugin import Meter, MeterInfo, Reading, Samples
+
+class Fast(Meter):
+    "Like a USB device, it drops what is not fetched within half a second."
+    title = "Fast"
+    def open(self, job):
+        self.start_s, self.count = time.perf_counter(), 0
+        return MeterInfo(self.title, simulated=True, rate_hz=1e5)
+    def read(self):
+        time.sleep(0.02)
+        first, self.count = self.count, int((time.perf_counter() - self.start_s) * 1e5)
+        rows = np.arange(max(first, self.count - 50_000), self.count)
+        return Reading(Samples.of(rows / 1e5, 0.02 + rows % 70_000 / 1e6, 3.3))
+    def close(self):
+        pass
+
+PLUGINS = {"fast": Fast}
+"""
+
+
+def start(folder):
+    for name, code in (("CipherWatt", OURS), ("an empty pyqtgraph window", PEER)):
+        times = [seconds(subprocess.check_call, [sys.executable, "-c", code]) for _ in range(5)]
+        print(f"start of {name}: {statistics.median(times):.2f} s")
+    print(f"click to first transaction, with flashing: {apart(_first_transaction):.2f} s")
+
+
+def _first_transaction():
+    made = window()
+    made.panel.run_button.click()
+    taken_s = seconds(spin, lambda: any(run.transactions for run in made.document.runs))
+    made.quit()
+    return taken_s
+
+
+def emulation(folder):
+    from support.benches import bench_on, outcomes
+
+    with bench_on() as bench:
+        found = outcomes(bench, 10, key="secp256r1")
+    wall_s = statistics.median(each.host_end_s - each.host_start_s for each in found)
+    board_s = statistics.median(each.duration_s for each in found)
+    print(f"P-256 request: {wall_s:.3f} s for {board_s:.3f} s of board time")
+
+
+def idle_load(folder):
+    print(f"window's process at about 1 kHz: {apart(_load):.1%} of a core")
+
+
+def _load():
+    made = window()
+    made.panel.amount_form.choose(count=1000)
+    made.panel.run_button.click()
+    spin_for(10)
+    before_s = time.process_time()
+    spin_for(20)
+    share = (time.process_time() - before_s) / 20
+    made.quit()
+    return share
+
+
+def stream(folder):
+    (folder / "config" / "plugins").mkdir(parents=True)
+    (folder / "config" / "plugins" / "fast.py").write_text(FAST_METER)
+    apart(_stream)
+
+
+def _stream():
+    made = window()
+    made.panel.meter_form.choose(meter="fast")
+    made.bench.monitor()
+    sizes = []
+    for tenth in range(10):
+        spin_for(STREAM_S / 10)
+        sizes.append(round(memory_mb("VmRSS")))
+        if tenth == 4:
+            time.sleep(5)
+    made.bench.stop()
+    spin(lambda: not made.worker.busy)
+    trace = made.document.runs[0].trace
+    lost = round((trace.end_s - trace.start_s) * 1e5) - len(trace)
+    print(f"{len(trace):,} samples, {lost} lost. MB after each tenth: {sizes}", flush=True)
+    made.quit()

@@ -1,0 +1,132 @@
+"""Long sessions beside pyjls and pyqtgraph, a large import, and kills."""
+
+import random
+
+import numpy as np
+
+from benchmarks.measuring import apart, median_ms, memory_mb, seconds, spin, window
+from cipherwatt.model.samples import Samples
+from cipherwatt.storage.session import open_session
+from cipherwatt.storage.writer import SessionWriter
+from support.kills import kill_once
+from support.sessions import INFO
+
+RATE_HZ, BLOCK, BINS = 100_000, 100_000, 1000
+CURRENT = np.random.default_rng(0).normal(0.05, 0.01, BLOCK).astype(np.float32)
+VOLTAGE = np.full(BLOCK, 3.3, np.float32)
+
+
+def sizes(folder):
+    for count in (10**7, 10**8):
+        for name, measure in (("CipherWatt", _ours), ("pyjls", _pyjls), ("pyqtgraph", _pyqtgraph)):
+            figures = apart(measure, folder / f"{name}-{count}", count)
+            print(f"{count:.0e} {name}:", ", ".join(f"{k} {v:.3g}" for k, v in figures.items()))
+
+
+def _ranges(count, cases=200):
+    """Starts and ends in samples, of every width from a thousand up."""
+    chance = random.Random(0)
+    widths = [int(1000 * (count / 1000) ** chance.random()) for _ in range(cases)]
+    return [(start := chance.randrange(count - width), start + width) for width in widths]
+
+
+def _ours(path, count):
+    def write():
+        with SessionWriter.create(path) as writer:
+            run_id = writer.begin_run(INFO)
+            for first in range(0, count, BLOCK):
+                times = np.arange(first, first + BLOCK) / RATE_HZ
+                writer.add_samples(run_id, Samples.of(times, CURRENT, VOLTAGE))
+
+    def first_plot():
+        with open_session(path) as session:
+            session.runs[0].trace.envelope(0, count / RATE_HZ, BINS)
+
+    def frame(start_s, end_s):
+        made.trace_view.scene.look_at(start_s, end_s)
+        made.trace_view.canvas.repaint()
+
+    figures = {
+        "write MS/s": count / seconds(write) / 1e6,
+        "open ms": median_ms(first_plot, [()] * 9),
+    }
+    ranges = [(start / RATE_HZ, end / RATE_HZ) for start, end in _ranges(count)]
+    with open_session(path) as session:
+        figures["range ms"] = median_ms(session.runs[0].trace.stats, ranges)
+    made = window()
+    made.document.open(path)
+    spin(lambda: made.document.is_settled)
+    frames = sorted(1e3 * seconds(frame, *each) for each in ranges)
+    made.quit()
+    return figures | {"frame ms": frames[100], "frame p95 ms": frames[190], "peak MB": memory_mb()}
+
+
+def _pyjls(path, count):
+    import pyjls
+
+    def write():
+        with pyjls.Writer(str(path)) as writer:
+            writer.source_def(1, "meter")
+            for signal, unit in ((1, "A"), (2, "V")):
+                writer.signal_def(signal, 1, sample_rate=RATE_HZ, name=unit, units=unit)
+            for first in range(0, count, BLOCK):
+                writer.fsr_f32(1, first, CURRENT)
+                writer.fsr_f32(2, first, VOLTAGE)
+
+    def first_plot():
+        with pyjls.Reader(str(path)) as reader:
+            reader.fsr_statistics(1, 0, count // BINS, BINS)
+
+    def stats(start, end):
+        return [reader.fsr_statistics(signal, start, end - start, 1) for signal in (1, 2)]
+
+    figures = {
+        "write MS/s": count / seconds(write) / 1e6,
+        "open ms": median_ms(first_plot, [()] * 9),
+    }
+    with pyjls.Reader(str(path)) as reader:
+        return figures | {"range ms": median_ms(stats, _ranges(count)), "peak MB": memory_mb()}
+
+
+def _pyqtgraph(path, count):
+    import pyqtgraph
+
+    def frame(start, end):
+        plot.setXRange(start, end, padding=0)
+        plot.viewport().repaint()
+
+    plot = pyqtgraph.plot()
+    plot.resize(1000, 450)
+    plot.setDownsampling(auto=True, mode="peak")
+    plot.setClipToView(True)
+    plot.plot(np.tile(CURRENT, count // BLOCK), skipFiniteCheck=True)
+    pyqtgraph.mkQApp().processEvents()
+    frames = sorted(1e3 * seconds(frame, *each) for each in _ranges(count, 40))
+    return {"frame ms": frames[20], "frame p95 ms": frames[38], "peak MB": memory_mb()}
+
+
+def importing(folder):
+    with (folder / "log.csv").open("w") as file:
+        file.write("Timestamp(ms),Current(uA)\n")
+        cells = [f"{value * 1e6:.3f}" for value in CURRENT]
+        file.writelines(f"{row / 100:.2f},{cells[row % BLOCK]}\n" for row in range(10**7))
+    for name, measure in (("CipherWatt", _import), ("pandas.read_csv alone", _read_csv)):
+        print("{}: {:.1f} s, {:.0f} MB".format(name, *apart(measure, folder / "log.csv")))
+
+
+def _import(path):
+    from cipherwatt import import_log
+
+    return seconds(import_log, path, path.with_suffix(".h5"), {"voltage_v": 3.3}), memory_mb()
+
+
+def _read_csv(path):
+    import pandas
+
+    return seconds(pandas.read_csv, path), memory_mb()
+
+
+def kills(folder):
+    chance = random.Random(0)
+    lost = [kill_once(folder / f"{index}.h5", chance.uniform(0, 1.5)) for index in range(200)]
+    print(f"{len(lost)} kills, every file readable, at most {max(lost):.2f} s lost")

@@ -1,0 +1,69 @@
+"""Remakes the example session, the manual's screenshot and its wiring pictures. Needs a screen."""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+from PySide6.QtWidgets import QApplication
+
+import cipherwatt
+from cipherwatt.gui.window import Window
+from cipherwatt.plugin import Catalog, Value, data_folder
+from cipherwatt.report import wiring
+
+IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+EXAMPLE = data_folder("resources") / "example.h5"
+_SETUPS: tuple[dict[str, Value], ...] = (
+    {"suite": "ECDHE-RSA-AES128-GCM-SHA256", "key": "rsa3072"},
+    {"key": "secp256r1"},
+    {"key": "secp256r1", "clock_mhz": 240},
+    {"key": "secp256r1", "resumption": True},
+)
+
+
+def record_example() -> None:
+    """Record the session behind File, Open the example."""
+    EXAMPLE.unlink(missing_ok=True)
+    for setup in _SETUPS:
+        cipherwatt.run(EXAMPLE, 10, append=True, rig=None, job=None, **setup)
+
+
+def take_screenshot() -> None:
+    """Show one transaction of the example against a pinned run."""
+    app, window = QApplication([]), Window()
+
+    def settle() -> None:
+        for _ in range(100):
+            app.processEvents()
+            time.sleep(0.01)
+
+    window.resize(1366, 768)
+    window.show()
+    window.files.open(EXAMPLE)
+    settle()
+    first, second, *_ = window.document.runs
+    window.document.pin(first.id)
+    window.document.show(second.id)
+    window.trace_view.scene.look_at(
+        second.transactions[2].start_s - 0.06, second.transactions[3].end_s + 0.06
+    )
+    window.trace_view.redraw()
+    settle()
+    window.grab().save(str(IMAGES / "window.png"))
+    window.quit()
+
+
+def draw_wiring() -> None:
+    """Write the pictures that Bench, Wiring shows."""
+    board, bridge = map(Catalog.load().profile, ("esp32c3", "bridge-uno"))
+    for sensor in ("ina219", "ads1115"):
+        (IMAGES / f"wiring-{sensor}.svg").write_text(wiring.picture(board, sensor, bridge), "utf-8")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["CIPHERWATT_HOME"] = home
+        record_example()
+        take_screenshot()
+        draw_wiring()
