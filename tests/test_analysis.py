@@ -7,7 +7,13 @@ import pytest
 
 from cipherwatt.analysis import statistics
 from cipherwatt.analysis.bursts import detect
-from cipherwatt.analysis.comparison import battery_life_s, best_trade_offs, difference, recommend
+from cipherwatt.analysis.comparison import (
+    Difference,
+    battery_life_s,
+    best_trade_offs,
+    difference,
+    recommend,
+)
 from cipherwatt.analysis.labels import run_labels
 from cipherwatt.analysis.results import analyse
 from cipherwatt.model.events import Counters
@@ -113,6 +119,18 @@ def test_intervals_cover_the_truth_and_like_runs_are_seldom_called_different(rho
     changes = map(statistics.change_interval, runs[::2], runs[1::2])
     assert 0.92 <= covered <= 0.98
     assert np.mean([not each.low <= 0 <= each.high for each in changes]) <= 0.07
+
+
+@pytest.mark.parametrize(
+    ("figures", "text"),
+    [
+        ((0.2, 0.15, 0.25), "+20 % (+15 to +25 %)"),
+        ((-0.606, -0.607, -0.6056), "−60.6 % (−60.7 to −60.6 %)"),
+        ((-0.9952, -0.997, -0.994), "−99.5 % (−99.7 to −99.4 %)"),
+    ],
+)
+def test_a_difference_shows_enough_digits(figures, text):
+    assert str(Difference(figures[0], statistics.Interval(*figures[1:]))) == text
 
 
 def test_a_difference_has_its_interval_and_origins_are_never_mixed():

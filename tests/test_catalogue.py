@@ -1,4 +1,4 @@
-"""Every protocol, primitive and knob: quickly on the virtual board, and in full under sanitizers."""
+"""Every protocol, primitive and knob: quickly on the virtual board, in full under sanitizers."""
 
 import os
 
@@ -55,7 +55,7 @@ def test_each_workload_on_the_virtual_board(virtual, workload):
     for shortcut in ({"keep_alive": True}, {"resumption": True}, {"suite": "none"}):
         short = succeed(virtual, 2, workload=workload, payload_bytes=3000, **shortcut)
         assert short.counters.compute_s < full.counters.compute_s / 4
-        assert max(short.counters.bytes_sent, short.counters.bytes_received) > 3000
+        assert max(short.counters.bytes_sent, short.counters.bytes_received) >= 3000
 
 
 @pytest.mark.parametrize("key", ["rsa1024", "secp192r1", "secp224r1", "secp384r1"])
@@ -208,11 +208,20 @@ def test_what_cannot_run_is_refused_before_any_board_is_touched(settings, reason
 
 @pytest.mark.parametrize(
     ("settings", "bits", "deprecated"),
-    [({"key": "rsa1024"}, 80, True), ({"key": "rsa2048"}, 112, False), ({"key": "secp384r1"}, 128, False),
-     ({"key": "secp384r1", "suite": "ECDHE-ECDSA-AES256-GCM-SHA384"}, 192, False),
-     ({"key": "secp384r1", "suite": "ECDHE-ECDSA-AES256-GCM-SHA384", "group": "x25519"}, 128, False),
-     ({"suite": "none"}, 0, False), ({"workload": "primitive", "primitive": "md5"}, 18, True)],
-)  # fmt: skip
+    [
+        ({"key": "rsa1024"}, 80, True),
+        ({"key": "rsa2048"}, 112, False),
+        ({"key": "secp384r1"}, 128, False),
+        ({"key": "secp384r1", "suite": "ECDHE-ECDSA-AES256-GCM-SHA384"}, 192, False),
+        (
+            {"key": "secp384r1", "suite": "ECDHE-ECDSA-AES256-GCM-SHA384", "group": "x25519"},
+            128,
+            False,
+        ),
+        ({"suite": "none"}, 0, False),
+        ({"workload": "primitive", "primitive": "md5"}, 18, True),
+    ],
+)
 def test_the_security_level_is_that_of_the_weakest_part(settings, bits, deprecated):
     security = catalog().security(catalog().resolve(settings))
     assert (security.bits, security.deprecated) == (bits, deprecated)

@@ -165,7 +165,10 @@ def test_a_copied_command_keeps_text_as_text_and_secrets_out():
 
 
 def test_commands_do_not_load_qt():
-    code = "import sys; from cipherwatt.cli.main import main; main(['--help']); main(['boards']); sys.exit('PySide6' in sys.modules)"
+    code = (
+        "import sys; from cipherwatt.cli.main import main; main(['--help']); main(['boards']); "
+        "sys.exit('PySide6' in sys.modules)"
+    )
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode
         == 0

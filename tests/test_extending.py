@@ -1,4 +1,4 @@
-"""Plugins and profiles from the user's folder, and boards whose firmware other tools build or write."""
+"""Plugins and profiles from the user's folder, and boards that other tools flash."""
 
 import sys
 import threading

@@ -113,14 +113,30 @@ def flawed(**flaws):
 
 MISTAKES = {
     "no sensor": (lambda v: v.bridge.chips.clear(), "No sensor answers at 0x40", "SDA and SCL"),
-    "other address": (lambda v: v.bridge.chips.pop(0x40), "No sensor answers", "an INA226 at 0x41, an ADS1115 at 0x48"),
-    "wrong sensor": (lambda v: v.bridge.chips.update({0x40: v.bridge.chips[0x41]}), "is an INA226, not an INA219", "Choose that meter"),
+    "other address": (
+        lambda v: v.bridge.chips.pop(0x40),
+        "No sensor answers",
+        "an INA226 at 0x41, an ADS1115 at 0x48",
+    ),
+    "wrong sensor": (
+        lambda v: v.bridge.chips.update({0x40: v.bridge.chips[0x41]}),
+        "is an INA226, not an INA219",
+        "Choose that meter",
+    ),
     "reversed": (flawed(gain_error=-2), "shunt is reversed", "Swap"),
-    "clipping": (lambda v: setattr(v.bridge.chips[0x40], "shunt_ohm", 2.2), "clipped", "wider range"),
+    "clipping": (
+        lambda v: setattr(v.bridge.chips[0x40], "shunt_ohm", 2.2),
+        "clipped",
+        "wider range",
+    ),
     "bypassed": (flawed(gain_error=-1), "seems to draw only", "around the shunt"),
     "no marker": (lambda v: setattr(v, "marker_wired", False), "No pulse arrived", "marker pin"),
-    "sag": (lambda v: setattr(v, "model", replace(v.model, supply_ohm=12)), "sags to 4.4", "shorter cable"),
-}  # fmt: skip
+    "sag": (
+        lambda v: setattr(v, "model", replace(v.model, supply_ohm=12)),
+        "sags to 4.4",
+        "shorter cable",
+    ),
+}
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)

@@ -127,7 +127,7 @@ def server(tmp_path):
 def test_ssh_checks_the_host_key(server):
     running, connection = server
     with running("first"), bench_on(**connection) as bench:
-        with pytest.raises(InputError, match="host key of 127.0.0.1 is unknown"):
+        with pytest.raises(InputError, match=r"host key of 127.0.0.1 is unknown"):
             outcomes(bench, job=Job(), board="raspberry-pi", **HASH)
         succeed(bench, board="raspberry-pi", **HASH)
         bench.close()

@@ -117,7 +117,10 @@ def test_energy_of_a_known_waveform_is_within_one_percent(on_model, sensor):
 def test_short_pulses_and_a_wrong_clock_leave_the_energy_right(on_model, sensor, clock_error):
     steps = [(0.0002, 0.35), (0.00413, 0.04)]
     _, trace = record(on_model(sensor, repeating(*steps), Flaws(clock_error=clock_error))[0], 12)
-    assert trace.stats().mean_power_w == pytest.approx(true_power_w(steps), rel=0.02)
+    mean_a = sum(s * a for s, a in steps) / sum(s for s, _ in steps)
+    assert trace.stats().mean_current_a == pytest.approx(mean_a, rel=0.01)
+    # The supply is read too seldom to show its sag under so short a pulse, which is worth 0.8 %.
+    assert trace.stats().mean_power_w == pytest.approx(true_power_w(steps), rel=0.015)
 
 
 def test_a_meter_with_blind_time_says_so(on_model):
@@ -308,7 +311,8 @@ def test_a_sketch_that_prints_text():
         while not done.wait(0.02):
             os.write(
                 ours,
-                b"Bus Voltage:   4.98 V\r\nShunt Voltage: 8.12 mV\r\nLoad Voltage:  4.99 V\r\nCurrent:       81.20 mA\r\nPower:         404.00 mW\r\n\r\n",
+                b"Bus Voltage:   4.98 V\r\nShunt Voltage: 8.12 mV\r\nLoad Voltage:  4.99 V\r\n"
+                b"Current:       81.20 mA\r\nPower:         404.00 mW\r\n\r\n",
             )
 
     threading.Thread(target=sketch, daemon=True).start()

@@ -91,10 +91,13 @@ def test_avr_bridge_records_a_known_waveform_for_a_minute(tmp_path):
         avr.avr.bridge_marker((tick - 1) % 50 >= 30)
         return avr.receive(received, 25e-6) + avr.run(tick / 100)
 
-    with behind_a_line(step) as url, Bench(catalog(), Rig({}, "ina219", {"port": url})) as bench:
-        with recording(tmp_path / "s.h5") as writer:
-            run = writer.run(monitor(bench, writer, Job(), duration_s=60.5))
-            result, stats, times = analyse(run), run.trace.stats(0, 60), run.trace.read().time_s
+    with (
+        behind_a_line(step) as url,
+        Bench(catalog(), Rig({}, "ina219", {"port": url})) as bench,
+        recording(tmp_path / "s.h5") as writer,
+    ):
+        run = writer.run(monitor(bench, writer, Job(), duration_s=60.5))
+        result, stats, times = analyse(run), run.trace.stats(0, 60), run.trace.read().time_s
     assert (run.info.origin, run.info.warnings, stats.flags) == ("measured", (), 0)
     assert stats.samples > 60 * 1500
     assert np.diff(times).max() < 0.003
@@ -106,6 +109,7 @@ def test_avr_bridge_records_a_known_waveform_for_a_minute(tmp_path):
 def test_the_bridge_is_flashed_through_optiboot(tmp_path):
     # Debian's ready-made image runs past the end of the flash, so this one starts lower.
     flags = ["-Os", "-mmcu=atmega328p", "-DF_CPU=16000000L", "-DLED_START_FLASHES=3"]
+    flags += ["-DBAUD_RATE=115200"]
     flags += ["-nostartfiles", "-Wl,--section-start=.text=0x7c00", "-o", tmp_path / "boot"]
     subprocess.run(["avr-gcc", *flags, OPTIBOOT], check=True)
     subprocess.run(["avr-objcopy", "-j", ".text", "-O", "binary", tmp_path / "boot"], check=True)

@@ -35,9 +35,10 @@ def assert_same_figures(trace, samples, seed):
     starts = [*generator.uniform(-1, direct.end_s + 1, 60), *generator.choice(samples.time_s, 20)]
     ranges = [(start, start + 10 ** generator.uniform(-4, 3)) for start in starts]
     for span in [*ranges, (-np.inf, np.inf), tuple(samples.time_s[[0, 1]]), (2.0, 1.0)]:
-        assert dataclasses.astuple(trace.stats(*span)) == pytest.approx(
-            dataclasses.astuple(direct.stats(*span)), rel=1e-9
+        ours, truth = (
+            np.array(dataclasses.astuple(t.stats(*span)), float) for t in (trace, direct)
         )
+        np.testing.assert_allclose(ours, truth, rtol=1e-9)
         assert np.array_equal(trace.read(*span).time_s, direct.read(*span).time_s)
 
 
@@ -220,13 +221,29 @@ def replace_current(make):
 TAMPERINGS = {
     "newer": (lambda f: f.attrs.modify("format_version", 2), "Upgrade CipherWatt"),
     "foreign": (lambda f: f.attrs.__delitem__("format"), "no CipherWatt session"),
-    "external link": (replace_current(lambda g: g.update(current_a=h5py.ExternalLink("other.h5", "runs/0001/current_a"))), "is a link"),
-    "soft link": (replace_current(lambda g: g.update(current_a=h5py.SoftLink("/runs/0001/voltage_v"))), "is a link"),
-    "external data": (replace_current(lambda g: g.create_dataset("current_a", (9,), "f4", external=[("other.h5", 0, 36)])), "another file"),
-    "huge": (lambda f: f["runs/0001/transactions"].resize((10**12,)), "more rows than the file holds"),
+    "external link": (
+        replace_current(
+            lambda g: g.update(current_a=h5py.ExternalLink("other.h5", "runs/0001/current_a"))
+        ),
+        "is a link",
+    ),
+    "soft link": (
+        replace_current(lambda g: g.update(current_a=h5py.SoftLink("/runs/0001/voltage_v"))),
+        "is a link",
+    ),
+    "external data": (
+        replace_current(
+            lambda g: g.create_dataset("current_a", (9,), "f4", external=[("other.h5", 0, 36)])
+        ),
+        "another file",
+    ),
+    "huge": (
+        lambda f: f["runs/0001/transactions"].resize((10**12,)),
+        "more rows than the file holds",
+    ),
     "short column": (lambda f: f["runs/0001/flags"].resize((5,)), "differ in length"),
     "no info": (lambda f: f["runs/0001"].__delitem__("info"), "info is missing"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("kind", TAMPERINGS)

@@ -18,7 +18,10 @@ from support.benches import COMMAND, catalog, cli, cli_json, until
 from support.sessions import save
 from support.synthetic import make_run
 
-QUICK = 'count = 4\ngap_s = 0.01\n[settings]\nworkload = "primitive"\nloop_s = 0.01\nprimitive = ["md5", "sha3-256"]\nclock_mhz = [80, 240]\n'
+QUICK = (
+    'count = 4\ngap_s = 0.01\n[settings]\nworkload = "primitive"\nloop_s = 0.01\n'
+    'primitive = ["md5", "sha3-256"]\nclock_mhz = [80, 240]\n'
+)
 
 
 def plan_file(tmp_path, text, encoding="utf-8"):
@@ -27,7 +30,10 @@ def plan_file(tmp_path, text, encoding="utf-8"):
 
 
 def test_impossible_combinations_are_dropped_and_overrides_apply(tmp_path):
-    text = '[settings]\nsuite = ["ECDHE-RSA-AES128-GCM-SHA256", "ECDHE-ECDSA-AES128-GCM-SHA256"]\nkey = ["rsa2048", "secp256r1"]\n'
+    text = (
+        '[settings]\nsuite = ["ECDHE-RSA-AES128-GCM-SHA256", "ECDHE-ECDSA-AES128-GCM-SHA256"]\n'
+        'key = ["rsa2048", "secp256r1"]\n'
+    )
     text += '[[override]]\nwhen = { key = "rsa2048" }\nset = { bignum_accelerator = false }\n'
     found = load_plan(plan_file(tmp_path, text)).expand(catalog())
     assert [(each.key, each.options["bignum_accelerator"]) for each in found.setups] == [
@@ -42,7 +48,10 @@ def test_impossible_combinations_are_dropped_and_overrides_apply(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_plan_loads_as_editors_save_it(tmp_path, encoding):
-    text = 'title = “Café”\r\ncount = "7"\r\n[settings]\r\nclock_mhz = ["80", 160.0]\r\nkey = "SECP256R1"\r\n'
+    text = (
+        'title = “Café”\r\ncount = "7"\r\n[settings]\r\nclock_mhz = ["80", 160.0]\r\n'
+        'key = "SECP256R1"\r\n'
+    )
     plan = load_plan(plan_file(tmp_path, text, encoding))
     assert (plan.title, plan.count) == ("Café", 7)
     assert [(each.clock_mhz, each.key) for each in plan.expand(catalog()).setups] == [

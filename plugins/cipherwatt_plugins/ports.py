@@ -7,6 +7,7 @@ import socket
 import sys
 import time
 from pathlib import Path
+from typing import cast
 from urllib.parse import urlsplit
 
 import serial
@@ -15,7 +16,8 @@ from serial.urlhandler import protocol_socket
 
 from cipherwatt.plugin import DeviceError, InputError, Job
 
-Port = serial.SerialBase
+Port = serial.Serial
+"""Its twins for sockets have the same methods."""
 
 _CONNECT_TIMEOUT_S = 3.0
 _WRITE_TIMEOUT_S = 10.0
@@ -143,7 +145,7 @@ def _unopened(name: str) -> Port:
         raise InputError(f"'{name}' is not a port. Give a device name, or socket://HOST:PORT.")
     remote = _SocketPort()
     remote.port = name
-    return remote
+    return cast(Port, remote)
 
 
 def _explain(name: str, role: str, error: Exception) -> InputError | DeviceError:

@@ -23,7 +23,9 @@ _STRAY_PEAK = 0.25
 _MEANING: dict[Outlier, str] = {
     "gap": f"lost samples. A gap of up to {percent(MAX_LOST)} of a transaction is bridged at its "
     "mean power; a longer one leaves its energy unknown.",
-    "clipping": "clipped samples, so the energy reads low. Choose a wider range or a smaller shunt.",
+    "clipping": (
+        "clipped samples, so the energy reads low. Choose a wider range or a smaller shunt."
+    ),
     "supply jump": "a jump in the supply voltage. Check the cable and the supply.",
     "stray burst": "a stray burst of current. Check what else the board is doing.",
 }

@@ -27,7 +27,7 @@ _DAY_S = 86400
 
 @dataclass(frozen=True)
 class Difference:
-    """How a median changed, as a fraction. `doubt` says why there is no verdict, if there is none."""
+    """How a median changed, as a fraction. `doubt` says why there is no verdict, if so."""
 
     change: float | None
     interval: Interval | None = None
@@ -44,8 +44,12 @@ class Difference:
             return f"{shown}no verdict: {self.doubt}"
         if not self.is_clear:
             return "no clear difference"
-        low, high = (percent(each, True) for each in (self.interval.low, self.interval.high))
-        return f"{percent(self.change, True)} ({low} to {high})"
+        figures = (self.change, self.interval.low, self.interval.high)
+        for finer in range(3):
+            change, low, high = (percent(each, True, finer) for each in figures)
+            if low != high and change != percent(-1, True, finer):
+                break
+        return f"{change} ({low} to {high})".replace(" % to", " to")
 
 
 def leading_metric(results: Sequence[RunResult]) -> str:
@@ -134,9 +138,11 @@ def recommend(results: Sequence[RunResult], bits: int) -> list[str]:
         apart = [
             setting_label(name, value) if name != "origin" else str(value)
             for name, value in task.items()
-            if isinstance(value, str | int) and value != "" and any(t.get(name) != value for t in tasks)
+            if isinstance(value, str | int)
+            and value != ""
+            and any(t.get(name) != value for t in tasks)
             and value is not False
-        ]  # fmt: skip
+        ]
         sentence = _recommend(group, bits, metric)
         sentences.append(
             f"For {', '.join(apart)}: {sentence[0].lower()}{sentence[1:]}" if apart else sentence

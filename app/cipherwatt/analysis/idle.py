@@ -1,5 +1,6 @@
 """The idle level that "above idle" subtracts."""
 
+import itertools
 import statistics
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ def idle_levels(run: Run, known: dict[Span, Idle | None]) -> list[Idle | None]:
     """Return the idle level for each transaction. `known` keeps stretches between calls.
 
     A recorded run is idle at both ends of each take; between transactions its board reports. An
-    import or an excerpt has no such ends, so each transaction goes by the stretches on both sides of it.
+    import or an excerpt has no such ends, so each transaction goes by the stretches beside it.
     """
     trace, transactions = run.trace, run.transactions
     if len(trace) < 2 or not transactions:
@@ -94,7 +95,7 @@ def _level(trace: Trace, start_s: float, end_s: float, pieces: int) -> Idle | No
     if end_s <= start_s:
         return None
     edges = np.linspace(start_s, end_s, pieces + 1).tolist()
-    parts = [trace.stats(*span) for span in zip(edges, edges[1:], strict=False)]
+    parts = [trace.stats(*span) for span in itertools.pairwise(edges)]
     if sum(part.samples for part in parts) < _MIN_SAMPLES:
         return None
     means = [(part.mean_current_a, part.mean_power_w) for part in parts]

@@ -179,5 +179,5 @@ def _fallback(run: Run) -> str:
     names = [name for name in ("workload", "primitive", "scheme", "key") if name in values]
     if "primitive" in names or "scheme" in names:
         names = [name for name in names if name != "workload"]
-    names += ["clock_mhz"] if "clock_mhz" in values else []
-    return SEPARATOR.join(setting_label(name, values[name]) for name in names) or run_label(run)
+    shown = [*names, "clock_mhz"] if "clock_mhz" in values else names
+    return SEPARATOR.join(setting_label(name, values[name]) for name in shown) or run_label(run)

@@ -47,10 +47,10 @@ METRICS = {
 }
 
 
-def percent(fraction: float | None, signed: bool = False) -> str:
-    """Write 0.1234 as "12 %", and 0.01234 as "1.2 %"."""
+def percent(fraction: float | None, signed: bool = False, finer: int = 0) -> str:
+    """Write 0.1234 as "12 %", and 0.01234 as "1.2 %", or with `finer` more decimals."""
     if fraction is None or not math.isfinite(fraction):
         return MISSING
     value = 100 * fraction
     decimals = 0 if abs(value) >= 9.95 or value == 0 else 1 if abs(value) >= 0.095 else 2
-    return f"{value:{'+' if signed and value else ''},.{decimals}f} %".replace("-", "−")
+    return f"{value:{'+' if signed and value else ''},.{decimals + finer}f} %".replace("-", "−")

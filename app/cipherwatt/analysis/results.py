@@ -1,6 +1,7 @@
 """The figures of a run: per transaction, per phase and over all transactions."""
 
 import contextlib
+import itertools
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
@@ -206,7 +207,7 @@ def _phase_amount(phases: list[PhaseResult], name: str, time_s: float) -> float 
 def _duration_s(run: Run) -> float:
     takes = run.info.takes
     if len(run.trace):
-        pauses_s = sum(b.start_s - a.end_s for a, b in zip(takes, takes[1:], strict=False))
+        pauses_s = sum(b.start_s - a.end_s for a, b in itertools.pairwise(takes))
         return run.trace.end_s - run.trace.start_s - pauses_s
     if takes:
         return sum(take.end_s - take.start_s for take in takes)

@@ -156,8 +156,9 @@ def _effective_count(series: _Floats) -> int:
     if not (total := float(ranks @ ranks)):
         return count
     lag_one = float(ranks[1:] @ ranks[:-1]) / total
-    # The estimate is low by about (1 + 4 rho) / n, and ranks lose a little more.
-    rho = min(max(lag_one + (1 + 5 * lag_one) / count, 0.0), 0.98)
+    # The estimate is low by about (1 + 4 rho) / n, ranks lose a little more, and too low
+    # an estimate costs more coverage than too high a one gains.
+    rho = min(max(lag_one + (2 + 6 * lag_one) / count, 0.0), 0.98)
     lags = np.arange(1, min(count, 300))
     # Only the side of the median that a value falls on matters, hence the arcsine law.
     same_side = 2 / np.pi * np.arcsin(rho**lags)

@@ -77,12 +77,15 @@ def examine(bench: Bench, setup: Setup, job: Job, security: bool = False) -> Che
         if (acquisition := bench.acquisition(job)) is None:
             add(Finding("Meter", "warning", "There is none, so energy is unknown.", "Choose one."))
     transacted = False
-    with checkup.checking("Meter"), _listening(acquisition, readings, job):
-        with checkup.checking("Transaction"):
-            if ready:
-                _transact(bench, setup, job)
-                add(Finding("Transaction", "ok", "One transaction succeeded."))
-                transacted = True
+    with (
+        checkup.checking("Meter"),
+        _listening(acquisition, readings, job),
+        checkup.checking("Transaction"),
+    ):
+        if ready:
+            _transact(bench, setup, job)
+            add(Finding("Transaction", "ok", "One transaction succeeded."))
+            transacted = True
     if acquisition is not None and any(len(each.samples) for each in readings):
         checkup.meter = acquisition.info
         checkup.findings += judge(acquisition.info, readings, transacted)

@@ -61,7 +61,7 @@ class Plan:
 
     def products(self) -> list[Axes]:
         """Return the lists of values for each product. Refuses a plan that is too large."""
-        products = [{**self.settings, **own} for own in self.setups or [{}]]
+        products: list[Axes] = [{**self.settings, **own} for own in self.setups or [{}]]
         size = sum(math.prod(map(len, axes.values())) for axes in products)
         if size > MAX_SETUPS:
             raise InputError(
@@ -146,7 +146,7 @@ def _parse(content: Mapping[str, Any], name: str, path: str) -> Plan:
 
 
 def _tables(given: object, key: str) -> list[Mapping[str, Any]]:
-    tables = given if isinstance(given, list) else [given]
+    tables: list[Any] = given if isinstance(given, list) else [given]
     if not all(isinstance(table, dict) for table in tables):
         raise InputError(f"'{key}' must be a table. Start each with the line [[{key}]].")
     return tables

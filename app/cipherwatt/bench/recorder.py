@@ -76,9 +76,8 @@ class Recorder:
     ) -> Iterator[Timeline]:
         """Record one take. Whatever ends it early is stored as the run's status."""
         run = self.run
-        after_s = max(
-            run.trace.end_s, *(each.end_s for each in (*run.transactions[-1:], *run.info.takes)), 0
-        )
+        ends_s = [each.end_s for each in run.transactions[-1:]]
+        after_s = max(run.trace.end_s, *ends_s, *(each.end_s for each in run.info.takes), 0)
         started_utc = now_utc()
         timeline: Timeline = HostTimeline(after_s)
         try:

@@ -100,7 +100,7 @@ def print_summary(runs: Iterable[Run], as_json: bool, **more: object) -> None:
     if sys.stderr.isatty():
         print("\x1b[K", end="", file=sys.stderr, flush=True)  # What is left of the progress line.
     labels = run_labels([each.run for each in results])
-    rows = [
+    rows: list[tuple[str, ...]] = [
         ("Run", "Setup", "Origin", "OK", "Failed", "Time", "Energy", "±", "Mean current", "Rate")
     ]
     rows += [

@@ -74,7 +74,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except Exception as error:
         return _fail(
-            f"Something unexpected went wrong: {error!r}. Please report it, with {log_crash(error)}.",
+            f"Something unexpected went wrong: {error!r}. "
+            f"Please report it, with {log_crash(error)}.",
             words,
             1,
         )

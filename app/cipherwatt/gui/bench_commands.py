@@ -28,8 +28,13 @@ if TYPE_CHECKING:
     from cipherwatt.gui.window import Window
 
 _LOAD = Setting(
-    "load_ohm", "Known load (Ω)", 0.0, "0 finds the zero offset, and a resistor's value the gain.", minimum=0, maximum=1e6
-)  # fmt: skip
+    "load_ohm",
+    "Known load (Ω)",
+    0.0,
+    "0 finds the zero offset, and a resistor's value the gain.",
+    minimum=0,
+    maximum=1e6,
+)
 
 
 class BenchCommands(Part):
@@ -201,11 +206,24 @@ class BenchCommands(Part):
         """Flash a bridge, the bundled firmware, or the user's images."""
         real = [p for p in self.catalog.profiles.values() if p.usb_ids]
         settings = (
-            Setting("board", "Device", "bridge-uno", choices=tuple(Choice(p.name, p.title, p.description) for p in real)),
+            Setting(
+                "board",
+                "Device",
+                "bridge-uno",
+                choices=tuple(Choice(p.name, p.title, p.description) for p in real),
+            ),
             Setting("port", "Port", "", picker="port"),
-            Setting("images", "Your own build", "", "An ESP-IDF build folder, or OFFSET:FILE. Empty for ours.", picker="folder"),
-            Setting("backup", "Back up flash to", "", "A new file. Espressif chips only.", picker="file"),
-        )  # fmt: skip
+            Setting(
+                "images",
+                "Your own build",
+                "",
+                "An ESP-IDF build folder, or OFFSET:FILE. Empty for ours.",
+                picker="folder",
+            ),
+            Setting(
+                "backup", "Back up flash to", "", "A new file. Espressif chips only.", picker="file"
+            ),
+        )
 
         def write(values: Values) -> None:
             images, backup = [str(values["images"])] * bool(values["images"]), str(values["backup"])
@@ -239,5 +257,8 @@ class BenchCommands(Part):
         def begin(values: Values) -> None:
             self.start("Calibrating", lambda job: work(job, float(values["load_ohm"])), take)
 
-        text = "Disconnect the board. Calibrate once with nothing in its place, then once with a precise resistor."
+        text = (
+            "Disconnect the board. "
+            "Calibrate once with nothing in its place, then once with a precise resistor."
+        )
         ask_values(self.window, "Calibrate", [_LOAD], begin, above=[label(text, wrap=True)])

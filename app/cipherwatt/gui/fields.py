@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
-from PySide6.QtGui import QStandardItemModel
+from PySide6.QtGui import QKeyEvent, QStandardItemModel
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -121,7 +121,7 @@ class Field(QWidget):
         line.editingFinished.connect(lambda: self.edited.emit(box.currentText().strip()))
         box.activated.connect(lambda: self.edited.emit(box.currentText().strip()))
         timer = QTimer(self, interval=_PORTS_EVERY_MS)
-        timer.timeout.connect(lambda: self.isVisible() and self._list_ports(box))
+        timer.timeout.connect(lambda: self._list_ports(box) if self.isVisible() else None)
         timer.start()
         self._list_ports(box)
 
@@ -218,9 +218,8 @@ class _TickMenu(QMenu):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
     def event(self, event: QEvent) -> bool:
-        is_space = (
-            event.type() == QEvent.Type.KeyPress and event.key() == Qt.Key.Key_Space
-        )
+        key = event.key() if isinstance(event, QKeyEvent) else None
+        is_space = event.type() == QEvent.Type.KeyPress and key == Qt.Key.Key_Space
         if (is_space or event.type() == QEvent.Type.MouseButtonRelease) and (
             action := self.activeAction()
         ):

@@ -102,11 +102,16 @@ class FileCommands(Part):
 
     def offer_unsaved(self) -> None:
         """Tell of a session that an earlier start left without a name, or of a broken plugin."""
+
+        def discard() -> None:
+            unsaved.discard(left[0])
+            self.offer_unsaved()
+
         if left := unsaved.left_behind():
             self.notice.tell(
                 f"The session of {left[0].stem[:16].replace('.', ':')} was never saved.",
                 Open_it=lambda: self.open(left[0]),
-                Discard=lambda: (unsaved.discard(left[0]), self.offer_unsaved()),
+                Discard=discard,
             )
         elif problems := self.window.catalog.problems:
             self.notice.tell(
@@ -176,9 +181,23 @@ class FileCommands(Part):
         session, scene = self._session(), self.window.trace_view.scene
         no_range = "" if scene.range_s else "Select a range in the plot first."
         settings = (
-            Setting("kind", "As", "results", choices=tuple(Choice(n, title) for n, (title, _) in _EXPORTS.items())),
-            Setting("part", "Of", "all", choices=(Choice("all", "All runs not hidden"), Choice("run", "The run in the plot"), Choice("range", "The selected range", unavailable=no_range))),
-        )  # fmt: skip
+            Setting(
+                "kind",
+                "As",
+                "results",
+                choices=tuple(Choice(n, title) for n, (title, _) in _EXPORTS.items()),
+            ),
+            Setting(
+                "part",
+                "Of",
+                "all",
+                choices=(
+                    Choice("all", "All runs not hidden"),
+                    Choice("run", "The run in the plot"),
+                    Choice("range", "The selected range", unavailable=no_range),
+                ),
+            ),
+        )
 
         def where(values: Values) -> None:
             kind, (title, suffix) = str(values["kind"]), _EXPORTS[str(values["kind"])]

@@ -171,10 +171,7 @@ class Form(QWidget):
 
 def _has_long_choices(setting: Setting) -> bool:
     """Such a list gets a line of its own, below its label."""
-    return (
-        not setting.advanced
-        and 2 * sum(len(each.label) > 24 for each in setting.choices) > len(setting.choices) + 8
-    )
+    return not setting.advanced and sum(len(each.label) > 24 for each in setting.choices) > 4
 
 
 def _kind(setting: Setting) -> tuple[object, ...]:

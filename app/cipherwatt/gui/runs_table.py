@@ -144,7 +144,7 @@ class RunsTable(QTableView):
         header = self.horizontalHeader()
         header.setHighlightSections(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        for column, width in enumerate((96, 100, 56, 72, 76, 66, 88, 244), 1):
+        for column, width in enumerate((92, 76, 44, 68, 72, 62, 86, 244), 1):
             header.resizeSection(column, width)
         self.selectionModel().currentRowChanged.connect(self._chosen)
         document.changed.connect(self.refresh)

@@ -50,10 +50,18 @@ class SetupPanel(QFrame):
         self.run_button = button("Run", self.pressed.emit, "primary", "F5 runs, and Esc stops.")
         self.run_button.setMinimumHeight(36)
         body = column(
-            label("SETUP", "section"), self.setup_form, self._about, self._connection_title, self.connection_form,
-            label("METER", "section"), self.meter_form, label("AMOUNT", "section"), self.amount_form, None,
+            label("SETUP", "section"),
+            self.setup_form,
+            self._about,
+            self._connection_title,
+            self.connection_form,
+            label("METER", "section"),
+            self.meter_form,
+            label("AMOUNT", "section"),
+            self.amount_form,
+            None,
             margins=12,
-        )  # fmt: skip
+        )
         footer = frame(column(self._level, self.run_button, margins=12), "footer")
         self.setLayout(column(scrolled(body), footer, spacing=0))
         self.setProperty("role", "panel")
@@ -166,7 +174,7 @@ class SetupPanel(QFrame):
         self.meter_form.refresh()
 
     def _outlook(self) -> tuple[str, str, str, str]:
-        """Return a line on what Run would do, its look, the button's text, and the line's tooltip."""
+        """Return a line on what Run would do, its look, the button's text, and a tooltip."""
         try:
             setup = self.setup()
             if not self.is_sweep:

@@ -289,7 +289,10 @@ class Window(QMainWindow):
             self.notice.tell(str(error), "problem")
 
     def _crashed(self, error: BaseException) -> None:
-        text = f"Something unexpected went wrong: {error!r}\n\nYour session is safe. Please report it, with {log_crash(error)}."
+        text = (
+            f"Something unexpected went wrong: {error!r}\n\nYour session is safe. "
+            f"Please report it, with {log_crash(error)}."
+        )
         if not self.property("crashing"):  # One dialog is enough for an error that repeats.
             self.setProperty("crashing", True)
             ask(self, text, {}, "Close").finished.connect(

@@ -50,7 +50,7 @@ class Look:
         """Return the colour of a series."""
         return self.series[index % len(self.series)]
 
-    def style(self) -> dict[str, Any]:
+    def style(self) -> dict[Any, Any]:
         """Return matplotlib's parameters. Users' text is never taken as mathematics."""
         return {
             "text.parse_math": False, "svg.fonttype": "path", "svg.hashsalt": "cipherwatt",
@@ -176,11 +176,16 @@ def _boxes(chart: Chart) -> None:
     line, look = {"color": chart.look.muted}, chart.look
     drawn = chart.axes.boxplot(
         [each.values(chart.metric) for each in chart.results],
-        positions=range(len(chart.results)), orientation="horizontal", widths=0.6, patch_artist=True,
+        positions=range(len(chart.results)),
+        orientation="horizontal",
+        widths=0.6,
+        patch_artist=True,
         boxprops={"facecolor": look.colour(0), "edgecolor": look.colour(0)},
-        medianprops={"color": look.text}, whiskerprops=line, capprops=line,
+        medianprops={"color": look.text},
+        whiskerprops=line,
+        capprops=line,
         flierprops={"markeredgecolor": look.muted, "markersize": 4},
-    )  # fmt: skip
+    )
     chart.targets += zip(drawn["boxes"], chart.results, strict=True)
     chart.scale(chart.axes.xaxis, chart.metric, chart.medians)
     chart.rows()

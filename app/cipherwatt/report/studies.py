@@ -105,7 +105,11 @@ def _row(given: dict[str, str], about: dict[str, Any], results: Sequence[RunResu
     settings = about["operations"].get(operation)
     found = _find(results, wanted | settings) if settings else None
     return Row(
-        given["board"], what, metric, float(given["value"]) * scale, found and found.median(metric)
+        given["board"],
+        what,
+        metric,
+        float(given["value"]) * scale,
+        found.median(metric) if found else None,
     )
 
 

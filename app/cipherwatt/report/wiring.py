@@ -12,11 +12,17 @@ def _text(
     x: float, y: float, text: object, anchor: str = "middle", size: int = 13, colour: str = _INK
 ) -> str:
     weight = "bold" if size > 13 else "normal"
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}" font-size="{size}" font-weight="{weight}" fill="{colour}">{escape(str(text))}</text>'
+    return (
+        f'<text x="{x}" y="{y}" text-anchor="{anchor}" font-size="{size}" font-weight="{weight}" '
+        f'fill="{colour}">{escape(str(text))}</text>'
+    )
 
 
 def _box(x: int, y: int, width: int, height: int, title: str, title_y: int) -> str:
-    shape = f'<rect x="{x}" y="{y}" width="{width}" height="{height}" rx="8" fill="#eff1f4" stroke="#98a1ad"/>'
+    shape = (
+        f'<rect x="{x}" y="{y}" width="{width}" height="{height}" rx="8" fill="#eff1f4" '
+        'stroke="#98a1ad"/>'
+    )
     return shape + _text(x + width / 2, title_y, title[:24], size=14)
 
 
@@ -27,12 +33,15 @@ def _wire(points: str, colour: str) -> str:
 def advice(sensor: str, bridge: Profile) -> list[str]:
     """Return what the picture cannot show."""
     notes = [
-        "Cut only the 5 V wire of the board's USB cable, and put the shunt in it. The data lines and ground stay whole, and no other cable may power the board.",
-        "Plug the bridge into the same computer. The marker wire is optional, and makes timing exact.",
+        "Cut only the 5 V wire of the board's USB cable, and put the shunt in it. "
+        "The data lines and ground stay whole, and no other cable may power the board.",
+        "Plug the bridge into the same computer. "
+        "The marker wire is optional, and makes timing exact.",
     ]
     if sensor == "ADS1115":
         notes.append(
-            "No input of the ADS1115 may rise above its own supply, so it takes the cable's 5 V, before the shunt."
+            "No input of the ADS1115 may rise above its own supply, so it takes the cable's 5 V, "
+            "before the shunt."
         )
         if bridge.tables["wiring"].get("power") != "5V":
             notes.append(
@@ -46,18 +55,26 @@ def picture(board: Profile, sensor: str, bridge: Profile) -> str:
     pins, marker = bridge.tables["wiring"], board.tables.get("wiring", {}).get("marker")
     is_ads = sensor == "ADS1115"
     parts = [
-        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 400" font-family="DejaVu Sans, Arial, sans-serif">',
+        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 400" font-family="DejaVu Sans, '
+        'Arial, sans-serif">',
         '<rect width="760" height="400" rx="8" fill="#ffffff"/>',
-        _wire("140,45 580,45", _DATA), _text(360, 37, "USB data lines: leave whole", colour=_DATA),
-        _wire("140,75 580,75", _GROUND), _text(360, 67, "USB ground: leave whole", colour=_GROUND),
-        _wire("140,115 315,115 315,160", _POWER), _wire("580,115 405,115 405,160", _POWER),
+        _wire("140,45 580,45", _DATA),
+        _text(360, 37, "USB data lines: leave whole", colour=_DATA),
+        _wire("140,75 580,75", _GROUND),
+        _text(360, 67, "USB ground: leave whole", colour=_GROUND),
+        _wire("140,115 315,115 315,160", _POWER),
+        _wire("580,115 405,115 405,160", _POWER),
         _text(225, 107, "USB 5 V: cut here", colour=_POWER),
-        _box(20, 20, 120, 360, "Computer", 205), _box(580, 20, 160, 240, board.title, 150),
-        _box(255, 160, 210, 85, sensor, 207), _box(255, 290, 210, 90, bridge.title.removeprefix("Bridge: ").partition(" with")[0], 345),
-        _text(315, 178, "A0" if is_ads else "Vin+"), _text(405, 178, "A1" if is_ads else "Vin−" + ", VBS" * (sensor == "INA226")),
+        _box(20, 20, 120, 360, "Computer", 205),
+        _box(580, 20, 160, 240, board.title, 150),
+        _box(255, 160, 210, 85, sensor, 207),
+        _box(255, 290, 210, 90, bridge.title.removeprefix("Bridge: ").partition(" with")[0], 345),
+        _text(315, 178, "A0" if is_ads else "Vin+"),
+        _text(405, 178, "A1" if is_ads else "Vin−" + ", VBS" * (sensor == "INA226")),
         _text(588, 119, "5 V", "start"),
-        _wire("140,350 255,350", _GROUND), _text(197, 342, "its own USB", colour=_GROUND),
-    ]  # fmt: skip
+        _wire("140,350 255,350", _GROUND),
+        _text(197, 342, "its own USB", colour=_GROUND),
+    ]
     lines = [
         ("VCC", pins.get("power"), _POWER),
         ("GND", "GND", _GROUND),

@@ -92,7 +92,7 @@ def member(group: Any, path: str) -> Any:
 
 
 def dataset(group: Any, table: Table, most_bytes: int) -> Any:
-    """Return a table's dataset, if it has the right type and no more rows than the file can hold."""
+    """Return a table's dataset, if it has the right type and its rows can fit in the file."""
     found = member(group, table.name)
     is_table = isinstance(found, h5py.Dataset) and found.dtype == table.dtype and found.shape
     if not is_table or found.shape[1:] != table.width:

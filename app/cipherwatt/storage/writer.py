@@ -241,7 +241,7 @@ class SessionWriter(Session):
             self._changed.notify_all()
 
     def _write(self, file: Any, change: _Change) -> None:
-        """Rows go to stated places, so writing a change again after a failed commit does no harm."""
+        """Rows go to stated places, so a change can be written again after a failed commit."""
         run, before = change.run, self._stored.get(change.run.id)
         group = file.require_group(schema.run_path(run.id))
         if before is None or before.info is not run.info:

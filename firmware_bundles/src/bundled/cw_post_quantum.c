@@ -121,3 +121,23 @@ const CwPrimitive CW_POST_QUANTUM[] = {
     {"ml-dsa-verify", prepare_dsa, verify, WITH_PUBLIC},
     {NULL, NULL, NULL, 0},
 };
+
+enum { ALIGNMENT = 32 };
+
+/* The byte before the block says how far it lies from the start of its allocation. */
+void *cw_aligned_calloc(size_t size) {
+    uint8_t *start = cw_calloc(1, size + ALIGNMENT);
+    if (start == NULL) {
+        return NULL;
+    }
+    const size_t offset = ALIGNMENT - ((uintptr_t)start % ALIGNMENT);
+    start[offset - 1] = (uint8_t)offset;
+    return start + offset;
+}
+
+void cw_aligned_free(void *block) {
+    uint8_t *bytes = block;
+    if (bytes != NULL) {
+        cw_free(bytes - bytes[-1]);
+    }
+}

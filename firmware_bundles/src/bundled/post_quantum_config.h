@@ -4,16 +4,17 @@
 
 #include <stddef.h>
 
-void *cw_calloc(size_t count, size_t size);
-void cw_free(void *block);
+/* Both libraries declare their buffers as aligned to 32 bytes. */
+void *cw_aligned_calloc(size_t size);
+void cw_aligned_free(void *block);
 
 #define MLD_CONFIG_NAMESPACE_PREFIX mldsa
 #define MLD_CONFIG_MULTILEVEL_BUILD
 #define MLD_CONFIG_NO_RANDOMIZED_API
 #define MLD_CONFIG_SERIAL_FIPS202_ONLY
 #define MLD_CONFIG_CUSTOM_ALLOC_FREE
-#define MLD_CUSTOM_ALLOC(v, T, N) T *v = cw_calloc(N, sizeof(T)) /* NOLINT: it declares */
-#define MLD_CUSTOM_FREE(v, T, N) cw_free(v)
+#define MLD_CUSTOM_ALLOC(v, T, N) T *v = cw_aligned_calloc((N) * sizeof(T)) /* NOLINT: declares */
+#define MLD_CUSTOM_FREE(v, T, N) cw_aligned_free(v)
 
 #define MLK_CONFIG_NAMESPACE_PREFIX mlkem
 #define MLK_CONFIG_MULTILEVEL_BUILD

@@ -1,4 +1,4 @@
-"""Boards that CipherWatt flashes but does not drive: meter bridges, and chips for other firmware."""
+"""Boards that are flashed but not driven: meter bridges, and chips for other firmware."""
 
 from collections.abc import Sequence
 from pathlib import Path

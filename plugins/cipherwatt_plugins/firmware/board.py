@@ -131,7 +131,7 @@ class FirmwareBoard(Board):
         return [Finding("Firmware", "warning", "CipherWatt's firmware does not answer.", cure)]
 
     def release(self) -> None:
-        """Close the wire, with the radio off and the link at the rate that the next host expects."""
+        """Close the wire, with the radio off and at the rate that the next host expects."""
         link, self._link = self._link, None
         if link is not None:
             with suppress(CipherWattError):

@@ -1,4 +1,4 @@
-"""What a board with our firmware offers, from its bundle and the [firmware] table of its profile."""
+"""What a board with our firmware offers, from its bundle and its profile's [firmware] table."""
 
 from dataclasses import dataclass
 
@@ -102,11 +102,14 @@ class Firmware:
             settings.append(Setting("baud", "Baud rate", rates[-1], text, choices, advanced=True))
         settings += [
             Setting(
-                f"{name}_accelerator", f"{name.upper() if len(name) < 4 else name.title()} accelerator",
-                True, f"Use the chip's circuit for {_ACCELERATORS[name]}.", advanced=True,
+                f"{name}_accelerator",
+                f"{name.upper() if len(name) < 4 else name.title()} accelerator",
+                True,
+                f"Use the chip's circuit for {_ACCELERATORS[name]}.",
+                advanced=True,
             )
             for name in self.accelerators
-        ]  # fmt: skip
+        ]
         if "knobs" in self.features:
             settings += _KNOBS
         if self.secure_element:

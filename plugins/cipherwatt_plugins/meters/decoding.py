@@ -1,6 +1,8 @@
 """Turns a bus's batches into samples and edges, with every loss kept as a gap."""
 
 import math
+import statistics
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -31,7 +33,7 @@ class Scale:
 
 
 class Decoder:
-    """A record tells of the conversion that has just ended, so its sample starts at the last one."""
+    """A record tells of a conversion that has just ended, so its sample starts at the last."""
 
     def __init__(self, scale: Scale) -> None:
         self._scale = scale
@@ -42,9 +44,14 @@ class Decoder:
         self._broken = False
         self._voltage_v = math.nan
         self._faulty_since_us: int | None = None
+        self._counts = math.nan
+        self._repeated = False
+        self._row_us = 0
+        self._periods_us: deque[int] = deque(maxlen=32)
+        """From one change of the value to the next: how long this chip's conversions take."""
 
     def decode(self, batches: list[Batch]) -> Reading:
-        """Return what the batches hold. Raises `BusError` once the bus has been down for a second."""
+        """Return what the batches hold. Raises `BusError` once the bus is down for a second."""
         rows: list[tuple[int, float, float]] = []
         edges: list[Edge] = []
         warnings: list[str] = []
@@ -92,13 +99,30 @@ class Decoder:
         return stamp if self._now_us is None else self._now_us + (stamp - self._now_us) % WRAP_US
 
     def _sample(self, time_us: int, counts: float, rows: list[tuple[int, float, float]]) -> None:
-        start_us = self._start_us
+        start_us, changed = self._start_us, counts != self._counts
         if start_us is not None:
             if time_us <= start_us:
                 return
             missed = self._broken or time_us - start_us > self._scale.longest_us
+            if changed and not missed:
+                start_us = self._began_us(start_us, time_us)
+            self._row_us = start_us
             rows.append((start_us, math.nan if missed else counts, self._voltage_v))
         self._start_us, self._broken, self._faulty_since_us = time_us, False, None
+        self._counts, self._repeated = counts, not changed
+
+    def _began_us(self, last_us: int, time_us: int) -> int:
+        """Return when a conversion with a new value began.
+
+        The bridge sees a conversion end only if the value changes, so it stamps a repeat late.
+        Starting from that stamp would cut short every pulse that follows a steady current.
+        """
+        if not self._repeated:
+            self._periods_us.append(time_us - last_us)
+        elif self._periods_us:
+            began_us = time_us - statistics.median_low(self._periods_us)
+            return max(min(last_us, began_us), self._row_us + 1)
+        return last_us
 
     def _fault(self, time_us: int, status: int) -> None:
         self._broken = True

@@ -91,7 +91,8 @@ class LocalBus:
             raise
         except Exception as error:  # The USB libraries share no base class.
             raise DeviceError(
-                f"No {kind.upper()} can be opened ({error}). Check its cable, driver and permissions."
+                f"No {kind.upper()} can be opened ({error}). "
+                "Check its cable, driver and permissions."
             ) from error
         self._polled: list[Batch] = []
         self._polling: Iterator[Pause] = iter(())
@@ -136,7 +137,8 @@ class LocalBus:
             if code == errno.ETIMEDOUT or name.startswith("Low") or "Timeout" in name:
                 raise BusError(Status.STALLED, address) from error
             raise DeviceError(
-                f"The meter's {self.name} bus has failed ({error}). Check its cable, then run again."
+                f"The meter's {self.name} bus has failed ({error}). "
+                "Check its cable, then run again."
             ) from error
 
 

@@ -80,7 +80,7 @@ def identify(bus: Bus, address: int) -> str:
 
 
 class SensorMeter(Meter):
-    """Current comes from the shunt's voltage, so no calibration register can overflow or be lost."""
+    """Current comes from the shunt's voltage, so no calibration register can be lost."""
 
     default_address: ClassVar[int]
     _bus: Bus | None = None

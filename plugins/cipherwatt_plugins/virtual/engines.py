@@ -19,13 +19,13 @@ def bignum(cpu: Cpu, model: Model, job: int) -> float:
     second = int.from_bytes(cpu.memory(y, 4 * y_words), "little")
     if not power:
         cpu.store(z, (first * second).to_bytes(4 * (words + y_words), "little"))
-        return model.bignum_start_cycles + model.bignum_word_cycles * words * y_words
+        return float(model.bignum_start_cycles + model.bignum_word_cycles * words * y_words)
     if not (modulus := int.from_bytes(cpu.memory(m, 4 * words), "little")):
         raise Fault("a power modulo zero")
     cpu.store(z, pow(first, second, modulus).to_bytes(4 * words, "little"))
     # A Montgomery product multiplies every pair of words twice.
     products = _PRODUCTS_PER_EXPONENT_BIT * second.bit_length() * 2 * words * words
-    return model.bignum_start_cycles + model.bignum_word_cycles * products
+    return float(model.bignum_start_cycles + model.bignum_word_cycles * products)
 
 
 def aes(cpu: Cpu, model: Model, job: int) -> float:

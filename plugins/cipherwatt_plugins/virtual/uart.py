@@ -17,7 +17,9 @@ _PATIENCE_S = 10.0
 class Uart:
     """Transfers block the core, which idles meanwhile."""
 
-    def __init__(self, timeline: Timeline, send: Callable[[bytes], None], host_delay_s: float):
+    def __init__(
+        self, timeline: Timeline, send: Callable[[bytes], None], host_delay_s: float
+    ) -> None:
         self.inbox = bytearray()
         """What the host has really sent, and the board has yet to receive."""
         self.baud = 115200

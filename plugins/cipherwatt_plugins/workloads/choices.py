@@ -49,7 +49,7 @@ def key_choices(keys: Mapping[str, Key], refusal: Callable[[Key], str]) -> tuple
 def tls_settings(
     able: Capabilities, chosen: Values, *, mutual: bool, datagram: bool = False
 ) -> list[Setting]:
-    """Declare suite, key, group and their options. `mutual` is the default of the client's proof."""
+    """Declare suite, key, group and their options. `mutual` makes the client prove itself."""
     chosen_key = str(chosen.get("key", "")).strip().lower()
     kind = "RSA" if chosen_key in RSA_KEYS else "ECDSA"
     usual = f"ECDHE-{kind}-AES128-{'CCM8' if datagram and kind == 'ECDSA' else 'GCM-SHA256'}"

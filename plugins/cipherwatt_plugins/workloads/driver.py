@@ -20,7 +20,7 @@ from cipherwatt.plugin import (
 )
 from cipherwatt_plugins.firmware.board import FirmwareBoard
 from cipherwatt_plugins.firmware.frames import MAX_BODY
-from cipherwatt_plugins.firmware.link import BUSY_S, Given, Refused, Reply, explain
+from cipherwatt_plugins.firmware.link import ANSWER_S, BUSY_S, Given, Refused, Reply, explain
 from cipherwatt_plugins.workloads import network
 from cipherwatt_plugins.workloads.catalogue import suite_numbered
 from cipherwatt_plugins.workloads.stream import SocketStream, Stream, TransactionError, reason
@@ -44,6 +44,8 @@ class Driver:
         self.silence_s = BUSY_S
         self.report = self.link.reply
         """What the board said of the last transaction."""
+        self._longest_s = 0.0
+        self._is_noisy = False
         self._cleanup = ExitStack()
         self._listener: network.Listener | None = None
         self._port = 0
@@ -129,6 +131,8 @@ class Driver:
             error = f"{explain(self.report.error)} {error if code == 'tls' else ''}".strip()
         if self.report.damaged:
             return Outcome(start_s, end_s, error=_NOISE)
+        if not error:
+            self._longest_s = max(self._longest_s, end_s - start_s)
         return _outcome(self.report, Outcome(start_s, end_s, error=error), negotiated)
 
     def rehearse(self, talk: Talk = dict) -> Outcome:
@@ -150,8 +154,12 @@ class Driver:
         while not self.report.done and time.monotonic() < end_s:
             self.job.check()
             self.link.pump()
-        self.link.begin("X")
-        self.link.finish(self.job, 5.0 if self.report.damaged else 30.0)
+        self._is_noisy |= self.report.damaged
+        if self._is_noisy and self._longest_s:
+            # Noise can swallow a whole command, so silence need not mean work any more.
+            self.silence_s = min(self.silence_s, ANSWER_S + 10 * self._longest_s)
+        self.link.begin("X").damaged = self._is_noisy
+        self.link.finish(self.job, 30.0)
 
 
 def peer_settings(address: network.Address) -> dict[str, Given]:

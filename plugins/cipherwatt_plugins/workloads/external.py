@@ -169,7 +169,8 @@ class UrlWorkload(_ExternalWorkload):
                 dialled = network.dial(address, float(setup.options["timeout_s"]), job.check)
             except OSError as error:
                 raise TransactionError(
-                    f"{name} cannot be reached ({reason(error)}). Check the url, and for a firewall "
+                    f"{name} cannot be reached ({reason(error)}). "
+                    "Check the url, and for a firewall "
                     "or client isolation."
                 ) from error
             return SocketStream(dialled, connections.watch)
@@ -205,18 +206,26 @@ class DeviceMqttWorkload(_ExternalWorkload):
     def settings(self, capabilities: Capabilities, chosen: Values) -> tuple[Setting, ...]:
         usable = {name: key for name, key in KEYS.items() if key.tls13 and not key.deprecated}
         return (
-            Setting("listen", "Listen at", "", "This computer's ADDRESS:PORT on the device's network."),
+            Setting(
+                "listen", "Listen at", "", "This computer's ADDRESS:PORT on the device's network."
+            ),
             *_pins(Choice(PLAIN, "None (plain text)")),
             Setting(
-                "broker_key", "Broker's key", "secp256r1", "For a throwaway certificate.",
-                key_choices(usable, lambda key: ""), advanced=True,
+                "broker_key",
+                "Broker's key",
+                "secp256r1",
+                "For a throwaway certificate.",
+                key_choices(usable, lambda key: ""),
+                advanced=True,
             ),
             _file("certificate", "Broker's certificate", "In place of a throwaway one."),
             _file("private_key", "Broker's own key", "The file with that certificate's key."),
             _file("ca", "Device's CA", "Demand a client certificate that this one signed."),
-            replace(KEEP_ALIVE, help="The device stays connected, and each message is a transaction."),
+            replace(
+                KEEP_ALIVE, help="The device stays connected, and each message is a transaction."
+            ),
             _TIMEOUT,
-        )  # fmt: skip
+        )
 
     def transactions(
         self, board: Board, setup: Setup, job: Job

@@ -86,13 +86,14 @@ def board_settings(setup: Setup, config: TlsConfig | None) -> dict[str, Given]:
 class Peer:
     """The host's end. `converse` does one transaction's talking on a secured connection."""
 
-    def __init__(self, driver: Driver, setup: Setup, board_serves: bool, datagram: bool = False):
+    def __init__(
+        self, driver: Driver, setup: Setup, board_serves: bool, datagram: bool = False
+    ) -> None:
         self._driver, self._setup = driver, setup
         self._board_serves, self._datagram = board_serves, datagram
-        self._board_config, host_config = configs(driver, setup, board_serves, datagram) or (
-            None,
-            None,
-        )
+        self._board_config: TlsConfig | None
+        both = configs(driver, setup, board_serves, datagram)
+        self._board_config, host_config = both if both is not None else (None, None)
         self._endpoint = TlsEndpoint(host_config) if host_config else None
         self._keep_alive = bool(setup.options.get("keep_alive"))
         self._stream: Stream | None = None

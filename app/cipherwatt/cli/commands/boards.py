@@ -7,6 +7,7 @@ from dataclasses import asdict
 from cipherwatt.bench.catalog import Catalog
 from cipherwatt.bench.ports import usb_ports
 from cipherwatt.cli import common
+from cipherwatt.cli.terminal import print_table
 from cipherwatt.model.job import Job
 from cipherwatt.model.settings import Setting
 
@@ -47,10 +48,16 @@ def _describe(flag: str, settings: Iterable[Setting]) -> Iterable[str]:
 
 def _overview(catalog: Catalog, as_json: bool) -> None:
     boards = [
-        {"name": name, "title": each.title, "simulated": each.simulated, "clocks_mhz": each.clocks_mhz,
-         "workloads": catalog.capabilities[name].get("workloads", ()), "description": each.description}
+        {
+            "name": name,
+            "title": each.title,
+            "simulated": each.simulated,
+            "clocks_mhz": each.clocks_mhz,
+            "workloads": catalog.capabilities[name].get("workloads", ()),
+            "description": each.description,
+        }
         for name, each in catalog.profiles.items()
-    ]  # fmt: skip
+    ]
     meters = {name: meter.description for name, meter in catalog.meters.items()}
     ports, problems = usb_ports(), list(map(str, catalog.problems))
     if as_json:
@@ -74,4 +81,4 @@ def _overview(catalog: Catalog, as_json: bool) -> None:
     for title, rows in sections.items():
         if rows:
             print(title)
-            common.print_table([("", *row) for row in rows])
+            print_table([("", *row) for row in rows])

@@ -7,6 +7,7 @@ from cipherwatt.analysis.comparison import leading_metric
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.regression import check
 from cipherwatt.cli import common
+from cipherwatt.cli.terminal import print_table
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.job import Job
 from cipherwatt.model.settings import Setting
@@ -44,8 +45,6 @@ def run(args: argparse.Namespace, job: Job) -> int:
         )
     else:
         head = ("Setup", METRICS[metric].title + " (SIMULATED)" * simulated, "")
-        common.print_table(
-            [head, *((c.label, str(c.difference), c.outcome * gate) for c in checks)]
-        )
+        print_table([head, *((c.label, str(c.difference), c.outcome * gate) for c in checks)])
     outcomes = {each.outcome for each in checks if gate}
     return 1 if "regressed" in outcomes else 2 if "unknown" in outcomes else 0

@@ -7,6 +7,7 @@ from cipherwatt.bench.catalog import Catalog
 from cipherwatt.bench.doctor import examine
 from cipherwatt.bench.rig import Bench
 from cipherwatt.cli import common
+from cipherwatt.cli.terminal import print_table
 from cipherwatt.model.job import Job
 from cipherwatt.storage.files import real_path, replacing
 
@@ -39,7 +40,5 @@ def run(args: argparse.Namespace, job: Job) -> int:
             (each.level.upper(), each.check, f"{each.text} {each.cure}")
             for each in checkup.findings
         ]
-        common.print_table(
-            rows + [("", name, str(state)) for name, state in checkup.security.items()]
-        )
+        print_table(rows + [("", name, str(state)) for name, state in checkup.security.items()])
     return int(not checkup.healthy)

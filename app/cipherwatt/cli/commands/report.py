@@ -5,6 +5,7 @@ import argparse
 from cipherwatt.analysis.comparison import BATTERY, leading_metric, recommend
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.cli import common
+from cipherwatt.cli.terminal import print_table
 from cipherwatt.model.job import Job
 from cipherwatt.report.charts import KINDS
 from cipherwatt.report.page import write_chart, write_report
@@ -50,4 +51,4 @@ def run(args: argparse.Namespace, job: Job) -> None:
         common.print_json({"file": args.out, "recommendations": advice, "studies": studies})
     else:
         job.warn(f"Wrote {args.out}.")
-        common.print_table([[sentence] for sentence in advice])
+        print_table([[sentence] for sentence in advice])

@@ -44,7 +44,8 @@ def run(args: argparse.Namespace, job: Job) -> int:
         job.warn(f"Dropped: {reason}")
     rough_s = rough_duration_s(plan, len(expansion.setups))
     job.warn(
-        f"{len(expansion.setups)} setups, {plan.count} transactions each: roughly {duration(rough_s)}."
+        f"{len(expansion.setups)} setups, {plan.count} transactions each: roughly "
+        f"{duration(rough_s)}."
     )
     if args.list:
         if args.json:

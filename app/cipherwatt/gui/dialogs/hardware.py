@@ -56,7 +56,9 @@ def show_checkup(parent: QWidget, checkup: Checkup, save: Callable[[Path], objec
     grid = QGridLayout()
     grid.setColumnStretch(2, 1)
     grid.setHorizontalSpacing(12)
-    rows = [(_SIGNS[f.level], f.level, f.check, f"{f.text} {f.cure}") for f in checkup.findings]
+    rows: list[tuple[str, str, str, str]] = [
+        (_SIGNS[f.level], f.level, f.check, f"{f.text} {f.cure}") for f in checkup.findings
+    ]
     rows += [("", "", name, str(state)) for name, state in checkup.security.items()]
     for index, (sign, level, check, text) in enumerate(rows):
         for place, made in enumerate(
@@ -115,7 +117,8 @@ def choose_plan(
             found = plan.expand(catalog)
             rough = duration(rough_duration_s(plan, len(found.setups)))
             outlook.setText(
-                f"{plan.description}\n{len(found.setups)} setups, {plan.count} transactions each: roughly {rough}."
+                f"{plan.description}\n"
+                f"{len(found.setups)} setups, {plan.count} transactions each: roughly {rough}."
             )
         except InputError as error:
             outlook.setText(str(error))

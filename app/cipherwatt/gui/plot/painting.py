@@ -45,16 +45,15 @@ class Lane:
     def x(self, time_s: ArrayLike) -> NDArray[np.float64]:
         """Place times, kept near enough to the box for Qt to draw them."""
         share = (np.asarray(time_s, np.float64) - self.start_s) / (self.end_s - self.start_s)
-        return self.box.left() + self.box.width() * share.clip(-1, 2)
+        return np.asarray(self.box.left() + self.box.width() * share.clip(-1, 2))
 
     def y(self, values: ArrayLike) -> NDArray[np.float64]:
         """Place values."""
         levels = np.asarray(values, np.float64)
         if self.logarithmic:
             levels = np.log10(np.maximum(levels, 10**self.low))
-        return self.box.bottom() - self.box.height() * (
-            (levels - self.low) / (self.high - self.low)
-        ).clip(-1, 2)
+        share = (levels - self.low) / (self.high - self.low)
+        return np.asarray(self.box.bottom() - self.box.height() * share.clip(-1, 2))
 
     def span(self, start_s: float, end_s: float) -> QRectF:
         """Return the part of the box between two times."""

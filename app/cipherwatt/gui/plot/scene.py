@@ -90,7 +90,7 @@ class Scene:
         self.look_at(start_s, start_s + self.width_s)
 
     def in_view(self) -> tuple[int, tuple[Transaction, ...]]:
-        """Return the transactions that overlap the view and have ended, and the first one's index."""
+        """Return the first one's index, and the transactions in view that have ended."""
         every = self.run.transactions if self.run else ()
         first = bisect.bisect_right(every, self.start_s, key=lambda each: each.end_s)
         last = bisect.bisect_left(every, self.end_s, key=lambda each: each.start_s)

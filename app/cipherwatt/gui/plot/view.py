@@ -75,17 +75,54 @@ class TraceView(QWidget):
             return ToolButton(glyph, text * (glyph not in ("previous", "next")), action)
 
         return [
-            *(tool(q, "", title, f"Ctrl+{n}", f"Plot the {title.lower()}") for n, (q, (title, _)) in enumerate(QUANTITIES.items(), 1)),
+            *(
+                tool(q, "", title, f"Ctrl+{n}", f"Plot the {title.lower()}")
+                for n, (q, (title, _)) in enumerate(QUANTITIES.items(), 1)
+            ),
             tool("log", "", "Log scale", "Ctrl+L", "Show small and large currents together"),
             None,
-            tool("trigger", "trigger", "Trigger", "Ctrl+T", "Hold the view where the current rises past a level"),
+            tool(
+                "trigger",
+                "trigger",
+                "Trigger",
+                "Ctrl+T",
+                "Hold the view where the current rises past a level",
+            ),
             self._level,
-            tool("range", "range", "Range", "Ctrl+R", "Measure a stretch; Shift-drag draws one", self._toggle_range),
+            tool(
+                "range",
+                "range",
+                "Range",
+                "Ctrl+R",
+                "Measure a stretch; Shift-drag draws one",
+                self._toggle_range,
+            ),
             tool("fit", "fit", "Fit", "Ctrl+0", "Show the whole run", scene.fit),
-            tool("follow", "follow", "Follow", "Ctrl+End", "Scroll with the recording", self._toggle_following),
-            tool("previous", "previous", "Previous transaction", "Ctrl+[", "Previous transaction", lambda: scene.step(-1)),
-            tool("next", "next", "Next transaction", "Ctrl+]", "Next transaction", lambda: scene.step(1)),
-        ]  # fmt: skip
+            tool(
+                "follow",
+                "follow",
+                "Follow",
+                "Ctrl+End",
+                "Scroll with the recording",
+                self._toggle_following,
+            ),
+            tool(
+                "previous",
+                "previous",
+                "Previous transaction",
+                "Ctrl+[",
+                "Previous transaction",
+                lambda: scene.step(-1),
+            ),
+            tool(
+                "next",
+                "next",
+                "Next transaction",
+                "Ctrl+]",
+                "Next transaction",
+                lambda: scene.step(1),
+            ),
+        ]
 
     def replay(self) -> None:
         """Play the run from its start, at the speed at which it was recorded."""
@@ -200,9 +237,12 @@ class TraceView(QWidget):
             stats = RangeStats()
         texts = (
             si(max(end_s - start_s, 0.0), "s") if run else MISSING,
-            si(stats.mean_current_a, "A"), si(stats.max_current_a, "A"), si(stats.charge_c, "C"), si(stats.energy_j, "J"),
+            si(stats.mean_current_a, "A"),
+            si(stats.max_current_a, "A"),
+            si(stats.charge_c, "C"),
+            si(stats.energy_j, "J"),
             si(stats.samples / stats.covered_s if stats.covered_s else None, "Hz"),
-        )  # fmt: skip
+        )
         for figure, text in zip(self.figures.values(), texts, strict=True):
             figure.value.setText(text)
         parts = ["Selected range" if scene.range_s else "In view"]

@@ -36,7 +36,7 @@ def lessons() -> list[Lesson]:
 
 
 class LessonBar(QFrame):
-    """A strip above the plot. Texts may quote {time}, {energy} and the {change} from the first run."""
+    """A strip above the plot. Texts may quote {time}, {energy} and the {change} from run one."""
 
     def __init__(self, window: "Window") -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Presenter mode: two setups race on the whole screen, and the outcome is said in everyday units."""
+"""Presenter mode: two setups race on the whole screen, with the outcome in everyday units."""
 
 import time
 from typing import TYPE_CHECKING

@@ -102,7 +102,8 @@ def _import_log(path: Path, writer: SessionWriter, facts: Values, job: Job) -> l
             job.progress("Reading", block.done)
             if (total := total + len(block.lines)) > MAX_SAMPLES or len(runs) > _MAX_RUNS:
                 raise InputError(
-                    f"It is over the limit of {MAX_SAMPLES:,} samples or {_MAX_RUNS:,} runs. Split it."
+                    f"It is over the limit of {MAX_SAMPLES:,} samples or {_MAX_RUNS:,} runs. "
+                    "Split it."
                 )
             if not run_id:
                 run_id = writer.begin_run(_describe(path, number, block, facts, traits))

@@ -267,7 +267,9 @@ def find_layout(lines: list[str], facts: Values, file_name: str, traits: Traits)
         for i, row in enumerate(rows[: data[len(data) // 2]])
         if i not in data and sum(map(bool, row)) >= max(usual - 1, 2)
     ]
-    below = headers[0] if headers else -1
+    # One row of a header may be all numbers, as SmuView's channel groups are.
+    leading = [i for i in headers[1:] if i < data[:2][-1] and rows[i] != rows[headers[0]]]
+    below = max((*headers[:1], *leading), default=-1)
     first = next(i for i in data if i > below and (headers or len(rows[i]) == usual))
     for line in lines[:first]:
         if found := re.match(r"\W+Samplerate: ([\d.]+\d|\d) ?([kMG]?)Hz", line):

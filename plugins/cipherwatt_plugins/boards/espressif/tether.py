@@ -52,7 +52,7 @@ class StoppablePort:
 
     _OWN = ("_port", "_job", "_pending", "timeout", "on_network")
 
-    def __init__(self, port: serial.SerialBase, job: Job) -> None:
+    def __init__(self, port: serial.Serial, job: Job) -> None:
         self._port = port
         self._job = job
         self._pending = bytearray()

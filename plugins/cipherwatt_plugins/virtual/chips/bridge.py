@@ -27,9 +27,10 @@ class BridgeModel:
 
     def __init__(self, seed: int = 0, clock_start_us: int = 0) -> None:
         self.rail = Rail()
+        kinds: dict[int, type[Chip]] = {0x40: Ina219, 0x41: Ina226, 0x48: Ads1115, 0x49: Ads1115}
         self.chips: dict[int, Chip] = {
             address: model(self.rail, flaws=Flaws(seed=seed + address))
-            for address, model in {0x40: Ina219, 0x41: Ina226, 0x48: Ads1115, 0x49: Ads1115}.items()
+            for address, model in kinds.items()
         }
         self.stalled = False
         self._clock_start_us = clock_start_us
@@ -48,7 +49,7 @@ class BridgeModel:
         return self._polling is not None
 
     def feed(self, until_s: float, current_a: float, voltage_v: float = 5.0) -> None:
-        """Say that the board drew this current, at this voltage, from the last call to `until_s`."""
+        """Say what the board drew, and at what voltage, from the last call to `until_s`."""
         self.rail.extend(until_s, current_a, voltage_v)
         known_us = int(self.rail.end_s * 1e6)
         if self._polling is None:

@@ -52,7 +52,9 @@ def _string(data: bytes) -> tuple[bytes, bytes]:
 class Broker:
     """`route` turns what the client publishes into what is offered back to it."""
 
-    def __init__(self, stream: Stream, route: Callable[[Message], Message | None] = lambda m: m):
+    def __init__(
+        self, stream: Stream, route: Callable[[Message], Message | None] = lambda m: m
+    ) -> None:
         self.stream = stream
         self.published = 0
         self.published_s = 0.0

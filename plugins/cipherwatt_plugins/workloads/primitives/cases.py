@@ -76,7 +76,7 @@ def _cipher(ask: _Ask) -> Case:
     if mode in sealers:
         sealed = sealers[mode](secret).encrypt(iv, plain, None)
     else:
-        chaining = {"cbc": modes.CBC(iv), "ctr": modes.CTR(iv)}.get(mode, modes.ECB())
+        chaining: Any = {"cbc": modes.CBC(iv), "ctr": modes.CTR(iv)}.get(mode, modes.ECB())
         sealed = Cipher(algorithms.AES(secret), chaining).encryptor().update(plain)
     given, expected = (sealed, plain) if ask.primitive.action == "decrypt" else (plain, sealed)
     return Case({"secret": secret, "iv": iv, "message": given}, expected)

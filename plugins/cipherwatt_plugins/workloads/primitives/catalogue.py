@@ -78,16 +78,30 @@ _ACTIONS = {
 
 def _public_key() -> list[Primitive]:
     signing = ("keygen", "sign", "verify")
-    rows = (
+    rows: tuple[tuple[str, str, str, tuple[str, ...], Mapping[str, Key], str], ...] = (
         ("rsa-", "rsa", "RSA", (*signing, "encrypt", "decrypt"), RSA_KEYS, ""),
         ("ec-", "curve", "an elliptic curve", ("keygen",), GROUPS, ""),
         ("ecdsa-", "curve", "ECDSA", ("sign", "verify"), CURVES, ""),
         ("", "curve", "an elliptic curve", ("ecdh", "ecdhe"), GROUPS, ""),
-        ("micro-ecc-", "curve", "the micro-ecc library", (*signing, "ecdh"), _MICRO_ECC, "micro-ecc"),
+        (
+            "micro-ecc-",
+            "curve",
+            "the micro-ecc library",
+            (*signing, "ecdh"),
+            _MICRO_ECC,
+            "micro-ecc",
+        ),
         ("ed25519-", "ed25519", "Ed25519", signing, {}, "ed25519"),
-        ("ml-kem-", "ml-kem", "ML-KEM", ("keygen", "encapsulate", "decapsulate"), _ML_KEM, "post-quantum"),
+        (
+            "ml-kem-",
+            "ml-kem",
+            "ML-KEM",
+            ("keygen", "encapsulate", "decapsulate"),
+            _ML_KEM,
+            "post-quantum",
+        ),
         ("ml-dsa-", "ml-dsa", "ML-DSA", signing, _ML_DSA, "post-quantum"),
-    )  # fmt: skip
+    )
     return [
         Primitive(
             prefix + action,

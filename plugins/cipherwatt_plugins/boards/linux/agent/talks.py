@@ -23,7 +23,9 @@ class Carrier(Protocol):
 
 
 def _pem(label: str, der: bytes) -> bytes:
-    return f"-----BEGIN {label}-----\n{base64.encodebytes(der).decode()}-----END {label}-----\n".encode()
+    return (
+        f"-----BEGIN {label}-----\n{base64.encodebytes(der).decode()}-----END {label}-----\n"
+    ).encode()
 
 
 def _identify(context: ssl.SSLContext, chain: bytes, key: bytes) -> None:
