@@ -198,7 +198,7 @@ def test_each_bundled_plan_runs_with_nothing_plugged_in_and_gives_a_report(tmp_p
         verdicts = list(study["findings"].values())
         assert [each.partition(":")[0] for each in verdicts] == [
             "Holds",
-            "Holds",
+            "Does not hold",  # The datasheet's 68 mA / 240 MHz is more than its 44 mA / 160 MHz.
             "Holds",
             "Does not hold",
         ]

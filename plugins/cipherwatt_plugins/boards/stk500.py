@@ -61,6 +61,7 @@ def _ask(
     while len(answer) < size + 2 and time.monotonic() < end_s:
         job.check()
         answer += read_some(port, "bridge")
+    answer = answer[: size + 2]  # After the last answer the new firmware starts, and greets.
     if len(answer) != size + 2 or answer[:1] != _IN_SYNC or answer[-1:] != _OK:
         raise DeviceError("The boot loader stopped answering. Check the cable, and try again.")
     return answer[1:-1]

@@ -102,7 +102,9 @@ class SshWire:
         name, port = network.split(str(connection["host"]) or " ", 22)
         try:
             self._connect(name, port, connection, job)
-            self._channel = client.exec_command(f"python3 -I -c {shlex.quote(_LOADER)}")[1].channel
+            # Dropping the input's file would close it.
+            self._input = client.exec_command(f"python3 -I -c {shlex.quote(_LOADER)}")[0]
+            self._channel = self._input.channel
         except BaseException as error:
             client.close()
             if isinstance(error, OSError | EOFError | paramiko.SSHException):
