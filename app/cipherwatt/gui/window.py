@@ -36,7 +36,7 @@ from cipherwatt.storage import unsaved
 if TYPE_CHECKING:
     from cipherwatt.gui.compare_view import CompareView
 
-_TICK_MS = 50
+_TICK_MS = 66
 _REREAD_MS = 1000
 _TOOLS = (
     ("folder", "Open", "Open…"),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,10 +21,11 @@ _Align = Qt.AlignmentFlag
 _PHASES_FROM_PX = 24
 
 
-def phase_colour(name: str, waiting: bool) -> str:
-    """Return the colour of a phase, which is the same in every run."""
-    look = theme.current()
-    return look.disabled if waiting else look.series[phase_series(name)]
+@cache
+def _shade(colour: str, base: str) -> QColor:
+    """Return a fifth of a colour over the background. Blending at every frame is far slower."""
+    over, under = (bytes.fromhex(each[1:]) for each in (colour, base))
+    return QColor(*((a + 4 * b) // 5 for a, b in zip(over, under, strict=True)))
 
 
 def hairline(colour: str | QColor, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:
@@ -57,8 +59,11 @@ class Lane:
 
     def span(self, start_s: float, end_s: float) -> QRectF:
         """Return the part of the box between two times."""
-        left, right = self.x([start_s, end_s]).clip(self.box.left(), self.box.right()).tolist()
-        return QRectF(left, self.box.top(), right - left, self.box.height())
+        x, y, width, height = self.box.x(), self.box.y(), self.box.width(), self.box.height()
+        scale = width / (self.end_s - self.start_s)
+        left = min(max((start_s - self.start_s) * scale, 0.0), width)
+        right = min(max((end_s - self.start_s) * scale, 0.0), width)
+        return QRectF(x + left, y, right - left, height)
 
     def scale_to(self, envelopes: list[Envelope], from_zero: bool, room_px: int = 26) -> None:
         """Choose limits that hold the values, with room above for names."""
@@ -147,10 +152,10 @@ def paint_lane(
         )
     lane.logarithmic = scene.logarithmic and quantity != "voltage_v"
     lane.scale_to([each for each, _ in traces], from_zero=quantity != "voltage_v")
-    _paint_values(painter, lane, quantity)
-    painter.setClipRect(lane.box)
     for number, transaction in _spaced(lane, first, transactions):
         _paint_transaction(painter, lane, transaction, number if is_top else 0)
+    _paint_values(painter, lane, quantity)
+    painter.setClipRect(lane.box)
     for found, colour in traces:
         paint_trace(painter, lane, found, colour)
     if quantity == "current_a" and scene.trigger_a is not None:
@@ -184,7 +189,7 @@ def _paint_values(painter: QPainter, lane: Lane, quantity: Quantity) -> None:
     most = max(int(box.height() / 38), 2)
     ticks = (log_ticks if lane.logarithmic else linear_ticks)(lane.low, lane.high, most)
     for y, text in zip(lane.y(ticks).tolist(), tick_labels(ticks, unit), strict=True):
-        painter.setPen(hairline(look.grid))
+        painter.setPen(hairline(theme.tint(look.muted, 0.2)))
         painter.drawLine(QLineF(box.left(), y, box.right(), y))
         painter.setPen(QColor(look.muted))
         if y > box.top() + 22:
@@ -200,13 +205,13 @@ def _paint_transaction(
     look, whole = theme.current(), lane.span(transaction.start_s, transaction.end_s)
     has_phases = transaction.ok and bool(transaction.phases) and whole.width() >= _PHASES_FROM_PX
     if not has_phases:
-        painter.fillRect(whole, theme.tint(look.accent if transaction.ok else look.danger, 0.2))
+        painter.fillRect(whole, _shade(look.accent if transaction.ok else look.danger, look.base))
     metrics = painter.fontMetrics()
     for phase in transaction.phases if has_phases else ():
-        box, colour = lane.span(phase.start_s, phase.end_s), phase_colour(phase.name, phase.waiting)
-        if box.width() < 0.3:
+        if (box := lane.span(phase.start_s, phase.end_s)).width() < 0.3:
             continue
-        painter.fillRect(box, theme.tint(colour, 0.2))
+        colour = look.disabled if phase.waiting else look.series[phase_series(phase.name)]
+        painter.fillRect(box, _shade(colour, look.base))
         painter.fillRect(QRectF(box.left(), box.bottom() - 4, box.width(), 4), QColor(colour))
         painter.setPen(QColor(look.text))
         length = metrics.horizontalAdvance(phase.name) + 6
