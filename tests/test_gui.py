@@ -198,6 +198,9 @@ def test_the_presenter_races_two_runs_of_the_example(desk):
     assert {run.info.origin for run in desk.window.document.runs} == {"simulated"}
     desk.menu("Presenter mode")
     desk.window.presenter.race()
+    desk.window.toggle_theme()
+    desk.wait(0.1)
+    assert desk.window.presenter.verdict.font().pixelSize() > 1.5 * desk.window.font().pixelSize()
     desk.until(lambda: "times as many transactions" in desk.window.presenter.verdict.text())
 
 

@@ -151,6 +151,8 @@ LAYOUTS = {
     "units in cells.tsv": (table(["TIME\tCURRENT"], "{ms} ms\t{ma:.1f}mA"), {}, None),
     "units below.csv": (table(["t,I", "s,µA"], "{s},{ua:.0f}"), {}, None),
     "stamps.csv": (table(["Date,Current_mA"], "2024-01-31 23:59:59.{n:03d},{ma}"), {}, None),
+    "dash for a unit.csv": (table(["t,I (mA)", "s,-"], "{s},{ma}"), {}, None),
+    "split unit.csv": (table(["t (s),Current (m A)"], "{s},{ma}"), {"current_unit": "mA"}, None),
     "no units.csv": (
         table(["time,current"], "{s},{ma}"),
         {"current_unit": "mA", "time_unit": "s"},
@@ -185,6 +187,11 @@ def test_each_layout_imports_or_asks_for_the_fact_it_lacks(tmp_path, name):
     assert (run.info.origin, result.samples, result.ok) == ("imported", COUNT, 3)
     assert (result.duration_s, result.mean_current_a) == pytest.approx((0.4, 0.0475), rel=1e-4)
     assert stats.max_voltage_v == pytest.approx(voltage_v)
+
+
+def test_a_spreadsheet_error_is_no_comment(tmp_path):
+    (tmp_path / "a.csv").write_text("t (s),I (A)\n0,1\n1,1\n#DIV/0!,1\n3,1\n4,1\n")
+    assert "text in place of numbers" in imported(tmp_path / "a.csv")[0].info.warnings[0]
 
 
 def test_ppk2_and_jls(tmp_path):

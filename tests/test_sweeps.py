@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 import cipherwatt
+from cipherwatt.analysis.comparison import in_order
 from cipherwatt.analysis.results import analyse
 from cipherwatt.api import recording
 from cipherwatt.bench.plan import Plan, bundled_plans, load_plan
@@ -203,6 +204,12 @@ def test_each_bundled_plan_runs_with_nothing_plugged_in_and_gives_a_report(tmp_p
             "Does not hold",
         ]
         assert "Assumed, not reproduced" in verdicts[1]
+
+
+def test_a_shuffled_sweep_is_shown_in_order():
+    names = ["b 80", "a 160", "a 80"]
+    results = in_order([analyse(make_run(info={"name": name})) for name in names])
+    assert [each.run.info.name for each in results] == ["a 80", "a 160", "b 80"]
 
 
 def test_the_report_is_self_contained_and_text_stays_text(tmp_path):

@@ -1,5 +1,6 @@
 """Differences between runs, the best trade-offs, a recommendation, and battery life."""
 
+import re
 import string
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -50,6 +51,13 @@ class Difference:
             if low != high and change != percent(-1, True, finer):
                 break
         return f"{change} ({low} to {high})".replace(" % to", " to")
+
+
+def in_order(results: Sequence[RunResult]) -> list[RunResult]:
+    """Sort runs by label, with 80 MHz before 160 MHz. A sweep records them shuffled."""
+    labels = run_labels([each.run for each in results])
+    keys = [re.sub(r"\d+", lambda number: number[0].zfill(12), each) for each in labels]
+    return [results[index] for index in sorted(range(len(keys)), key=keys.__getitem__)]
 
 
 def leading_metric(results: Sequence[RunResult]) -> str:

@@ -13,7 +13,6 @@ class Metric:
     name: str
     title: str
     unit: str
-    from_meter: bool = False
 
     def format(self, value: float | None) -> str:
         """Write a value with its prefix and unit, and an unknown one as a dash."""
@@ -29,14 +28,14 @@ class Metric:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("energy_j", "Energy", "J", from_meter=True),
-        Metric("energy_above_idle_j", "Energy above idle", "J", from_meter=True),
+        Metric("energy_j", "Energy", "J"),
+        Metric("energy_above_idle_j", "Energy above idle", "J"),
         Metric("time_s", "Time", "s"),
         Metric("compute_s", "Computing time", "s"),
         Metric("wait_s", "Waiting time", "s"),
-        Metric("charge_c", "Charge", "C", from_meter=True),
-        Metric("mean_power_w", "Mean power", "W", from_meter=True),
-        Metric("peak_current_a", "Peak current", "A", from_meter=True),
+        Metric("charge_c", "Charge", "C"),
+        Metric("mean_power_w", "Mean power", "W"),
+        Metric("peak_current_a", "Peak current", "A"),
         Metric("cycles", "Cycles", ""),
         Metric("wire_bytes", "Bytes on the wire", "B"),
         Metric("heap_peak_bytes", "Heap peak", "B"),

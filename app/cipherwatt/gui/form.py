@@ -171,7 +171,8 @@ class Form(QWidget):
 
 def _has_long_choices(setting: Setting) -> bool:
     """Such a list gets a line of its own, below its label."""
-    return not setting.advanced and sum(len(each.label) > 24 for each in setting.choices) > 4
+    labels = (each.label for each in setting.choices)
+    return not setting.advanced and any(len(text) > 27 and " " not in text for text in labels)
 
 
 def _kind(setting: Setting) -> tuple[object, ...]:

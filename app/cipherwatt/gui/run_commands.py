@@ -115,6 +115,7 @@ class RunCommands(Part):
 
         note = label("Waking, joining a network and self-discharge are not counted.", "muted")
         above = [note, scrolled(column(lives, None))]
+        above[1].setMinimumHeight(160)
         form = ask_values(
             self.window,
             "Battery life",

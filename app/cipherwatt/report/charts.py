@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
 
-from cipherwatt.analysis.comparison import best_trade_offs
+from cipherwatt.analysis.comparison import best_trade_offs, in_order
 from cipherwatt.analysis.labels import (
     SEPARATOR,
     label_parts,
@@ -132,7 +133,7 @@ def _bars(chart: Chart) -> None:
     rests = [_short(rest) + mark for rest, mark in zip(rests, chart.marks, strict=True)]
     groups, series = list(dict.fromkeys(rests)), list(dict.fromkeys(clocks))
     is_grid = len(set(zip(rests, clocks, strict=True))) == len(parts) > len(groups) > 1
-    if not (is_grid and all(clocks) and len(groups) <= 10 and max(map(len, groups)) < 20):
+    if not (is_grid and all(clocks) and len(groups) <= 10 and max(map(len, groups)) < 40):
         _ranked_bars(chart)
         return
     series.sort(key=lambda text: int(text.split()[0]))
@@ -151,7 +152,8 @@ def _bars(chart: Chart) -> None:
         )
         chart.targets += zip(bars, (chart.results[row] for row in rows), strict=True)
         handles.append(bars)
-    chart.axes.set_xticks(range(len(groups)), [each.replace(SEPARATOR, "\n") for each in groups])
+    names = ["\n".join(textwrap.fill(part, 14) for part in g.split(SEPARATOR)) for g in groups]
+    chart.axes.set_xticks(range(len(groups)), names)
     chart.scale(chart.axes.yaxis, chart.metric, chart.medians)
     chart.legend(handles, series)
 
@@ -335,9 +337,10 @@ def draw(
     figure: Figure, kind: str, results: Sequence[RunResult], metric: str, look: Look
 ) -> list[tuple[Any, RunResult]]:
     """Draw one of `KINDS` on an empty figure, and return what can be clicked."""
-    known = [each for each in results if metric in each.stats]
+    known = in_order([each for each in results if metric in each.stats])
     with matplotlib.rc_context(look.style()):
-        figure.set(facecolor=look.background, layout_engine="constrained")
+        figure.set_facecolor(look.background)
+        figure.set_layout_engine("constrained", w_pad=0.12, h_pad=0.06)
         if not known:
             text = f"No run has a figure for {METRICS[metric].title.lower()}."
             figure.text(0.5, 0.5, text, ha="center", color=look.muted)

@@ -11,6 +11,7 @@ from cipherwatt.analysis.comparison import (
     BATTERY,
     battery_life_s,
     difference,
+    in_order,
     leading_metric,
     recommend,
 )
@@ -66,6 +67,7 @@ def write_report(
     """Save the report on runs of these sessions, recommending for so many bits of security."""
     if not results:
         raise InputError("There is no run to report on. Record or import one first.")
+    results = in_order(results)
     use = parse_all(BATTERY, battery or {}, "A battery")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.globals |= {"percent": percent, "METRICS": METRICS}

@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QFont, QKeySequence, QResizeEvent, QShortcut
+from PySide6.QtGui import QCloseEvent, QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QComboBox, QFrame, QLabel, QSizePolicy, QWidget
 
 from cipherwatt.analysis.comparison import COIN_CELL_J, difference, leading_metric
@@ -219,10 +219,10 @@ class Presenter(QWidget):
                 *((c, 18) for c in side.captions),
             ]
         for widget, pixels in sized:
-            font = QFont(widget.font())
-            font.setPixelSize(max(round(pixels * unit), 9))
-            font.setBold(pixels >= 26 and isinstance(widget, QLabel))
-            widget.setFont(font)
+            # A style sheet outlasts a change of theme, which resets fonts.
+            weight = "bold" if pixels >= 26 and isinstance(widget, QLabel) else "normal"
+            size = max(round(pixels * unit), 9)
+            widget.setStyleSheet(f"font-size: {size}px; font-weight: {weight};")
         self.verdict.setMinimumHeight(round(76 * unit))
 
     def closeEvent(self, event: QCloseEvent) -> None:

@@ -18,6 +18,7 @@ _LONG_UNITS = {
     "microseconds": "us", "micros": "us", "nanoseconds": "ns", "minutes": "min", "amps": "a",
     "amperes": "a", "milliamps": "ma", "volts": "v",
 }  # fmt: skip
+_PREFIXES = ("m", "u", "n", "k", "milli", "micro", "nano")
 _TIME = re.compile(r"time|^t\b|^t_|date|^zeit|^temps|^samples$|^elapsed")
 _CURRENT = re.compile(r"curr|^i\b|^i_|\.i$|^strom|^courant")
 _VOLTAGE = re.compile(r"volt|^[uv]\b|^[uv]_|\.v$|^vbus|^spannung")
@@ -56,8 +57,8 @@ def split(line: str, separator: str) -> list[str]:
 
 
 def is_comment(line: str) -> bool:
-    """Whether a line is a remark. One that merely starts with empty cells is not."""
-    return bool(re.match(r"\s*(#|//|;+ ?[A-Za-z]\w+[ :])", line))
+    """Whether a line is a remark. One that starts with empty cells or #DIV/0! is not."""
+    return bool(re.match(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//|;+ ?[A-Za-z]\w+[ :])", line))
 
 
 def _is_data(row: list[str]) -> bool:
@@ -94,7 +95,7 @@ def _names(lines: list[str], separator: str, width: int) -> list[str]:
         rows = [row for line in candidates if any(row := split(line, separator))]
         if rows and len(rows[-1]) >= width - 1:
             names = (rows[-1] + [""] * width)[: max(width, len(rows[-1]))]
-            are_units = all(not name or _unit(name.lower(), alone=True) for name in names)
+            are_units = all(name in ("", "-") or _unit(name.lower(), alone=True) for name in names)
             if are_units and len(rows) > 1 and len(rows[-2]) == len(rows[-1]):
                 return [f"{above} {name}" for above, name in zip(rows[-2], names, strict=False)]
             return names
@@ -104,6 +105,8 @@ def _names(lines: list[str], separator: str, width: int) -> list[str]:
 def _unit(name: str, alone: bool = False) -> str:
     words = re.findall(r"[a-z]+\d*", unit_key(name).removesuffix(" dc"))
     if not words or (alone and len(words) > 1):
+        return ""
+    if words[-2:-1] and words[-2] in _PREFIXES:  # "m A" must not pass for amperes.
         return ""
     bracketed = re.findall(r"[(\[]\s*(?:in )?([a-z]+)\s*[)\]]", unit_key(name))
     units = [_LONG_UNITS.get(word, word) for word in (*bracketed, words[-1])]
