@@ -11,7 +11,7 @@ agent = "cipherwatt_plugins/boards/linux/agent"
 analysis = Analysis(
     [str(root / "app" / "cipherwatt" / "__main__.py")],
     pathex=[str(root / "app"), str(root / "plugins")],
-    binaries=hooks.collect_dynamic_libs("unicorn"),
+    binaries=hooks.collect_dynamic_libs("unicorn", search_patterns=["*.so*", "*.dll", "*.dylib"]),
     datas=[
         *((str(root / name), f"cipherwatt/{name}") for name in shipped),
         # The agent travels to a Linux board as source.
