@@ -153,6 +153,13 @@ def test_the_doctor_names_each_mistake_and_no_other(mistake):
     assert cure in finding.cure
 
 
+def test_the_doctor_marks_each_simulated_reading():
+    with virtual_bench() as virtual, Bench(catalog(), virtual.rig) as bench:
+        findings = examine(bench, catalog().resolve(QUICK), agreeing()).findings
+    marked = {each.check for each in findings if each.text.endswith("(simulated)")}
+    assert marked == {"Meter", "Current", "Supply", "Marker"}
+
+
 def test_a_sound_bench_passes_and_gives_a_report(tmp_path):
     status, out, _ = cli("doctor", "--security", "--out", tmp_path / "report.json")
     report = json.loads((tmp_path / "report.json").read_text())

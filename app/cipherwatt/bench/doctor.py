@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
@@ -127,11 +127,17 @@ def _transact(bench: Bench, setup: Setup, job: Job) -> None:
 
 
 def judge(meter: MeterInfo, readings: list[Reading], transacted: bool) -> Iterator[Finding]:
-    """Say what a meter's readings show of the wiring."""
+    """Say what a meter's readings show of the wiring, and mark what is simulated."""
+    for each in _judge_readings(meter, readings, transacted):
+        yield replace(each, text=f"{each.text} (simulated)") if meter.simulated else each
+
+
+def _judge_readings(
+    meter: MeterInfo, readings: list[Reading], transacted: bool
+) -> Iterator[Finding]:
     samples = Samples.join([each.samples for each in readings])
     rate_hz = (len(samples) - 1) / max(float(np.ptp(samples.time_s)), 1e-9)
-    origin = " (simulated)" if meter.simulated else ""
-    yield Finding("Meter", "ok", f"{meter.name} gives {rate_hz:,.0f} samples a second{origin}.")
+    yield Finding("Meter", "ok", f"{meter.name} gives {rate_hz:,.0f} samples a second.")
     for warning in dict.fromkeys(text for each in readings for text in each.warnings):
         yield Finding("Meter", "warning", warning)
     yield _judge_current(meter, samples)
