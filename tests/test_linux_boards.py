@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import itertools
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from cipherwatt.plugin import DeviceError, InputError, Job, Rig, user_folder
+from cipherwatt_plugins.boards.linux.agent import main as agent
 from cipherwatt_plugins.boards.linux.board import LinuxBoard
 from cipherwatt_plugins.workloads.primitives.catalogue import PRIMITIVES
 from support.benches import (
@@ -86,6 +88,44 @@ def test_the_clock_is_set_and_restored(cpufreq):
         )
         assert cpufreq() == ["900000", "900000"]
     assert cpufreq() == ["600000", "1500000"]
+
+
+def test_a_signal_at_any_line_of_the_agents_end_still_restores_the_clock(cpufreq, monkeypatch):
+    def serve(self):
+        self._clock.pin(900)
+        self._clock.restore()
+        self._clock.pin(1200)
+        raise EOFError
+
+    def run(stop_at):
+        lines = itertools.count()
+
+        def trace(frame, event, _):
+            if frame.f_code.co_name not in ("main", "restore"):
+                return None
+            if event == "line" and next(lines) == stop_at:
+                signal.raise_signal(signal.SIGTERM)
+            return trace
+
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        sys.settrace(trace)
+        try:
+            with contextlib.suppress(SystemExit):
+                agent.main("", LinuxBoard.cpufreq)
+        finally:
+            sys.settrace(None)
+        return next(lines)
+
+    monkeypatch.setattr(agent.Agent, "serve", serve)
+    monkeypatch.setattr(os, "setsid", lambda: None)
+    handlers = {each: signal.getsignal(each) for each in (signal.SIGTERM, signal.SIGHUP)}
+    try:
+        for line in range(run(-1)):
+            run(line)
+            assert cpufreq() == ["600000", "1500000"], line
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 @pytest.fixture

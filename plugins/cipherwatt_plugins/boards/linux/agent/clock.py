@@ -24,11 +24,11 @@ class CpuClock:
         return _read(self._policies[0] / _LIMITS[1]) // 1000
 
     def restore(self) -> None:
-        """Undo `pin`."""
-        while self._before:
-            policy, limits = self._before.popitem()
+        """Undo `pin`. If a signal cuts it short, the next call finishes it."""
+        for policy, limits in self._before.items():
             if limits != [_read(policy / name) for name in _LIMITS]:
                 _write(policy, limits)
+        self._before.clear()
 
 
 def _read(path: Path) -> int:

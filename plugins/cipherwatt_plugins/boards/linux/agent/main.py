@@ -198,11 +198,17 @@ def main(digest: str, cpufreq: str) -> None:
         with contextlib.suppress(OSError):
             os.setsid()
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     clock = CpuClock(cpufreq)
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         with contextlib.suppress(EOFError, OSError):
             Agent(digest, clock).serve()
-    finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    finally:
         clock.restore()
+
+
+def _terminate(*_: object) -> None:
+    """End once. The host closes the input and signals together, so this can come at any line."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit(1)
