@@ -238,7 +238,7 @@ TAMPERINGS = {
         "another file",
     ),
     "huge": (
-        lambda f: f["runs/0001/transactions"].resize((10**12,)),
+        replace_current(lambda g: g.create_dataset("current_a", (10**12,), "f4", chunks=(9,))),
         "more rows than the file holds",
     ),
     "short column": (lambda f: f["runs/0001/flags"].resize((5,)), "differ in length"),

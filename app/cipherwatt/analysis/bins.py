@@ -20,10 +20,12 @@ def rebin(fine: Envelope, bins: int) -> Envelope:
     times = fine.time_s
     if len(times) <= bins:
         return fine
-    edges, width_s = np.linspace(times[0], times[-1], max(bins, 1), endpoint=False, retstep=True)
-    lost = np.flatnonzero(np.isnan(fine.low[:-1]))
-    lost = lost[times[lost + 1] - times[lost] >= width_s]
-    rows = np.unique(np.concatenate([times.searchsorted(edges, "right") - 1, lost, lost + 1]))
+    width_s = (times[-1] - times[0]) / max(bins, 1)
+    rows = times.searchsorted(times[0] + width_s * np.arange(max(bins, 1)), "right") - 1
+    if len(lost := np.flatnonzero(np.isnan(fine.low[:-1]))):
+        lost = lost[times[lost + 1] - times[lost] >= width_s]
+        rows = np.sort(np.concatenate([rows, lost, lost + 1]))
+    rows = rows[np.concatenate([[True], rows[1:] != rows[:-1]])]
     return Envelope(
         times[rows], np.fmin.reduceat(fine.low, rows), np.fmax.reduceat(fine.high, rows)
     )

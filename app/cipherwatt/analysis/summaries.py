@@ -35,7 +35,7 @@ def summarise(samples: Samples, held_s: NDArray[np.float64], size: int) -> Rows:
         voltage = np.where(lost, np.float32("nan"), voltage)
         flags = flags | (lost & (flags & Flag.PAUSE.value == 0))
     charges = held * counted_a
-    rows[:, COVERED], rows[:, 3] = held.sum(axis=1), charges.sum(axis=1)
+    rows[:, COVERED], rows[:, 3] = np.add.reduce(held, 1), np.add.reduce(charges, 1)
     rows[:, 4] = np.einsum("ij,ij->i", charges, counted_v)
     for (low, high), values in zip(
         EXTREMES.values(), (current, voltage, current * voltage), strict=True
@@ -58,13 +58,15 @@ def combine(rows: Rows, size: int) -> Rows:
 
 def as_stats(rows: Rows) -> RangeStats:
     """Return the figures of all rows together."""
-    figures = dict(zip(COLUMNS, combine(rows, len(rows))[0].tolist(), strict=True))
-    samples, flags = int(figures.pop("samples")), int(figures.pop("flags"))
-    if not figures["covered_s"] > 0:
-        return RangeStats(samples=samples, flags=flags)
-    known = {
-        name: value
-        for name, value in figures.items()
-        if name in RangeStats.__annotations__ and not math.isnan(value)
-    }
-    return RangeStats(samples=samples, flags=flags, **known)
+    samples, covered_s, *sums = np.add.reduce(rows[:, _SUMS]).tolist()
+    flags = int(np.bitwise_or.reduce(rows[:, FLAGS].astype(np.uint8)))
+    if not covered_s > 0:
+        return RangeStats(int(samples), flags=flags)
+    low_a, low_v, _ = np.fmin.reduce(rows[:, _LOWS]).tolist()
+    high_a, high_v, _ = np.fmax.reduce(rows[:, _HIGHS]).tolist()
+    charge_c, energy_j, low_a, high_a, low_v, high_v = (
+        None if math.isnan(each) else each for each in (*sums, low_a, high_a, low_v, high_v)
+    )
+    return RangeStats(
+        int(samples), covered_s, charge_c, energy_j, low_a, high_a, low_v, high_v, flags
+    )

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cipherwatt.storage.schema import Table, member
+from cipherwatt.storage.schema import Chunks, Table
 from cipherwatt.storage.source import Source
+
+_LISTED_PER_LOOKUP = 200
 
 
 class Column:
@@ -17,11 +19,11 @@ class Column:
 
     def __init__(self, source: Source, group: str, table: Table, stored: int = 0) -> None:
         self.table = table
-        self._source, self._path = source, f"{group}/{table.name}"
+        self._source, self._group = source, group
         self._state: tuple[int, int, tuple[NDArray[Any], ...]] = (stored, stored, ())
         """All rows, the stored ones, and the blocks of the rest. It is replaced as a whole."""
-        self._chunks: tuple[int, dict[int, int]] = (table.chunk_rows, {})
-        """The rows per chunk, and each chunk's place in the file by its first row."""
+        self._chunks: Chunks = (table.chunk_rows, {})
+        self._lookups = 0
 
     def __len__(self) -> int:
         return self._state[0]
@@ -35,8 +37,9 @@ class Column:
         """Return the number of stored rows, and the blocks that follow them."""
         return self._state[1:]
 
-    def settle(self, blocks: int) -> None:
-        """Let go of so many blocks, which are now in the file."""
+    def settle(self, blocks: int, chunks: Chunks) -> None:
+        """Let go of so many blocks, which are now in these chunks of the file."""
+        self._learn(chunks)
         count, stored, pending = self._state
         self._state = (count, stored + sum(map(len, pending[:blocks])), pending[blocks:])
 
@@ -64,18 +67,16 @@ class Column:
         return rows
 
     def _locate(self, row: int) -> None:
-        def look(file: Any) -> tuple[int, dict[int, int]]:
-            found, offsets = member(file, self._path), {}
-            if found.chunks is None:
-                return len(found), {0: int(found.id.get_offset())}
-            if found.chunks[1:] != self.table.width:
-                raise ValueError(f"{self._path} has foreign chunks")
-            found.id.chunk_iter(
-                lambda chunk: offsets.update({chunk.chunk_offset[0]: chunk.byte_offset})
-            )
-            return found.chunks[0], offsets
+        """Look chunks up one by one, until that has cost about as much as listing them all."""
+        self._lookups += 1
+        if self._lookups > 2 + self._state[1] // (self._chunks[0] * _LISTED_PER_LOOKUP):
+            self._lookups = 0
+            self._learn(self._source.inspect(lambda file: file.chunks(self._group, self.table)))
+        if row - row % self._chunks[0] not in self._chunks[1]:
+            self._learn(self._source.inspect(lambda file: file.chunk(self._group, self.table, row)))
 
-        size, offsets = self._source.inspect(look)
-        if row - row % size not in offsets:
-            raise self._source.damaged(f"{self._path} has a hole")
-        self._chunks = (size, offsets)
+    def _learn(self, chunks: Chunks) -> None:
+        if chunks[0] == self._chunks[0]:
+            self._chunks[1].update(chunks[1])
+        else:
+            self._chunks = chunks

@@ -1,6 +1,6 @@
 """The one writer's hold on a session file, and the commit that no crash can tear.
 
-A commit appends its new bytes, which nothing points to yet; records its overwrites in the journal;
+A commit writes its new bytes, which nothing points to yet; records its overwrites in the journal;
 and only then makes them. Each step is on the drive before the next begins.
 """
 
@@ -64,10 +64,12 @@ class Disk:
         """Make the changes last. After an `OSError`, the file holds all of them or none."""
         if not locks.still_at(self._file, self.path):
             raise OSError(errno.ENOENT, "the file was moved or deleted, or its drive is gone")
-        patches = staged.merged_patches()
-        if staged.tail:
+        patches = staged.overwrites()
+        if additions := staged.additions():
             try:
-                write_at(self._file, staged.base_size, staged.tail)
+                self._file.truncate(staged.size)
+                for offset, data in additions:
+                    write_at(self._file, offset, data)
                 locks.sync(self._file)
             except OSError:
                 with contextlib.suppress(OSError):

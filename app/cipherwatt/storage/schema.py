@@ -1,18 +1,15 @@
-"""The layout of a session file, which `docs/sessions.md` describes, and its guarded reading."""
+"""The layout of a session file, which `docs/sessions.md` describes."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, NamedTuple, cast, get_args
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from cipherwatt.analysis.summaries import COLUMNS
 from cipherwatt.model.events import Alignment, Counters, Phase, Transaction
-from cipherwatt.storage.codec import to_json
 
 FORMAT = "cipherwatt-session"
 VERSION = 1
@@ -21,8 +18,10 @@ LIBRARY_VERSIONS = ("v108", "v108")
 LEAF, FAN_OUT = 256, 16
 """A summary of level 1 covers so many samples, and one of each next level so many summaries."""
 
-_MAX_TEXT_BYTES = 64 << 20
 _ERROR_BYTES, _NAME_BYTES = 400, 32
+
+Chunks = tuple[int, dict[int, int]]
+"""The rows per chunk, and the places of chunks in the file by their first rows."""
 
 
 class Table(NamedTuple):
@@ -78,64 +77,6 @@ def summary_table(level: int) -> Table:
 def run_path(run_id: int) -> str:
     """Return where a run's group is."""
     return f"runs/{run_id:04d}"
-
-
-def member(group: Any, path: str) -> Any:
-    """Return what lies in this very file under `path`. A link elsewhere is never followed."""
-    for name in path.split("/"):
-        if not isinstance(group.get(name, getlink=True), h5py.HardLink):
-            raise ValueError(f"{name} is missing, or is a link")
-        group = group[name]
-    if isinstance(group, h5py.Dataset) and (group.external or group.is_virtual):
-        raise ValueError(f"{path} keeps its data in another file")
-    return group
-
-
-def dataset(group: Any, table: Table, most_bytes: int) -> Any:
-    """Return a table's dataset, if it has the right type and its rows can fit in the file."""
-    found = member(group, table.name)
-    is_table = isinstance(found, h5py.Dataset) and found.dtype == table.dtype and found.shape
-    if not is_table or found.shape[1:] != table.width:
-        raise ValueError(f"{table.name} has another type")
-    if found.id.get_create_plist().get_nfilters():
-        raise ValueError("it was compressed, which `h5repack -f NONE` undoes")
-    if max(found.size, math.prod(found.chunks or ())) * table.dtype.itemsize > most_bytes:
-        raise ValueError(f"{table.name} claims more rows than the file holds")
-    return found
-
-
-def write_rows(group: Any, table: Table, first: int, rows: NDArray[Any]) -> Any:
-    """Put rows at a place in a table, which is made if need be. Return its dataset."""
-    if table.name in group:
-        found = group[table.name]
-    else:
-        shapes = {"shape": 0, "maxshape": None, "chunks": table.chunk_rows}
-        sizes = {name: (size, *table.width) for name, size in shapes.items()}
-        found = group.create_dataset(table.name, dtype=table.dtype, **sizes)
-        if table.unit:
-            found.attrs["unit"] = np.bytes_(table.unit)
-        if table.width:
-            found.attrs["columns"] = np.bytes_(",".join(COLUMNS))
-    if len(rows):
-        found.resize(first + len(rows), axis=0)
-        found[first:] = rows
-    return found
-
-
-def read_json(group: Any, name: str) -> Any:
-    """Return the JSON that a dataset of text holds."""
-    found = member(group, name)
-    is_text = isinstance(found, h5py.Dataset) and found.shape == () and found.dtype.kind == "S"
-    if not is_text or found.dtype.itemsize > _MAX_TEXT_BYTES:
-        raise ValueError(f"{name} is no text")
-    return json.loads(found[()])
-
-
-def write_json(group: Any, name: str, value: object) -> None:
-    """Store data as JSON, in place of what was there."""
-    if name in group:
-        del group[name]
-    group[name] = np.bytes_(to_json(value))
 
 
 def encode_transactions(

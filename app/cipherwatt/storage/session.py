@@ -7,14 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from cipherwatt.model.errors import CipherWattError, InputError
 from cipherwatt.model.run import Run, RunInfo
 from cipherwatt.storage import journal, schema
 from cipherwatt.storage.codec import from_plain
 from cipherwatt.storage.disk import Disk
 from cipherwatt.storage.files import PathLike, open_input, real_path
+from cipherwatt.storage.guarded import GuardedFile
 from cipherwatt.storage.source import Source
 from cipherwatt.storage.trace import StoredTrace, summary_rows
 
@@ -92,24 +91,24 @@ class Session:
         """Release the file. Its traces can then no longer be read."""
         self._source.close()
 
-    def _contents(self, file: Any) -> tuple[dict[str, Any], list[int]]:
-        if _attribute(file, "format", "S") != schema.FORMAT.encode():
+    def _contents(self, file: GuardedFile) -> tuple[dict[str, Any], list[int]]:
+        if file.attribute("format", "S") != schema.FORMAT.encode():
             raise InputError(f"{self.path} is an HDF5 file, but no CipherWatt session. Choose one.")
-        if (version := _attribute(file, "format_version", "i")) is None:
+        if (version := file.attribute("format_version", "i")) is None:
             raise ValueError("it has no format version")
         if version > schema.VERSION:
             raise InputError(
                 f"{self.path} has format version {version}, and this CipherWatt reads up to "
                 f"{schema.VERSION}. Upgrade CipherWatt."
             )
-        about = schema.read_json(file, "about")
+        about = file.json("about")
         if not isinstance(about["notes"], str) or not isinstance(about["meta"], dict):
             raise ValueError("its notes are no text")
-        return about, sorted(map(int, schema.member(file, "runs")))
+        return about, sorted(map(int, file.names("runs")))
 
     def _load(self, run_id: int) -> Run:
         path = schema.run_path(run_id)
-        info, stored, rows = self._source.inspect(partial(self._read_run, path))
+        info, stored, rows = self._source.inspect(partial(_read_run, path))
         try:
             transactions = schema.decode_transactions(*rows)
         except ValueError as error:
@@ -121,29 +120,18 @@ class Session:
     def _is_being_recorded(self) -> bool:
         return journal.has_writer(self.path)
 
-    def _read_run(self, path: str, file: Any) -> tuple[RunInfo, dict[str, int], list[Any]]:
-        group, most = schema.member(file, path), max(self._source.size, 1 << 20)
-        stored = {
-            each.name: len(schema.dataset(group, each, most)) for each in schema.SAMPLE_TABLES
-        }
-        if len(counts := set(stored.values())) > 1:
-            raise ValueError("its columns differ in length")
-        for level, count in enumerate(summary_rows(counts.pop()), 1):
-            table = schema.summary_table(level)
-            stored[table.name] = count
-            if len(schema.dataset(group, table, most)) != count:
-                raise ValueError("its summaries do not match its samples")
-        rows = [
-            schema.dataset(group, each, most)[:] for each in (schema.TRANSACTIONS, schema.PHASES)
-        ]
-        return from_plain(RunInfo, schema.read_json(group, "info")), stored, rows
 
-
-def _attribute(file: Any, name: str, kind: str) -> Any:
-    if name not in file.attrs:
-        return None
-    found = file.attrs.get_id(name)
-    return file.attrs[name] if found.shape == () and np.dtype(found.dtype).kind == kind else None
+def _read_run(path: str, file: GuardedFile) -> tuple[RunInfo, dict[str, int], list[Any]]:
+    stored = {each.name: file.table(path, each).rows for each in schema.SAMPLE_TABLES}
+    if len(counts := set(stored.values())) > 1:
+        raise ValueError("its columns differ in length")
+    for level, count in enumerate(summary_rows(counts.pop()), 1):
+        table = schema.summary_table(level)
+        stored[table.name] = count
+        if file.table(path, table).rows != count:
+            raise ValueError("its summaries do not match its samples")
+    rows = [file.rows(path, each) for each in (schema.TRANSACTIONS, schema.PHASES)]
+    return from_plain(RunInfo, file.json(f"{path}/info")), stored, rows
 
 
 def open_session(path: PathLike) -> Session:

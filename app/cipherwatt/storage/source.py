@@ -5,18 +5,16 @@ import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
-
-import h5py
+from typing import TypeVar
 
 from cipherwatt.model.errors import InputError
 from cipherwatt.storage import journal
 from cipherwatt.storage.files import open_input, reason
+from cipherwatt.storage.guarded import HDF5_ERRORS, GuardedFile
 from cipherwatt.storage.staging import Patch, Staged
 
 T = TypeVar("T")
 
-_HDF5_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
 _TRIES = 50
 
 
@@ -27,7 +25,11 @@ class Source:
         self.path = path
         self._file = open_input(path)
         self._lock = threading.RLock()
+        self._journal = journal.path_of(path)
         self._patches: list[Patch] = []
+        self._hdf5: GuardedFile | None = None
+        """Kept open from one look to the next, until another commit has come."""
+        self._opened_at: object = None
 
     @property
     def size(self) -> int:
@@ -38,24 +40,23 @@ class Source:
         """Return the error for a file that cannot be read as a session."""
         return InputError(f"{self.path} is damaged ({why}). It was left as it is: use a backup.")
 
-    def inspect(self, look: Callable[[Any], T]) -> T:
+    def inspect(self, look: Callable[[GuardedFile], T]) -> T:
         """Call `look` with the HDF5 file as one commit left it, again if another came between."""
-        beside = journal.path_of(self.path)
         with self._lock:
             for _ in range(_TRIES):
-                token = journal.header(beside)
+                is_fresh = self._hdf5 is None
                 try:
-                    self._patches = journal.outstanding(beside, self._file)
-                    with h5py.File(Staged(self._file, self.size, self._patches), "r") as file:
-                        found = look(file)
-                except (InputError, *_HDF5_ERRORS) as error:
-                    if journal.header(beside) != token:
+                    found = look(self._hdf5 or self._open_hdf5())
+                except (InputError, *HDF5_ERRORS) as error:
+                    self._close_hdf5()
+                    if not is_fresh or self._commit() != self._opened_at:
                         continue
                     if isinstance(error, InputError):
                         raise
                     raise self.damaged(str(error).partition("\n")[0][:120]) from error
-                if journal.header(beside) == token:
+                if self._commit() == self._opened_at:
                     return found
+                self._close_hdf5()
         raise InputError(f"{self.path} changes too fast to be read. Try again.")
 
     def read_into(self, offset: int, buffer: memoryview) -> None:
@@ -70,21 +71,45 @@ class Source:
                 self._file.seek(offset)
                 if self._file.readinto(buffer) != len(buffer):
                     raise self.damaged("it is cut short")
-            except OSError as error:
-                raise InputError(
-                    f"Cannot read {self.path}: {reason(error)}. Check its drive."
-                ) from error
-            except ValueError as error:
-                raise InputError(f"{self.path} has been closed. Open it again.") from error
+            except (OSError, ValueError) as error:
+                raise self._unreadable(error) from error
 
     def move_to(self, path: Path) -> None:
         """Go on with a copy of the file."""
         with self._lock:
+            self._close_hdf5()
             old, self._file, self.path, self._patches = self._file, open_input(path), path, []
+            self._journal = journal.path_of(path)
         with contextlib.suppress(OSError):
             old.close()
 
     def close(self) -> None:
         """Release the file."""
         with self._lock:
+            self._close_hdf5()
             self._file.close()
+
+    def _commit(self) -> object:
+        """Return something that differs from one commit to the next."""
+        try:
+            status = os.fstat(self._file.fileno())
+        except (OSError, ValueError) as error:
+            raise self._unreadable(error) from error
+        return journal.header(self._journal), status.st_size, status.st_mtime_ns
+
+    def _open_hdf5(self) -> GuardedFile:
+        self._opened_at, size = self._commit(), self.size
+        self._patches = journal.outstanding(self._journal, self._file)
+        stream = Staged(self._file, size, self._patches) if self._patches else self._file
+        self._hdf5 = GuardedFile(stream, size)
+        return self._hdf5
+
+    def _close_hdf5(self) -> None:
+        if self._hdf5 is not None:
+            self._hdf5.close()
+            self._hdf5 = None
+
+    def _unreadable(self, error: OSError | ValueError) -> InputError:
+        if isinstance(error, OSError):
+            return InputError(f"Cannot read {self.path}: {reason(error)}. Check its drive.")
+        return InputError(f"{self.path} has been closed. Open it again.")

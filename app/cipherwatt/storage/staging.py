@@ -1,10 +1,17 @@
 """A file with changes laid over it in memory. HDF5 writes to this, never to the disk."""
 
+import contextlib
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from io import FileIO
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 Patch = tuple[int, bytes]
+Piece = tuple[int, int, memoryview]
+"""Part of an array: its offset in the file, its offset in the array, and its bytes."""
 
 
 def read_at(file: FileIO, offset: int, count: int) -> bytes:
@@ -13,7 +20,7 @@ def read_at(file: FileIO, offset: int, count: int) -> bytes:
     return file.read(count)
 
 
-def write_at(file: FileIO, offset: int, data: bytes | bytearray) -> None:
+def write_at(file: FileIO, offset: int, data: bytes | memoryview) -> None:
     """Write all of `data`. A disk that is filling up takes part of it before it reports."""
     file.seek(offset)
     with memoryview(data) as view:
@@ -22,19 +29,25 @@ def write_at(file: FileIO, offset: int, data: bytes | bytearray) -> None:
             done += file.write(view[done:])
 
 
+def _address(array: NDArray[Any]) -> int:
+    return array.ctypes.data
+
+
 class Staged:
-    """The first `size` bytes of `base`, with `patches` over them and `tail` after them."""
+    """The first `size` bytes of `base`, with `patches` over them and after them."""
 
     def __init__(self, base: FileIO | None, size: int, patches: Iterable[Patch] = ()) -> None:
         self._base = base
         self._position = 0
-        self.base_size = size
+        self._rows: list[tuple[int, memoryview]] = []
+        self._watched, self._watched_at = memoryview(b""), 0
+        self._pieces: list[Piece] = []
+        self.base_size = self.size = size
         self.patches = list(patches)
-        self.tail = bytearray()
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         """Move to a position."""
-        self._position = offset + (0, self._position, self.base_size + len(self.tail))[whence]
+        self._position = offset + (0, self._position, self.size)[whence]
         return self._position
 
     def tell(self) -> int:
@@ -49,42 +62,68 @@ class Staged:
         if self._base is not None and start < self.base_size:
             stored = read_at(self._base, start, min(end, self.base_size) - start)
             data[: len(stored)] = stored
-        for offset, patch in (*self.patches, (self.base_size, self.tail)):
-            low, high = max(start, offset), min(end, offset + len(patch))
-            if low < high:
+        for offset, patch in self.patches:
+            if offset < end and start < offset + len(patch):
+                low, high = max(start, offset), min(end, offset + len(patch))
                 data[low - start : high - start] = patch[low - offset : high - offset]
         return bytes(data)
 
-    def write(self, data: bytes) -> int:
+    def write(self, data: bytes | memoryview) -> int:
         """Note a change. Later patches win over earlier ones."""
-        view = memoryview(data).cast("B")
-        inside = min(max(self.base_size - self._position, 0), len(view))
-        if inside:
-            self.patches.append((self._position, bytes(view[:inside])))
-        if inside < len(view):
-            start = self._position + inside - self.base_size
-            if start >= len(self.tail):
-                self.tail += bytes(start - len(self.tail))
-                self.tail += view[inside:]
-            else:
-                self.tail[start : start + len(view) - inside] = view[inside:]
-        self._position += len(view)
-        return len(view)
+        given = np.frombuffer(data, np.uint8)
+        start = _address(given) - self._watched_at
+        if 0 <= start <= len(self._watched) - len(given):
+            self._pieces.append((self._position, start, self._watched[start : start + len(given)]))
+        else:
+            self.patches.append((self._position, bytes(data)))
+        self._position += len(given)
+        self.size = max(self.size, self._position)
+        return len(given)
+
+    @contextlib.contextmanager
+    def watching(self, rows: NDArray[Any]) -> Iterator[list[Piece]]:
+        """Collect the writes that come straight from an array, for `write_rows`, uncopied."""
+        self._watched, self._watched_at = rows.view(np.uint8).ravel().data, _address(rows)
+        self._pieces = []
+        try:
+            yield self._pieces
+        finally:
+            self._watched = memoryview(b"")
+
+    def write_rows(self, offset: int, data: memoryview, reserved: bool) -> None:
+        """Note bytes that HDF5 will not read back. `reserved` room has been theirs since before.
+
+        Any other room in the base may be what this very change has freed, so that is patched.
+        """
+        if reserved or offset >= self.base_size:
+            self._rows.append((offset, data))
+        else:
+            self.patches.append((offset, bytes(data)))
 
     def truncate(self, size: int) -> int:
         """Set the length. The stored part stays, since HDF5 ignores what follows its own end."""
-        wanted = max(size - self.base_size, 0)
-        del self.tail[wanted:]
-        self.tail += bytes(wanted - len(self.tail))
+        self.size = max(size, self.base_size)
         return size
 
     def flush(self) -> None:
         """Do nothing: only a commit reaches the disk."""
 
-    def merged_patches(self) -> list[Patch]:
-        """Return the patches in order and without overlaps, each with its final bytes."""
+    def additions(self) -> list[tuple[int, bytes | memoryview]]:
+        """Return the changes that nothing in the base points to, in the order of writing."""
+        return [*self._merged(self.base_size, self.size), *self._rows]
+
+    def overwrites(self) -> list[Patch]:
+        """Return the other changes."""
+        return self._merged(0, self.base_size)
+
+    def _merged(self, low: int, high: int) -> list[Patch]:
+        """Return the patches between two offsets, in order, each byte once and as it ends up."""
         spans: list[list[int]] = []
-        for start, end in sorted((at, at + len(patch)) for at, patch in self.patches):
+        for start, end in sorted(
+            (max(at, low), min(at + len(patch), high)) for at, patch in self.patches
+        ):
+            if start >= end:
+                continue
             if spans and start <= spans[-1][1]:
                 spans[-1][1] = max(spans[-1][1], end)
             else:

@@ -1,7 +1,7 @@
 """A run's samples in a session, with the summaries that make any length of them quick."""
 
-import threading
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +15,20 @@ from cipherwatt.storage.schema import FAN_OUT, LEAF, SAMPLE_TABLES, summary_tabl
 from cipherwatt.storage.source import Source
 
 _BLOCK = 1 << 18
-_INDEX_LEVEL = 2
+_SPANS = (1, *(LEAF * FAN_OUT**level for level in range(15)))
+_STARTS_KEPT = 1024
+_ROWS_AT_ONCE = 4 * FAN_OUT
+"""So many summaries are quicker to add up than to look up in the level above."""
 
 
 def span(level: int) -> int:
     """Return how many samples a row covers. Level 0 is the samples themselves."""
-    return int(LEAF * FAN_OUT ** (level - 1)) if level else 1
+    return _SPANS[level]
 
 
 def summary_rows(samples: int) -> list[int]:
     """Return the rows of each level from 1. A row needs the sample after it, to know its end."""
-    counts = ((samples - 1) // span(level) for level in range(1, 16))
-    return [count for count in counts if count > 0]
+    return [(samples - 1) // size for size in _SPANS[1:] if size < samples]
 
 
 class StoredTrace:
@@ -40,8 +42,8 @@ class StoredTrace:
         self._count = len(self._samples[0])
         tables = map(summary_table, range(1, len(summary_rows(self._count)) + 1))
         self._levels = [Column(source, group, each, stored[each.name]) for each in tables]
-        self._index = np.empty(0)
-        self._index_lock = threading.Lock()
+        self._starts: dict[tuple[int, int, int], NDArray[np.float64]] = {}
+        """The times of stretches of summaries that searches have read, by level and rows."""
         self._ends = (0, 0.0, 0.0)
         """A count of rows, with the start and end that it has."""
 
@@ -65,6 +67,8 @@ class StoredTrace:
 
     def append(self, samples: Samples) -> None:
         """Add samples, which nobody changes afterwards. Readers see them once all is in place."""
+        if not len(samples):
+            return
         count = self._count + len(samples)
         for column, values in zip(self._samples, vars(samples).values(), strict=True):
             column.append(values)
@@ -103,14 +107,17 @@ class StoredTrace:
         edges = [(first, last)] if low >= high else [(first, low * LEAF), (high * LEAF, last)]
         parts, held = [], []
         for begin, end in edges:
-            parts.append(self._read(begin, end))
-            following_s = self._samples[0].read(end, end + 1)[0] if end < count else last_s
-            held.append(np.diff(np.append(parts[-1].time_s, following_s).clip(start_s, end_s)))
+            times = self._samples[0].read(begin, min(end + 1, count))
+            bounds = times.copy() if end < count else np.append(times, last_s)
+            bounds[0], bounds[-1] = max(bounds[0], start_s), min(bounds[-1], end_s)
+            held.append(bounds[1:] - bounds[:-1])
+            others = [column.read(begin, end) for column in self._samples[1:]]
+            parts.append(Samples(times[: end - begin], *others))
         loose = Samples.join(parts)
         rows = [summaries.summarise(loose, np.concatenate(held), len(loose))]
         for column in self._levels if low < high else ():
             up_low, up_high = -(-low // FAN_OUT), high // FAN_OUT
-            if up_low >= up_high:
+            if high - low <= _ROWS_AT_ONCE:
                 rows.append(column.read(low, high))
                 break
             rows += [column.read(low, up_low * FAN_OUT), column.read(up_high * FAN_OUT, high)]
@@ -127,20 +134,24 @@ class StoredTrace:
         while (last - first) // span(level + 1) >= max(bins, 1):
             level += 1
         bin_s = (min(end_s, last_s) - max(start_s, first_s)) / max(bins, 1)
-        pieces = self._pieces(first, last, level, count, bin_s, quantity)
-        fine = Envelope(*(np.concatenate(column) for column in zip(*pieces, strict=True)))
-        return rebin(fine, bins)
+        pieces = list(self._pieces(first, last, level, count, bin_s, quantity))
+        if len(pieces) > 1:
+            pieces = [tuple(np.concatenate(each) for each in zip(*pieces, strict=True))]
+        return rebin(Envelope(*pieces[0]), bins)
 
     def _pieces(
         self, first: int, last: int, level: int, count: int, bin_s: float, quantity: Quantity
-    ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.float32], NDArray[np.float32]]]:
+    ) -> Iterator[tuple[NDArray[Any], ...]]:
         """Yield times, lows and highs. Finer levels serve the ends, and any gap that would show."""
         size = span(level)
         low, high = -(-first // size), min(last, count - 1) // size
-        if level == 0:
-            samples = self._read(first, last, voltage=quantity != "current_a")
-            values = values_of(samples, quantity)
-            yield samples.time_s, values, values
+        if level == 0 or last - first < _SPANS[2]:
+            if quantity == "current_a":
+                times, values = (column.read(first, last) for column in self._samples[:2])
+            else:
+                samples = self._read(first, last)
+                times, values = samples.time_s, values_of(samples, quantity)
+            yield times, values, values
             return
         rows = self._levels[level - 1].read(low, high)
         lows, highs = (rows[:, each].astype(np.float32) for each in EXTREMES[quantity])
@@ -160,9 +171,7 @@ class StoredTrace:
         hidden = (ends - rows[:, START] - rows[:, COVERED] >= bin_s) & (rows[:, COVERED] > 0)
         return [int(row) for row in np.flatnonzero(hidden)]
 
-    def _read(self, first: int, last: int, voltage: bool = True) -> Samples:
-        if not voltage:
-            return Samples.of(*(column.read(first, last) for column in self._samples[:2]))
+    def _read(self, first: int, last: int) -> Samples:
         return Samples(*(column.read(first, last) for column in self._samples))
 
     def _extent(self) -> tuple[int, float, float]:
@@ -185,12 +194,16 @@ class StoredTrace:
         return max(first, 0), max(first, last)
 
     def _search(self, time_s: float, count: int, side: "np._SortSide") -> int:
-        size = span(_INDEX_LEVEL)
-        wanted = (count - 1) // size
-        with self._index_lock:
-            if len(self._index) < wanted:
-                more = self._levels[_INDEX_LEVEL - 1].read(len(self._index), wanted)[:, START]
-                self._index = np.append(self._index, more)
-        first = max(int(self._index[:wanted].searchsorted(time_s, side)) - 1, 0) * size
-        last = count if first + 2 * size >= count else first + size
+        """Return a time's place among the samples, found by way of every second level."""
+        first, last = 0, count
+        for level in reversed(range(1, len(self._levels) + 1, 2)):
+            size = span(level)
+            low, high = first // size, min(last, count - 1) // size
+            if (starts := self._starts.get((level, low, high))) is None:
+                if len(self._starts) > _STARTS_KEPT:
+                    self._starts.clear()
+                starts = self._levels[level - 1].read(low, high)[:, START].copy()
+                self._starts[level, low, high] = starts
+            above = low + int(starts.searchsorted(time_s, side))
+            first, last = max(above - 1, low) * size, above * size if above < high else last
         return first + int(self._samples[0].read(first, last).searchsorted(time_s, side))

@@ -15,17 +15,18 @@ from cipherwatt.model.errors import CipherWattError, InputError, StorageError
 from cipherwatt.model.events import Transaction
 from cipherwatt.model.run import Run, RunInfo
 from cipherwatt.model.samples import Samples
-from cipherwatt.storage import schema
+from cipherwatt.storage import schema, tables
 from cipherwatt.storage.column import Column
 from cipherwatt.storage.disk import Disk
 from cipherwatt.storage.files import PathLike, real_path, reason
+from cipherwatt.storage.guarded import HDF5_ERRORS
 from cipherwatt.storage.session import Session
 from cipherwatt.storage.staging import Staged
 from cipherwatt.storage.trace import StoredTrace
 
 COMMIT_S = 0.35
-_MOST_PENDING = 1_500_000
-"""Past so many samples in memory, adding more waits for the disk: 15 s of them at 100 kS/s."""
+_MOST_PENDING = 2_000_000
+"""Past so many samples in memory, adding more waits for the disk: 20 s of them at 100 kS/s."""
 
 
 @dataclass
@@ -34,6 +35,7 @@ class _Change:
 
     run: Run
     columns: list[tuple[Column, int, tuple[NDArray[Any], ...]]]
+    """Each with its number of stored rows, and the blocks that follow them."""
 
 
 def _empty_file() -> Iterator[bytes]:
@@ -42,8 +44,9 @@ def _empty_file() -> Iterator[bytes]:
         file.attrs["format"] = np.bytes_(schema.FORMAT)
         file.attrs["format_version"] = schema.VERSION
         file.create_group("runs")
-        schema.write_json(file, "about", {"notes": "", "meta": {}})
-    yield bytes(staged.tail)
+        tables.write_json(file, "about", {"notes": "", "meta": {}})
+    staged.seek(0)
+    yield staged.read(staged.size)
 
 
 class SessionWriter(Session):
@@ -112,10 +115,11 @@ class SessionWriter(Session):
         """Add samples later than the run's last. The caller must leave their arrays unchanged."""
         with self._changing():
             while self._pending > _MOST_PENDING and self.failure is None:
-                self._due.set()
                 self._changed.wait()
             cast(StoredTrace, self._runs[run_id].trace).append(samples)
             self._pending += len(samples)
+            if self._pending > _MOST_PENDING // 2:  # One half is written while the other fills.
+                self._due.set()
             self._dirty.add(run_id)
 
     def add_transactions(self, run_id: int, *transactions: Transaction) -> None:
@@ -146,12 +150,9 @@ class SessionWriter(Session):
             if self.failure is None:
                 try:
                     self._commit()
-                except OSError as error:
+                except HDF5_ERRORS as error:
                     with self._changed:
-                        self.failure = StorageError(
-                            f"Cannot write {self.path}: {reason(error)}. It keeps all but the last "
-                            "moment. Free some space, or save the session elsewhere."
-                        )
+                        self.failure = self._explain(error)
                         self._changed.notify_all()
             if self.failure is not None:
                 raise self.failure
@@ -197,6 +198,17 @@ class SessionWriter(Session):
                 raise self.failure
             yield
 
+    def _explain(self, error: Exception) -> StorageError:
+        if isinstance(error, OSError):
+            return StorageError(
+                f"Cannot write {self.path}: {reason(error)}. It keeps all but the last moment. "
+                "Free some space, or save the session elsewhere."
+            )
+        return StorageError(
+            f"Cannot add to {self.path}, which another program has rearranged or damaged "
+            f"({error}). Export its runs to a new session, and go on there."
+        )
+
     def _put(self, run: Run) -> None:
         self._runs[run.id] = run
         self._dirty.add(run.id)
@@ -218,41 +230,48 @@ class SessionWriter(Session):
             samples, self._dirty, self._about_dirty = self._pending, set(), False
         if not changes and not about:
             return
+        written: list[tuple[Column, int, schema.Chunks]] = []
         try:
             staged = self._disk.stage()
-            # Without a chunk cache, HDF5 writes only the new rows of a chunk.
             with h5py.File(staged, "r+", libver=schema.LIBRARY_VERSIONS, rdcc_nbytes=0) as file:
                 if about:
-                    schema.write_json(file, "about", about)
+                    tables.write_json(file, "about", about)
                 for change in changes:
-                    self._write(file, change)
+                    written += self._write(staged, file, change)
             self._disk.commit(staged)
-        except OSError:
+        except HDF5_ERRORS:
             with self._changed:
                 self._dirty |= {change.run.id for change in changes}
                 self._about_dirty |= bool(about)
             raise
         with self._changed:
-            for change in changes:
-                self._stored[change.run.id] = change.run
-                for column, _, blocks in change.columns:
-                    column.settle(len(blocks))
+            self._stored |= {change.run.id: change.run for change in changes}
+            for column, blocks, chunks in written:
+                column.settle(blocks, chunks)
             self._pending -= samples
             self._changed.notify_all()
 
-    def _write(self, file: Any, change: _Change) -> None:
+    def _write(
+        self, staged: Staged, file: Any, change: _Change
+    ) -> Iterator[tuple[Column, int, schema.Chunks]]:
         """Rows go to stated places, so a change can be written again after a failed commit."""
         run, before = change.run, self._stored.get(change.run.id)
         group = file.require_group(schema.run_path(run.id))
         if before is None or before.info is not run.info:
-            schema.write_json(group, "info", run.info)
+            tables.write_json(group, "info", run.info)
             group.attrs["origin"] = np.bytes_(run.info.origin)
+        for table in (schema.TRANSACTIONS, schema.PHASES) if before is None else ():
+            tables.create_table(group, table)
         for column, stored, blocks in change.columns:
-            if blocks or before is None:
-                rows = np.concatenate(blocks) if blocks else np.empty(0)
-                schema.write_rows(group, column.table, stored, rows)
+            if not stored:
+                tables.create_table(group, column.table)
+            if blocks:
+                chunks = tables.write_rows(staged, group, column.table, stored, blocks)
+                yield column, len(blocks), chunks
         old = before.transactions if before else ()
-        if before is None or len(old) < len(run.transactions):
+        if len(old) < len(run.transactions):
             rows, phases = schema.encode_transactions(len(old), run.transactions[len(old) :])
-            schema.write_rows(group, schema.TRANSACTIONS, len(old), rows)
-            schema.write_rows(group, schema.PHASES, sum(len(each.phases) for each in old), phases)
+            tables.write_rows(staged, group, schema.TRANSACTIONS, len(old), [rows])
+            if len(phases):
+                first = sum(len(each.phases) for each in old)
+                tables.write_rows(staged, group, schema.PHASES, first, [phases])

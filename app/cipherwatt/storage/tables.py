@@ -1,0 +1,60 @@
+"""Writes texts and tables into a staged HDF5 file.
+
+The file must have no chunk cache: HDF5 then writes only the new rows of a chunk, uncopied.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from h5py import h5d, h5s
+from numpy.typing import NDArray
+
+from cipherwatt.analysis.summaries import COLUMNS
+from cipherwatt.storage.codec import to_json
+from cipherwatt.storage.guarded import file_type
+from cipherwatt.storage.schema import Chunks, Table
+from cipherwatt.storage.staging import Staged
+
+
+def write_json(group: Any, name: str, value: object) -> None:
+    """Store data as JSON, in place of what was there."""
+    if name in group:
+        del group[name]
+    group[name] = np.bytes_(to_json(value))
+
+
+def create_table(group: Any, table: Table) -> None:
+    """Make a table without rows, unless it is there."""
+    if table.name in group:
+        return
+    shapes = {"shape": 0, "maxshape": None, "chunks": table.chunk_rows}
+    sizes = {name: (size, *table.width) for name, size in shapes.items()}
+    made = group.create_dataset(table.name, dtype=table.dtype, fill_time="never", **sizes)
+    if table.unit:
+        made.attrs["unit"] = np.bytes_(table.unit)
+    if table.width:
+        made.attrs["columns"] = np.bytes_(",".join(COLUMNS))
+
+
+def write_rows(
+    staged: Staged, group: Any, table: Table, first: int, blocks: Sequence[NDArray[Any]]
+) -> Chunks:
+    """Put blocks of rows at a place in a table, which then ends with them."""
+    dataset = h5d.open(group.id, table.name.encode())
+    size, count = dataset.get_create_plist().get_chunk()[0], sum(map(len, blocks))
+    committed, places = dataset.shape[0], {}
+    dataset.set_extent((first + count, *table.width))
+    space = dataset.get_space()
+    for block in [np.concatenate(blocks)] if count < size * len(blocks) else blocks:
+        rows = np.ascontiguousarray(block, table.dtype)
+        row_bytes = rows.nbytes // len(rows)
+        space.select_hyperslab((first, *[0] * len(table.width)), rows.shape)
+        with staged.watching(rows) as pieces:
+            dataset.write(h5s.create_simple(rows.shape), space, rows, file_type(table.dtype))
+        for offset, start, data in pieces:
+            row = first + start // row_bytes
+            places[row - row % size] = offset - row % size * row_bytes
+            staged.write_rows(offset, data, row - row % size < committed <= row)
+        first += len(rows)
+    return size, places
