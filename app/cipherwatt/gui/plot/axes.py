@@ -1,8 +1,11 @@
 """Ticks and their labels."""
 
 import math
+from functools import lru_cache
 
 from cipherwatt.model.units import si
+
+_label = lru_cache(maxsize=1024)(si)
 
 
 def linear_ticks(low: float, high: float, most: int) -> list[float]:
@@ -28,9 +31,8 @@ def log_ticks(low: float, high: float, most: int) -> list[float]:
 
 def tick_labels(ticks: list[float], unit: str) -> list[str]:
     """Write ticks with as many digits as tell them apart, and no more."""
+    step = ticks[1] - ticks[0] if len(ticks) > 1 else math.inf
     for digits in range(1, 14):
-        labels = [si(tick, unit, digits) for tick in ticks]
-        step = ticks[1] - ticks[0] if len(ticks) > 1 else math.inf
         if all(abs(float(f"{tick:.{digits - 1}e}") - tick) < step / 20 for tick in ticks):
             break
-    return labels
+    return [_label(tick, unit, digits) for tick in ticks]

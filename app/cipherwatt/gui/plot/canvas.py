@@ -1,18 +1,20 @@
 """The widget that shows a scene, with the overview strip, the range, marks and the crosshair."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from cipherwatt.gui import theme
 from cipherwatt.gui.plot import painting
-from cipherwatt.gui.plot.painting import Lane, hairline
+from cipherwatt.gui.plot.ink import Ink, colour, hairline
+from cipherwatt.gui.plot.lane import Lane
+from cipherwatt.gui.plot.overview import Overview
 from cipherwatt.gui.plot.scene import QUANTITIES, Scene
 from cipherwatt.model.errors import CipherWattError
 from cipherwatt.model.units import si
 
 _STRIP_PX, _GRIP_PX = 30, 6
-_Align = Qt.AlignmentFlag
 
 
 class Canvas(QWidget):
@@ -27,6 +29,7 @@ class Canvas(QWidget):
         self.empty_text = ""
         self.pointer: QPointF | None = None
         self._strip_px = _STRIP_PX * strip
+        self._overview = Overview()
         self._drag: tuple[str, float] | None = None
         """What is held, and the moment or distance by which."""
         self.setMouseTracking(True)
@@ -38,95 +41,66 @@ class Canvas(QWidget):
 
     def time_at(self, x: float) -> float:
         """Return the moment under a place."""
-        box = self._whole().box
-        return self.scene.start_s + (x - box.left()) / box.width() * self.scene.width_s
+        return self._whole().time_at(x)
 
     def _whole(self) -> Lane:
-        line = self.fontMetrics().height()
-        box = QRectF(self.rect()).adjusted(5 * line, 6, -14, -(line + 14 + self._strip_px))
-        return Lane(box, self.scene.start_s, self.scene.end_s)
+        scene, line = self.scene, self.fontMetrics().height()
+        width = max(self.width() - 5 * line - 14, 1)
+        height = max(self.height() - line - 20 - self._strip_px, 1)
+        return Lane(5 * line, 6, width, height, scene.start_s, scene.end_s)
 
-    def _strip(self) -> Lane:
-        box = self._whole().box
-        place = QRectF(box.left(), self.height() - self._strip_px - 4, box.width(), self._strip_px)
-        return Lane(place, 0.0, max(self.scene.extent_s, 1e-9))
+    def _strip(self, whole: Lane) -> Lane:
+        top, end_s = self.height() - self._strip_px - 4, max(self.scene.extent_s, 1e-9)
+        return Lane(whole.left, top, whole.width, self._strip_px, 0.0, end_s)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        look = theme.current()
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(look.base))
-            text = self.empty_text
+            ink, run, text = Ink(painter), self.scene.run, self.empty_text
+            painter.fillRect(self.rect(), colour(ink.look.base))
             try:
-                if self.scene.run is not None:
-                    self._paint(painter)
-                    text = (
-                        ""
-                        if len(self.scene.run.trace) or self.scene.is_live
-                        else "This run has no samples."
-                    )
+                if run is not None:
+                    self._paint(ink)
+                    has_samples = len(run.trace) or self.scene.is_live
+                    text = "" if has_samples else "This run has no samples."
             except CipherWattError as error:
                 text = str(error)
-            painter.setPen(QColor(look.muted))
-            painter.drawText(
-                self.rect().adjusted(40, 0, -40, 0),
-                _Align.AlignCenter | Qt.TextFlag.TextWordWrap,
-                text,
-            )
+            if text:
+                ink.use(ink.look.muted)
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(self.rect().adjusted(40, 0, -40, 0), flags, text)
 
-    def _paint(self, painter: QPainter) -> None:
+    def _paint(self, ink: Ink) -> None:
         scene, whole = self.scene, self._whole()
-        height = (whole.box.height() + 8) / len(scene.quantities)
+        pitch = (whole.height + 8) / len(scene.quantities)
         for index, quantity in enumerate(scene.quantities):
-            box = QRectF(
-                whole.box.left(), whole.box.top() + index * height, whole.box.width(), height - 8
-            )
-            painting.paint_lane(
-                painter, scene, Lane(box, scene.start_s, scene.end_s), quantity, not index
-            )
-        painting.paint_time_axis(painter, whole, scene.zero_s)
-        self._paint_overlays(painter, whole)
+            lane = replace(whole, top=whole.top + index * pitch, height=pitch - 8)
+            painting.paint_lane(ink, scene, lane, quantity, not index)
+        painting.paint_time_axis(ink, whole, scene.zero_s)
+        self._paint_overlays(ink, whole)
         if self._strip_px:
-            self._paint_strip(painter)
+            self._overview.paint(ink, scene, self._strip(whole))
         if self.pointer is not None and whole.box.contains(self.pointer) and not self._drag:
-            self._paint_crosshair(painter, whole.box, self.pointer)
+            self._paint_crosshair(ink, whole.box, self.pointer)
 
-    def _paint_overlays(self, painter: QPainter, whole: Lane) -> None:
-        scene, look, box = self.scene, theme.current(), whole.box
+    def _paint_overlays(self, ink: Ink, whole: Lane) -> None:
+        scene, look = self.scene, ink.look
         assert scene.run is not None
         lines = [(mark.time_s, look.warning, mark.text) for mark in scene.run.info.marks]
         if scene.range_s:
-            painter.fillRect(whole.span(*scene.range_s), theme.tint(look.text, 0.1))
+            ink.painter.fillRect(whole.span(*scene.range_s), colour(look.text, 0.1))
             lines += [(each, look.accent, "") for each in scene.range_s]
-        for time_s, colour, text in lines:
+        for time_s, name, text in lines:
             if scene.start_s <= time_s <= scene.end_s:
-                x = float(whole.x(time_s))
-                painter.fillRect(QRectF(x - 1, box.top(), 2, box.height()), QColor(colour))
-                painter.setPen(QColor(colour))
-                painter.drawText(QPointF(x + 5, box.top() + 32), text)
-                if not text:
-                    painter.fillRect(QRectF(x - 4, box.center().y() - 12, 8, 24), QColor(colour))
+                ink.fill((x := whole.x(time_s)) - 1, whole.top, 2, whole.height, name)
+                if text:
+                    ink.use(name)
+                    ink.text(x + 5, whole.top + ink.line_px + 4, text)
+                else:
+                    ink.fill(x - 4, whole.top + whole.height / 2 - 12, 8, 24, name)
 
-    def _paint_strip(self, painter: QPainter) -> None:
-        scene, look, strip = self.scene, theme.current(), self._strip()
-        assert scene.run is not None
-        painter.fillRect(strip.box, QColor(look.panel))
-        found = painting.envelope_of(scene.run, strip, "current_a", scene.horizon_s, thinning=3)
-        strip.scale_to([found], from_zero=False, room_px=2)
-        painting.paint_trace(painter, strip, found, look.disabled)
-        view = strip.span(scene.start_s, scene.end_s)
-        painter.fillRect(view, theme.tint(look.accent, 0.15))
-        painter.setPen(hairline(look.accent))
-        painter.drawRect(view)
-        painter.setPen(QColor(look.muted))
-        painter.drawText(
-            QRectF(0, strip.box.top(), strip.box.left() - 7, self._strip_px),
-            _Align.AlignRight | _Align.AlignVCenter,
-            "Overview",
-        )
-
-    def _paint_crosshair(self, painter: QPainter, box: QRectF, at: QPointF) -> None:
-        look, lines = theme.current(), self.readout(self.time_at(at.x()))
-        painter.setPen(hairline(look.muted, Qt.PenStyle.DotLine))
+    def _paint_crosshair(self, ink: Ink, box: QRectF, at: QPointF) -> None:
+        painter, lines = ink.painter, self.readout(self.time_at(at.x()))
+        painter.setPen(hairline(ink.look.muted, Qt.PenStyle.DotLine))
         painter.drawLines(
             [
                 QLineF(at.x(), box.top(), at.x(), box.bottom()),
@@ -138,8 +112,8 @@ class Canvas(QWidget):
         if note.right() > box.right():
             note.moveRight(at.x() - 12)
         note.moveBottom(min(note.bottom(), box.bottom()))
-        painter.fillRect(note, QColor(look.raised))
-        painter.setPen(QColor(look.text))
+        painter.fillRect(note, colour(ink.look.raised))
+        ink.use(ink.look.text)
         painter.drawText(note.adjusted(6, 4, 0, 0), 0, lines)
 
     def readout(self, time_s: float) -> str:
@@ -161,11 +135,11 @@ class Canvas(QWidget):
 
     def _grip(self, at: QPointF) -> tuple[str, float]:
         scene, time_s = self.scene, self.time_at(at.x())
-        if self._strip_px and at.y() >= self._strip().box.top():
+        if self._strip_px and at.y() >= self._strip(self._whole()).top:
             return "strip", 0.0
         if scene.range_s:
             for held_s, other_s in (scene.range_s, scene.range_s[::-1]):
-                if abs(float(self._whole().x(held_s)) - at.x()) <= _GRIP_PX:
+                if abs(held_s - time_s) / scene.width_s * self._whole().width <= _GRIP_PX:
                     return "edge", other_s
             if (
                 scene.range_s[0] < time_s < scene.range_s[1]
@@ -201,8 +175,7 @@ class Canvas(QWidget):
                 time_s - anchor_s + scene.range_s[1] - scene.range_s[0],
             )
         elif held == "strip":
-            box = self._strip().box
-            middle_s = (at.x() - box.left()) / box.width() * scene.extent_s
+            middle_s = self._strip(self._whole()).time_at(at.x())
             scene.pan((middle_s - scene.start_s) / scene.width_s - 0.5)
         else:
             scene.pan((anchor_s - time_s) / scene.width_s)
