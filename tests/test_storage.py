@@ -28,6 +28,8 @@ from support.reference import ArrayTrace
 from support.sessions import INFO, ramp, rough_samples, save
 from support.synthetic import make_run
 
+LONG_NOTES = "n" * 200_000
+
 
 def assert_same_figures(trace, samples, seed):
     direct, generator = ArrayTrace(samples), np.random.default_rng(seed)
@@ -120,7 +122,9 @@ def test_a_commit_cut_at_any_write_holds_all_or_nothing(tmp_path, monkeypatch):
 
     with SessionWriter.create(path) as writer:
         writer.add_samples(writer.begin_run(INFO), ramp(0, 5000))
+        writer.set_notes(LONG_NOTES)
         writer.commit()
+        writer.set_notes("")  # New chunks take the room that this frees.
         writer.add_samples(1, ramp(5000, 40_000))
         writer.update_run(1, name="second")
         with monkeypatch.context() as patch:
@@ -135,9 +139,9 @@ def test_a_commit_cut_at_any_write_holds_all_or_nothing(tmp_path, monkeypatch):
         with open_session(copy) as session:
             [run] = session.runs
             assert np.array_equal(run.trace.read().current_a, ramp(0, len(run.trace)).current_a)
-            seen.add((len(run.trace), run.info.name))
+            seen.add((len(run.trace), run.info.name, session.notes))
     assert len(states) > 20
-    assert seen == {(5000, ""), (40_000, "second")}
+    assert seen == {(5000, "", LONG_NOTES), (40_000, "second", "")}
 
 
 def test_a_full_disk_is_reported_and_saving_elsewhere_rescues_everything(tmp_path, monkeypatch):
@@ -208,6 +212,57 @@ def test_one_writer_and_any_readers(tmp_path):
             writer.commit()
             assert early.runs[0].info.status == "recording"
             assert np.array_equal(early.runs[0].trace.read().current_a, ramp(0, 100).current_a)
+
+
+def test_a_reader_finds_its_chunks_after_another_writer_has_come_and_gone(tmp_path):
+    path, count = tmp_path / "s.h5", 60 * 16384
+    with SessionWriter.create(path) as writer:
+        writer.add_samples(writer.begin_run(INFO), ramp(0, count))
+    with open_session(path) as early:
+        trace = early.runs[0].trace
+        assert trace.read(0, 0.01).current_a[5] == np.float32(0.005)
+        with SessionWriter.append(path) as writer:  # Enough for HDF5 to split its tree of chunks.
+            writer.add_samples(1, ramp(count, 3 * count))
+        assert np.array_equal(trace.read().current_a, ramp(0, count).current_a)
+    with h5py.File(path) as file:
+        assert np.array_equal(file["runs/0001/time_s"][:], ramp(0, 3 * count).time_s)
+
+
+def rearranged(path, **layout):
+    """Store the samples as another program might."""
+    with SessionWriter.create(path) as writer:
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 5000))
+    with h5py.File(path, "r+") as file:
+        for name, values in vars(ramp(0, 5000)).items():
+            del file["runs/0001"][name]
+            file["runs/0001"].create_dataset(name, data=values, **layout)
+    return path
+
+
+def test_a_session_with_other_chunks_is_read_and_added_to(tmp_path):
+    path = rearranged(tmp_path / "s.h5", chunks=(700,), maxshape=(None,), fillvalue=7)
+    with SessionWriter.append(path) as writer:
+        for first in (5000, 5300, 9000):
+            writer.add_samples(1, ramp(first, {5000: 5300, 5300: 9000, 9000: 9010}[first]))
+            writer.commit()
+        assert_same_figures(writer.run(1).trace, ramp(0, 9010), 0)
+    with open_session(path) as session:
+        assert_same_figures(session.runs[0].trace, ramp(0, 9010), 0)
+
+
+def test_a_session_that_cannot_grow_is_read_and_says_so(tmp_path):
+    path = rearranged(tmp_path / "s.h5")
+    writer = SessionWriter.append(path)
+    writer.add_samples(1, ramp(5000, 6000))
+    with pytest.raises(StorageError, match="another program has rearranged"):
+        writer.close()
+    with open_session(path) as session:
+        assert_same_figures(session.runs[0].trace, ramp(0, 5000), 0)
+
+
+def test_a_session_left_open_does_not_crash_python_at_its_end(tmp_path):
+    code = "import sys, cipherwatt; sys.kept = s = cipherwatt.open_session(sys.argv[1]); s.me = s"
+    subprocess.run([sys.executable, "-c", code, save(tmp_path / "s.h5", make_run())], check=True)
 
 
 def replace_current(make):

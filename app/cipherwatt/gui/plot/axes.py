@@ -5,8 +5,6 @@ from functools import lru_cache
 
 from cipherwatt.model.units import si
 
-_label = lru_cache(maxsize=1024)(si)
-
 
 def linear_ticks(low: float, high: float, most: int) -> list[float]:
     """Return round values between two others, no more than `most` or so."""
@@ -29,10 +27,11 @@ def log_ticks(low: float, high: float, most: int) -> list[float]:
     return [each for each in ticks if low <= math.log10(each) <= high]
 
 
-def tick_labels(ticks: list[float], unit: str) -> list[str]:
+@lru_cache(maxsize=64)
+def tick_labels(ticks: tuple[float, ...], unit: str) -> tuple[str, ...]:
     """Write ticks with as many digits as tell them apart, and no more."""
     step = ticks[1] - ticks[0] if len(ticks) > 1 else math.inf
     for digits in range(1, 14):
         if all(abs(float(f"{tick:.{digits - 1}e}") - tick) < step / 20 for tick in ticks):
             break
-    return [_label(tick, unit, digits) for tick in ticks]
+    return tuple(si(tick, unit, digits) for tick in ticks)

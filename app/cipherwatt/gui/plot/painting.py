@@ -48,7 +48,7 @@ def paint_time_axis(ink: Ink, whole: Lane, zero_s: float) -> None:
     lane = replace(whole, start_s=whole.start_s - zero_s, end_s=whole.end_s - zero_s)
     ticks = linear_ticks(lane.start_s, lane.end_s, int(lane.width / (9 * ink.line_px)))
     ink.use(ink.look.muted)
-    for tick, text in zip(ticks, tick_labels(ticks, "s"), strict=True):
+    for tick, text in zip(ticks, tick_labels(tuple(ticks), "s"), strict=True):
         ink.fill(x := int(lane.x(tick)), lane.bottom, 1, 4, ink.look.muted)
         if x + ink.width(text) / 2 < lane.right + 10:
             ink.text(x, lane.bottom + 4, text, CENTRE)
@@ -72,7 +72,7 @@ def _paint_values(ink: Ink, lane: Lane, quantity: Quantity) -> None:
     ink.painter.setPen(hairline(look.muted, opacity=0.2))
     ink.painter.drawLines([QLineF(lane.left, y, lane.right, y) for y in places])
     ink.use(look.muted)
-    for y, text in zip(places, tick_labels(ticks, unit), strict=True):
+    for y, text in zip(places, tick_labels(tuple(ticks), unit), strict=True):
         if y > lane.top + 1.4 * ink.line_px:
             ink.text(lane.left - 7, y - ink.line_px / 2, text, RIGHT)
     ink.text(lane.left - 7, lane.top, title, RIGHT)
