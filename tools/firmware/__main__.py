@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from tools.firmware import licences
 from tools.firmware.bundles import BUNDLES
 from tools.firmware.lint import lint
 
@@ -13,9 +14,13 @@ def main() -> int:
     parser.add_argument("bundles", nargs="*", metavar="BUNDLE", help=", ".join(BUNDLES))
     parser.add_argument("--check", action="store_true", help="only list the stale ones")
     parser.add_argument("--lint", action="store_true", help="run clang-tidy and clippy")
+    parser.add_argument("--licences", action="store_true", help="collect the licence texts")
     args = parser.parse_args()
     if unknown := set(args.bundles) - set(BUNDLES):
         parser.error(f"there is no bundle {unknown.pop()}")
+    if args.licences:
+        licences.write()
+        return 0
     if args.lint:
         lint()
         return 0
