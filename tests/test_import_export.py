@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from cipherwatt import import_log, open_session
 from cipherwatt.analysis.results import analyse
 from cipherwatt.model.errors import InputError, MissingFact, Stopped
+from cipherwatt.model.events import Counters
 from cipherwatt.model.job import Job
 from cipherwatt.storage.exporting import KINDS, Selection, export
 from support.benches import cli, cli_json
@@ -194,6 +196,24 @@ def test_a_spreadsheet_error_is_no_comment(tmp_path):
     assert "text in place of numbers" in imported(tmp_path / "a.csv")[0].info.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("head", "facts", "step_s"),
+    [
+        ("Time (mm:ss)", {}, 1),
+        ("Time (hh:mm)", {}, 60),
+        ("Time", {"time_unit": "s"}, 1),
+        ("Time", {"time_unit": "min"}, 60),
+    ],
+)
+def test_a_time_of_two_parts_is_never_guessed(tmp_path, head, facts, step_s):
+    path = tmp_path / "a.csv"
+    path.write_text(f"{head},I (mA)\n" + "".join(f"00:{n:02d},5\n" for n in range(30)))
+    if facts:
+        with pytest.raises(MissingFact, match="time_unit"):
+            imported(path)
+    assert imported(path, facts)[1].duration_s == pytest.approx(30 * step_s)
+
+
 def test_ppk2_and_jls(tmp_path):
     import pyjls
 
@@ -322,6 +342,31 @@ def test_a_stretch_of_one_run(session_path):
         assert run.trace.stats(1, 2.5).energy_j == pytest.approx(
             whole.run(2).trace.stats(1, 2.5).energy_j
         )
+
+
+@pytest.mark.parametrize("name", ["part.h5", "part.json", "part.csv"])
+def test_transactions_that_a_stretch_cuts_or_leaves_out_are_not_idle_time(session_path, name):
+    out = session_path.with_name(name)
+    cli_json("export", session_path, "--run", 1, "--start", 1.3, "--end", 1.85, "--out", out)
+    [run] = (json.loads(out.read_text()) if ".json" in name else cli_json("import", out))["runs"]
+    assert (run["ok"], run["idle_current_a"]) == (1, pytest.approx(0.04, rel=0.01))
+    assert run["energy_above_idle_j"]["median"] == pytest.approx(0.03, rel=0.03)
+    assert (run["samples"], run["duration_s"]) == pytest.approx((550, 0.55), rel=0.005)
+
+
+def test_a_warm_up_in_a_csv_is_not_idle_time(tmp_path):
+    run = make_run()
+    events = [replace(each, warmup=not n % 4) for n, each in enumerate(run.transactions)]
+    session = save(tmp_path / "s.h5", replace(run, transactions=tuple(events)))
+    cli_json("export", session, "--out", tmp_path / "a.csv")
+    found = imported(tmp_path / "a.csv")[1].values("energy_above_idle_j")
+    assert found.tolist() == pytest.approx([0.03] * 9, rel=0.04)
+
+
+def test_a_looped_operation_comes_back_from_a_csv_per_operation(tmp_path):
+    session = save(tmp_path / "s.h5", make_run(counters=Counters(operations=100)))
+    cli_json("export", session, "--out", tmp_path / "a.csv")
+    assert imported(tmp_path / "a.csv")[1].energy_j.median == pytest.approx(0.0007, rel=0.02)
 
 
 def test_results_as_csv_and_json_and_text_is_no_formula(session_path):

@@ -3,16 +3,18 @@
 import itertools
 import statistics
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from cipherwatt.model.events import Transaction
 from cipherwatt.model.run import Run
 from cipherwatt.model.samples import Trace
 
 _PIECES = 5
 _MIN_SAMPLES = 3
+_BURST_SHARE = 0.03
 Span = tuple[float, float]
 
 
@@ -45,15 +47,7 @@ def idle_levels(run: Run, known: dict[Span, Idle | None]) -> list[Idle | None]:
         return found
 
     if "file" in run.info.provenance or "excerpt" in run.info.provenance:
-        ends = [trace.start_s, *(each.end_s for each in transactions)]
-        starts = [*(each.start_s for each in transactions), trace.end_s]
-        levels = []
-        for each, before_s, after_s in zip(transactions, ends, starts[1:], strict=False):
-            # Equal stretches on both sides cancel a steady drift.
-            reach_s = max(each.end_s - each.start_s, 200 * period_s)
-            before = (max(before_s, each.start_s - reach_s), each.start_s)
-            after = (each.end_s, min(after_s, each.end_s + reach_s))
-            levels.append(typical([level(before, 1), level(after, 1)]))
+        levels = [typical([level(side, 1) for side in sides]) for sides in _sides(run, period_s)]
     else:
         levels = []
         for (start_s, end_s), rows in _takes(run):
@@ -73,6 +67,48 @@ def typical(levels: Sequence[Idle | None]) -> Idle | None:
     powers = [level.power_w for level in found if level.power_w is not None]
     current_a = statistics.median(level.current_a for level in found)
     return Idle(current_a, statistics.median(powers) if powers else None)
+
+
+def _sides(run: Run, period_s: float) -> Iterator[list[Span]]:
+    """Yield the quiet stretches before and after each transaction."""
+    trace, transactions = run.trace, run.transactions
+    ends = [trace.start_s, *(each.end_s for each in transactions)]
+    starts = [*(each.start_s for each in transactions), trace.end_s]
+    gaps_s = [start_s - end_s for end_s, start_s in zip(ends, starts, strict=True)]
+    usual_s = statistics.median(gaps_s[1:-1] or [0.0])
+    for row, each in enumerate(transactions):
+        # Equal stretches on both sides cancel a steady drift.
+        reach_s, sides = max(each.end_s - each.start_s, 200 * period_s), []
+        for gap, edge_s, sign in ((row, each.start_s, -1), (row + 1, each.end_s, 1)):
+            step_s = sign * max(min(gaps_s[gap], reach_s), 0.0)
+            if gap in (0, len(transactions)) or gaps_s[gap] > 1.5 * usual_s:
+                step_s = _short_of_bursts(trace, each, edge_s, step_s, period_s)
+            sides.append(_span(edge_s, edge_s + step_s))
+        yield sides
+
+
+def _short_of_bursts(
+    trace: Trace, transaction: Transaction, edge_s: float, step_s: float, period_s: float
+) -> float:
+    """Halve a stretch beside a transaction while its far half holds a burst.
+
+    Such a burst is no transaction: the trace's end has cut it, or it is an unmarked warm-up.
+    """
+    busy_a = trace.stats(transaction.start_s, transaction.end_s).mean_current_a
+    while busy_a is not None and abs(step_s) > 4 * _MIN_SAMPLES * period_s:
+        middle_s = edge_s + step_s / 2
+        near_a, far_a = (
+            trace.stats(*_span(middle_s, end_s)).mean_current_a
+            for end_s in (edge_s, edge_s + step_s)
+        )
+        if near_a is None or far_a is None or far_a - near_a <= _BURST_SHARE * abs(busy_a - near_a):
+            break
+        step_s /= 2
+    return step_s
+
+
+def _span(one_s: float, other_s: float) -> Span:
+    return min(one_s, other_s), max(one_s, other_s)
 
 
 def _takes(run: Run) -> list[tuple[tuple[float, float | None], list[int]]]:

@@ -86,12 +86,6 @@ def interval(values: ArrayLike) -> Interval | None:
     return Interval(*_at_ranks(series, _tail_ranks(_effective_count(series))).tolist())
 
 
-def margin(values: ArrayLike) -> float | None:
-    """Return x such that the median is known to ±x (0.02 is 2 %); None under `MIN_COUNT`."""
-    described = describe(values)
-    return described.margin if described else None
-
-
 def change_interval(before: ArrayLike, after: ArrayLike) -> Interval | None:
     """Return the 95 % interval of the median after, less the median before, over the latter.
 

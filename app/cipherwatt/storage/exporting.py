@@ -12,7 +12,7 @@ import numpy as np
 
 from cipherwatt.analysis.labels import run_labels
 from cipherwatt.analysis.metrics import METRICS
-from cipherwatt.analysis.results import analyse
+from cipherwatt.analysis.results import RunResult, analyse
 from cipherwatt.analysis.summary import summarise
 from cipherwatt.model.errors import InputError, suggestion
 from cipherwatt.model.events import Transaction
@@ -90,14 +90,14 @@ def _samples(session: Session, selection: Selection, path: Path) -> None:
     with path.open("w", encoding="ascii", newline="") as file:
         file.write(SAMPLE_HEADER + "\n")
         for run in selection.runs:
-            counted = [each for each in run.transactions if each.ok and not each.warmup]
-            edges = np.array(
-                [(each.start_s, each.end_s) for each in filter(selection.holds, counted)]
-            )
+            counted = [t for t in run.transactions if t.ok and not t.warmup and selection.holds(t)]
+            edges = np.array([(each.start_s, each.end_s) for each in counted])
+            # During a transaction, the marker says how often its operation was looped.
+            levels = np.array([0, *(n for t in counted for n in (t.counters.operations, 0))])
             row = f"{run.id},%r,%.9g,%.9g,%d,%d,{int(run.info.origin == 'simulated')}\n"
             for block in selection.blocks(run):
                 step_s = float(np.median(np.diff(block.time_s))) if len(block) > 1 else 0.0
-                marker = np.searchsorted(edges.ravel(), block.time_s + step_s / 2) % 2
+                marker = levels[np.searchsorted(edges.ravel(), block.time_s + step_s / 2)]
                 columns = (each.tolist() for each in (*vars(block).values(), marker))
                 file.writelines(row % values for values in zip(*columns, strict=True))
 
@@ -131,18 +131,31 @@ def _results(session: Session, selection: Selection, path: Path) -> None:
     rows = list(_transaction_rows(selection))
     if not rows:
         raise InputError("There is no whole transaction to export. Choose more, or export samples.")
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         # Quoting all text keeps a semicolon inside it from starting a cell in some locales.
         table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         table.writerows([list(rows[0]), *(map(_as_text, row.values()) for row in rows)])
 
 
+def _summarised(run: Run, selection: Selection) -> RunResult:
+    """Leave out transactions as warm-ups are. Were they dropped, they would pass for idle time."""
+    events = (t if selection.holds(t) else replace(t, warmup=True) for t in run.transactions)
+    result, trace = analyse(replace(run, transactions=tuple(events))), run.trace
+    first_s, last_s = max(selection.start_s, trace.start_s), min(selection.end_s, trace.end_s)
+    if (first_s, last_s) == (trace.start_s, trace.end_s):
+        return result
+    part = trace.stats(selection.start_s, selection.end_s)
+    return replace(
+        result,
+        samples=part.samples,
+        duration_s=max(last_s - first_s, 0.0),
+        mean_current_a=part.mean_current_a,
+    )
+
+
 def _json(session: Session, selection: Selection, path: Path) -> None:
-    runs = [
-        replace(run, transactions=tuple(filter(selection.holds, run.transactions)))
-        for run in selection.runs
-    ]
-    content = summarise(runs) | {"transactions": list(_transaction_rows(selection))}
+    results = [_summarised(run, selection) for run in selection.runs]
+    content = summarise(results) | {"transactions": list(_transaction_rows(selection))}
     path.write_text(json.dumps(content | {"notes": session.notes}, indent=1), "utf-8")
 
 
@@ -168,7 +181,7 @@ def export(
     if target == session.path:
         raise InputError(f"{target} is the session itself. Choose another name.")
     whole = (selection.start_s, selection.end_s) == (-math.inf, math.inf)
-    has_data = any(
+    has_data = selection.start_s < selection.end_s and any(
         r.trace.stats(selection.start_s, selection.end_s).samples for r in selection.runs
     )
     if not selection.runs or not (has_data or (whole and kind != "samples")):

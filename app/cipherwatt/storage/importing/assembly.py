@@ -3,7 +3,7 @@
 import numpy as np
 
 from cipherwatt.model.errors import InputError, MissingFact
-from cipherwatt.model.events import Transaction
+from cipherwatt.model.events import Counters, Transaction
 from cipherwatt.model.samples import Flag, Samples
 from cipherwatt.model.settings import Values
 from cipherwatt.storage.importing.facts import Block, Floats, Traits
@@ -21,13 +21,18 @@ class Assembly:
         self._last_s: float | None = None
         self._step_s = 0.0
         self._edges: list[float] = []
+        self._loops: list[int] = []
         self._marker = False
 
     @property
     def pulses(self) -> list[Transaction]:
         """The marker's pulses that begin and end inside the log."""
-        pairs = zip(self._edges[::2], self._edges[1::2], strict=False)
-        return [Transaction(*pair, uncertainty_s=self._step_s) for pair in pairs if pair[0] > 0]
+        pulses = zip(self._edges[::2], self._edges[1::2], self._loops, strict=False)
+        return [
+            Transaction(start_s, end_s, counters=Counters(loops), uncertainty_s=self._step_s)
+            for start_s, end_s, loops in pulses
+            if start_s > 0
+        ]
 
     def samples(self, block: Block) -> Samples:
         """Return the next block's samples."""
@@ -48,7 +53,10 @@ class Assembly:
         flags = given | (np.isnan(current) & (given & Flag.PAUSE == 0))
         if "marker" in columns:
             high = columns["marker"] > 0.5
-            self._edges += times[high != np.append(self._marker, high[:-1])].tolist()
+            changes = high != np.append(self._marker, high[:-1])
+            self._edges += times[changes].tolist()
+            levels = columns["marker"][changes & high].clip(1, _LARGEST)
+            self._loops += [int(each) if self._traits.marks_loops else 1 for each in levels]
             self._marker = bool(high[-1])
         previous = np.append(times[0] if before_s is None else before_s, times[:-1])
         if self._traits.stamped_at_end and "time" in columns:

@@ -66,7 +66,8 @@ def number(cell: str, mark: str) -> tuple[float, str]:
 class Stamps:
     """Turns dates and times of day into seconds from the first."""
 
-    def __init__(self) -> None:
+    def __init__(self, without_hours: bool = False) -> None:
+        self._without_hours = without_hours
         self._first: int | None = None
         self._date = ""
         self._days = 0
@@ -92,7 +93,8 @@ class Stamps:
         date, half, zone = found[1] or "", (found[6] or "").lower(), found[7] or "z"
         parts = [int(each) for each in found.group(2, 3, 4) if each]
         # A spreadsheet shortens a time with a fraction to minutes and seconds.
-        hours, minutes, seconds = [0, *parts] if len(parts) == 2 and found[5] else [*parts, 0][:3]
+        short = len(parts) == 2 and (found[5] or self._without_hours)
+        hours, minutes, seconds = [0, *parts] if short else [*parts, 0][:3]
         if half:
             hours = hours % 12 + 12 * (half == "pm")
         clock_s = 3600 * hours + 60 * minutes + seconds

@@ -55,4 +55,6 @@ class Traits:
     gap_steps: float = 10.0
     """A step of time so many times the usual one means that samples are missing."""
     stamped_at_end: bool = False
+    marks_loops: bool = False
+    """Whether the marker's height says how often an operation was looped."""
     warnings: list[str] = field(default_factory=list)

@@ -37,6 +37,8 @@ class Layout:
     width: int
     decimal: str = "."
     stamps: bool = False
+    without_hours: bool = False
+    """Whether a stamp such as 12:30 is minutes and seconds."""
     shunt_ohm: float = 0.0
     fixed_width: bool = False
     """Whether the last cell always has as many decimals."""
@@ -229,6 +231,12 @@ class _Reader:
         self.take("time", index, TIME_UNITS, facts["time_unit"] or _sigrok_unit(traits.rate_hz))
         if not self.layout.scales["time"] and not self.layout.stamps:
             raise MissingFact("time_unit", "The time has no unit.")
+        if re.fullmatch(r"\d\d?:\d\d", cell := self._cell(index)):
+            named = re.search(r"\bmm?:ss\b|\bhh?:mm\b", self.names[index])
+            unit = facts["time_unit"] or (named and ("s" if "s" in named[0] else "min"))
+            if unit not in ("s", "min"):
+                raise MissingFact("time_unit", f"The time {cell} could end in s, or in min.")
+            self.layout.without_hours = unit == "s"
 
     def find_others(self, traits: Traits) -> None:
         if not self.facts["voltage_v"]:
@@ -245,6 +253,7 @@ class _Reader:
             self.layout.columns[role], self.layout.scales[role] = index, 1.0
         if ours:
             traits.format, traits.gap_steps = "CipherWatt CSV", float("inf")
+            traits.marks_loops = self.layout.columns["marker"] == roles["marker"]
         elif self.joulescope:
             traits.format, traits.stamped_at_end = "Joulescope CSV", True
         elif "current(ua)" in self.names:

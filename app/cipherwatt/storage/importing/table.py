@@ -21,7 +21,7 @@ class TableReader:
 
     def __init__(self, layout: Layout, traits: Traits) -> None:
         self._layout, self._traits = layout, traits
-        self._stamps = cells.Stamps()
+        self._stamps = cells.Stamps(layout.without_hours)
         self._empty: list[int] = []
         self._odd: list[int] = []
         self._voltage_v = np.nan
