@@ -160,7 +160,7 @@ def server(tmp_path):
             yield child
 
     yield running, {"host": f"127.0.0.1:{port}", "user": getpass.getuser(), "key_file": str(key)}
-    (user_folder("config") / "known_hosts").unlink()
+    (user_folder("config") / "known_hosts").unlink(missing_ok=True)
 
 
 @pytest.mark.tools
@@ -197,3 +197,22 @@ def test_a_dropped_connection_is_reported_and_restores_the_clock(server, cpufreq
         bench.close()
         succeed(bench, board="raspberry-pi", **HASH)
     assert not (Path.home() / "hit").exists()
+
+
+@pytest.mark.tools
+def test_ssh_reads_known_hosts_with_authorities_and_revoked_keys(server, tmp_path, monkeypatch):
+    running, connection = server
+    monkeypatch.setenv("HOME", str(tmp_path))
+    known, name = (
+        tmp_path / ".ssh" / "known_hosts",
+        "[{}]:{}".format(*connection["host"].split(":")),
+    )
+    known.parent.mkdir()
+    with running("host"), bench_on(**connection) as bench:
+        key = (tmp_path / "host.pub").read_text().strip()
+        known.write_text(f"@cert-authority *.invalid {key}\n{name} {key}\n")
+        assert not outcomes(bench, job=Job(), board="raspberry-pi", **HASH)[0].error
+        bench.close()
+        known.write_text(f"{name} {key}\n@revoked * {key}\n")
+        with pytest.raises(DeviceError, match="is revoked"):
+            outcomes(bench, job=agreeing(), board="raspberry-pi", **HASH)

@@ -9,6 +9,7 @@ from cipherwatt.bench.arguments import (
 from cipherwatt.bench.board import Board, BoardState
 from cipherwatt.bench.catalog import Catalog
 from cipherwatt.bench.conformance import check_board, check_meter
+from cipherwatt.bench.files import read_file
 from cipherwatt.bench.meter import Edge, Meter, Reading
 from cipherwatt.bench.profiles import parse_table
 from cipherwatt.bench.rig import Bench, Rig
@@ -25,6 +26,7 @@ from cipherwatt.model.samples import Flag, Samples
 from cipherwatt.model.serial_text import TEXT_SETTINGS, TextReader
 from cipherwatt.model.settings import Choice, Setting, Value, Values
 from cipherwatt.model.setup import Security, Setup
+from cipherwatt.storage.files import real_path
 
 __all__ = [
     "TEXT_SETTINGS",
@@ -65,7 +67,9 @@ __all__ = [
     "data_folder",
     "own_command",
     "parse_table",
+    "read_file",
     "read_toml",
+    "real_path",
     "rig_from",
     "setup_from",
     "user_folder",

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -116,7 +117,7 @@ def bundled_plans() -> dict[str, Path]:
 def load_plan(source: str | Path) -> Plan:
     """Read a plan from a file, or by the name of a bundled one."""
     path = Path(source)
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (it never raises)
         bundled = bundled_plans()
         if str(source) not in bundled:
             step = suggestion(str(source), bundled)

@@ -8,23 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from cipherwatt.bench.files import read_file
 from cipherwatt.model.errors import InputError, suggestion
 
-MAX_BYTES = 1_000_000
 _INVISIBLE = {0xA0: " ", 0x202F: " ", 0x200B: None, 0xFEFF: None, 0x1A: None}
 _CURLY = {0x201C: '"', 0x201D: '"', 0x201E: '"', 0x2018: "'", 0x2019: "'"}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Return the file's tables, or raise an `InputError` that names the file and the line."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of 1 MB. Check that it is the right file.")
-    text = re.sub(r"\r+\n?", "\n", _decode(data))
+    text = re.sub(r"\r+\n?", "\n", _decode(read_file(path)))
     plain = text.translate(_INVISIBLE)
     for attempt in (text, plain):
         try:

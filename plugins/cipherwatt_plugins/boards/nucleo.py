@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cipherwatt.plugin import DeviceError, InputError, Job, Profile, Setting, parse_table
+from cipherwatt.plugin import DeviceError, InputError, Job, Profile, Setting, parse_table, real_path
 from cipherwatt_plugins.boards.serial_board import SerialBoard
 from cipherwatt_plugins.firmware.bundle import Image
 from cipherwatt_plugins.ports import usb_serial_number
@@ -62,7 +62,7 @@ class NucleoBoard(SerialBoard):
         """MBED.HTM links to the board's page, by a code that starts with that of its kind."""
         given = str(self.connection["drive"])
         found = []
-        for folder in [Path(given).expanduser()] if given else _mount_points():
+        for folder in [real_path(given)] if given else _mount_points():
             with suppress(OSError):
                 if f"code={code}" in (folder / "MBED.HTM").read_text("latin-1").replace(
                     "auth=", "code="

@@ -1,30 +1,18 @@
 """The user's own certificates and keys, as PEM or DER."""
 
-from pathlib import Path
 from typing import Any
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
-from cipherwatt.plugin import InputError
+from cipherwatt.plugin import InputError, read_file
 from cipherwatt_plugins.workloads.pki import key_der
 from cipherwatt_plugins.workloads.tls.config import Identity
 
-_MAX_BYTES = 1 << 20
-
 
 def _read(name: str) -> bytes:
-    path = Path(name).expanduser()
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Check its name.")
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
-    if len(data) > _MAX_BYTES:
-        raise InputError(f"{path} is over the limit of 1 MiB. Check that it is the right file.")
+    data = read_file(name)
     return data.decode("utf-16", "ignore").encode() if data[:2] == b"\xff\xfe" else data
 
 

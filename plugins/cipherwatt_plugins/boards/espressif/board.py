@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cipherwatt.plugin import InputError, Job, Profile, Setting, Values
+from cipherwatt.plugin import InputError, Job, Profile, Setting, Values, real_path
 from cipherwatt_plugins.boards.espressif.images import user_images
 from cipherwatt_plugins.boards.serial_board import SerialBoard
 from cipherwatt_plugins.firmware.bundle import Bundle
@@ -41,7 +41,7 @@ class EspressifBoard(SerialBoard):
 
         chosen = user_images(images, self.profile.chip) if images else self.bundle(job).images()
         if backup is None and self.connection.get("backup"):
-            backup = Path(str(self.connection["backup"])).expanduser()
+            backup = real_path(str(self.connection["backup"]))
         if backup is not None and backup.exists():
             raise InputError(f"The backup {backup} exists already. Choose another name.")
         self.ask_to_flash(job)

@@ -5,12 +5,11 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from cipherwatt.plugin import InputError
+from cipherwatt.plugin import InputError, read_file, real_path
 from cipherwatt_plugins.firmware.bundle import Image
 
 SECTOR_BYTES = 0x1000
 MAX_FLASH_BYTES = 32 << 20
-_MAX_LIST_BYTES = 1 << 20
 _LIST_NAME = "flasher_args.json"
 _FORMS = "Give an ESP-IDF build folder, or OFFSET:FILE such as 0x10000:app.bin."
 
@@ -32,8 +31,8 @@ def user_images(given: Sequence[str], chip: str) -> list[Image]:
 def _read_word(word: str, chip: str) -> list[Image]:
     offset, colon, name = word.partition(":")
     if colon and offset.strip()[:1].isdigit():
-        return [_read_image(offset, Path(name).expanduser())]
-    path = Path(word).expanduser()
+        return [_read_image(offset, real_path(name))]
+    path = real_path(word)
     try:
         for listing in (path, path / _LIST_NAME, path / "build" / _LIST_NAME):
             if listing.name == _LIST_NAME and listing.is_file():
@@ -48,7 +47,7 @@ def _read_word(word: str, chip: str) -> list[Image]:
 
 def _read_build(listing: Path, chip: str) -> list[Image]:
     try:
-        content = json.loads(_read(listing, _MAX_LIST_BYTES))
+        content = json.loads(read_file(listing))
         files = {offset: listing.parent / name for offset, name in content["flash_files"].items()}
         built_for = content.get("extra_esptool_args", {}).get("chip", chip)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -73,22 +72,9 @@ def _read_image(offset_text: str, path: Path) -> Image:
             f"{path.name} cannot go at {offset:#x}. An offset is a multiple of {SECTOR_BYTES:#x} "
             f"below {MAX_FLASH_BYTES:#x}; write it in hex, with its 0x."
         )
-    data = _read(path, MAX_FLASH_BYTES)
+    data = read_file(path, MAX_FLASH_BYTES >> 20)
     if not data:
         raise InputError(f"{path} is empty. Build it again.")
     if data.startswith(b"\x7fELF"):
         raise InputError(f"{path} is an ELF file. Give the .bin that `esptool elf2image` makes.")
     return Image(path.name, offset, data)
-
-
-def _read(path: Path, limit_bytes: int) -> bytes:
-    try:
-        if not path.is_file():
-            raise InputError(f"There is no file {path}. Check the name, or build it first.")
-        with path.open("rb") as file:
-            data = file.read(limit_bytes + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
-    if len(data) > limit_bytes:
-        raise InputError(f"{path} is over the limit of {limit_bytes >> 20} MiB. Check the name.")
-    return data

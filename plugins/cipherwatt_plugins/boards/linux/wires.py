@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cipherwatt.plugin import DeviceError, InputError, Job, Values, user_folder
+from cipherwatt.plugin import DeviceError, InputError, Job, Values, real_path, user_folder
 from cipherwatt_plugins.firmware.link import POLL_S
 from cipherwatt_plugins.waiting import stoppable
 from cipherwatt_plugins.workloads import network
@@ -112,25 +112,10 @@ class SshWire:
             raise
 
     def _connect(self, name: str, port: int, connection: Values, job: Job) -> None:
-        import paramiko
+        from cipherwatt_plugins.boards.linux.host_keys import KnownHosts
 
-        own = user_folder("config") / "known_hosts"
-        own.parent.mkdir(parents=True, exist_ok=True)
-        own.touch()
-        self._client.load_system_host_keys()
-        self._client.load_host_keys(str(own))
-
-        class Ask(paramiko.MissingHostKeyPolicy):
-            def missing_host_key(self, client: Any, hostname: str, key: Any) -> None:
-                if not job.confirm(f"{name} is new. Is its host key {key.fingerprint}?"):
-                    raise InputError(f"The host key of {name} is unknown. Log in once with ssh.")
-                client.get_host_keys().add(hostname, key.get_name(), key)
-                client.save_host_keys(str(own))
-
-        self._client.set_missing_host_key_policy(Ask())
-        key_file = (
-            str(Path(str(connection["key_file"])).expanduser()) if connection["key_file"] else None
-        )
+        KnownHosts(name, job).guard(self._client)
+        key_file = str(real_path(str(connection["key_file"]))) if connection["key_file"] else None
         user, password = (str(connection[each]) or None for each in ("user", "password"))
         connected = network.dial(network.resolve((name, port), job.check), _CONNECT_S, job.check)
         stoppable(
