@@ -14,9 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cipherwatt.analysis.results import analyse
+from cipherwatt.bench import calibration
 from cipherwatt.bench.calibration import calibrate, listen
 from cipherwatt.model.settings import parse_all
-from cipherwatt.plugin import DeviceError, Flag, InputError, Job, check_meter
+from cipherwatt.plugin import DeviceError, Flag, InputError, Job, Reading, Samples, check_meter
 from cipherwatt_plugins.firmware import frames
 from cipherwatt_plugins.meters import bridge, protocol
 from cipherwatt_plugins.virtual.chips.bridge import BridgeModel
@@ -286,8 +287,23 @@ def test_calibration_removes_offset_and_gain_error(on_model):
     info, trace = record(on_model("ina219", repeating((0.01, 0.01)), flaws, found)[0], 1)
     assert trace.stats().mean_current_a == pytest.approx(0.01, rel=0.002)
     assert info.settings["gain"] == found["gain"]
+
+
+@pytest.mark.parametrize(
+    ("sensor", "settings", "load_a"),
+    [("ina219", {"range_mv": 320}, 0.04), ("ina219", {}, 0.008), ("ina226", {}, 0.002)],
+)
+def test_a_board_that_is_still_connected_is_no_zero_offset(on_model, sensor, settings, load_a):
     with pytest.raises(InputError, match="Disconnect the board"):
-        calibrate(on_model("ina219", repeating((0.01, 0.04)))[0], Job())
+        calibrate(on_model(sensor, repeating((0.01, load_a)), None, settings)[0], Job())
+
+
+def test_listening_to_a_meter_without_samples_ends(monkeypatch):
+    monkeypatch.setattr(calibration, "SILENCE_S", 0.1)
+    readings = iter([Reading(Samples.of())] * 300)
+    meter = types.SimpleNamespace(read=lambda: time.sleep(0.01) or next(readings))
+    with pytest.raises(DeviceError, match="sends no samples"):
+        listen(meter, Job())
 
 
 @given(st.lists(st.binary(max_size=300), max_size=8), st.binary(max_size=1024))

@@ -13,6 +13,7 @@ from cipherwatt.model.job import Job
 
 SILENCE_S = 30.0
 """Meters report their own faults sooner. This ends a wait on one that does not."""
+NO_SAMPLES = "The meter sends no samples. Check its cable and settings."
 
 
 class Acquisition:
@@ -74,7 +75,7 @@ class Acquisition:
             while not done():
                 job.check()
                 if time.perf_counter() - self._heard_s > SILENCE_S:
-                    raise DeviceError("The meter sends no samples. Check its cable and settings.")
+                    raise DeviceError(NO_SAMPLES)
                 self._changed.wait(0.1)
 
     def close(self) -> None:

@@ -1,30 +1,38 @@
 """Zero-offset and known-load calibration, for any meter with the settings `offset_a` and `gain`."""
 
+import time
 from contextlib import closing
 
 import numpy as np
 
+from cipherwatt.bench.acquisition import NO_SAMPLES, SILENCE_S
 from cipherwatt.bench.meter import Meter, Reading
-from cipherwatt.model.errors import InputError
+from cipherwatt.model.errors import DeviceError, InputError
 from cipherwatt.model.job import Job
 from cipherwatt.model.samples import Flag, Samples
 from cipherwatt.model.settings import Values
 from cipherwatt.model.units import si
 
 _LISTEN_S = 1.0
-_MOST_OFFSET = 0.02
-"""Of the full scale. More than that is a load."""
+_MOST_OFFSETS = 3
+"""So many times the datasheet's worst offset is a load."""
+_USUAL_OFFSET = 0.002
+"""Of the full scale, for a meter that states none."""
 
 
 def listen(meter: Meter, job: Job, duration_s: float = _LISTEN_S) -> Reading:
     """Return so much of an open meter's stream."""
     readings: list[Reading] = []
+    heard_s = time.monotonic()
     while (
         not readings or readings[-1].samples.time_s[-1] - readings[0].samples.time_s[0] < duration_s
     ):
         job.check()
         if len((reading := meter.read()).samples):
             readings.append(reading)
+            heard_s = time.monotonic()
+        elif time.monotonic() - heard_s > SILENCE_S:
+            raise DeviceError(NO_SAMPLES)
     return Reading(
         Samples.join([each.samples for each in readings]),
         tuple(edge for each in readings for edge in each.edges),
@@ -48,7 +56,8 @@ def calibrate(meter: Meter, job: Job, load_ohm: float | None = None) -> Values:
         raise InputError("The meter is at the end of its range. Use a larger resistor.")
     current_a = float(np.nanmean(samples.current_a))
     if load_ohm is None:
-        if abs(current_a) > _MOST_OFFSET * (info.full_scale_a or 1.0):
+        worst_a = info.offset_error_a or _USUAL_OFFSET * (info.full_scale_a or 1.0)
+        if not abs(current_a) <= _MOST_OFFSETS * worst_a:
             raise InputError(f"The meter reads {si(current_a, 'A')}. Disconnect the board first.")
         return {"offset_a": float(f"{current_a:.4g}")}
     expected_a = float(np.nanmean(samples.voltage_v)) / load_ohm

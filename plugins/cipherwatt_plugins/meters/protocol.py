@@ -166,8 +166,6 @@ class FrameDecoder:
 
     def __init__(self) -> None:
         self._pending = b""
-        self.damaged = 0
-        """How many stretches between delimiters were no frame."""
 
     def feed(self, data: bytes) -> list[Frame]:
         """Return the frames that `data` completes."""
@@ -178,6 +176,4 @@ class FrameDecoder:
             plain = piece.replace(b"\xdb\xdc", b"\xc0").replace(b"\xdb\xdd", b"\xdb")
             if len(plain) >= 4 and len(piece) <= MAX_FRAME_BYTES and not crc_hqx(plain, 0xFFFF):
                 frames.append(Frame(plain[0], plain[1], plain[2:-2]))
-            else:
-                self.damaged += 1
         return frames
