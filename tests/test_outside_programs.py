@@ -5,12 +5,20 @@ import getpass
 import json
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import paho.mqtt.client as mqtt
 import pytest
 
-from cipherwatt.plugin import Job
-from cipherwatt_plugins.workloads import pki
+from cipherwatt.plugin import Job, Stopped
+from cipherwatt_plugins.workloads import pki, user_files
+from cipherwatt_plugins.workloads.catalogue import SUITES
+from cipherwatt_plugins.workloads.mqtt.broker import Broker
+from cipherwatt_plugins.workloads.network import Listener
+from cipherwatt_plugins.workloads.peers import NOT_RESUMED
+from cipherwatt_plugins.workloads.stream import SocketStream, TransactionError
+from cipherwatt_plugins.workloads.tls.config import TlsConfig
+from cipherwatt_plugins.workloads.tls.endpoint import TlsEndpoint
 from support.benches import (
     bench_on,
     cli,
@@ -102,6 +110,32 @@ def test_the_firmware_talks_to_mosquitto(virtual, files, tmp_path, options, monk
         found = succeed(virtual, 2, **settings, **options)
     assert found.negotiated["group"] == "secp256r1"
     assert found.counters.bytes_received > 512
+
+
+@pytest.mark.parametrize("suite", ["ECDHE-ECDSA-AES128-GCM-SHA256", "TLS_AES_128_GCM_SHA256"])
+@pytest.mark.parametrize("resumes", [True, False])
+def test_a_full_handshake_with_an_own_broker_is_no_resumption(virtual, files, suite, resumes):
+    identity = user_files.identity(files["server"], "")
+    endpoint = TlsEndpoint(TlsConfig(True, SUITES[suite], (), identity, resumption=resumes))
+    job = Job()
+
+    def serve():
+        with contextlib.suppress(Stopped):
+            while True:
+                stream = SocketStream(listener.accept(job.check), job.check)
+                with contextlib.closing(stream), contextlib.suppress(TransactionError):
+                    secured = endpoint.secure(stream)
+                    Broker(secured).serve_to_end()
+                    secured.close()
+
+    with contextlib.closing(Listener(("127.0.0.1", 0))) as listener, ThreadPoolExecutor() as pool:
+        pool.submit(serve)
+        own = {"broker": f"localhost:{listener.address[1]}", "broker_ca": files["ca"]}
+        try:
+            [found] = outcomes(virtual, workload="mqtt", suite=suite, resumption=True, **own)
+        finally:
+            job.stop()
+    assert found.error == ("" if resumes else NOT_RESUMED)
 
 
 @pytest.mark.tools
@@ -214,8 +248,7 @@ def test_paho_gets_its_message_back_from_the_embedded_broker(protocol):
         )
         client.on_message = lambda own, data, message: heard.append(message.payload)
         client.connect("127.0.0.1", port)
-        for _ in range(20):
-            client.loop(0.01)
+        until(lambda: client.loop(0.01) != mqtt.MQTT_ERR_SUCCESS or heard)
         client.disconnect()
 
     with device(connect), bench_on() as bench:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from cipherwatt.model.errors import InputError, suggestion
 
@@ -29,7 +30,7 @@ class Setting:
 
     `secret` values are never stored or logged. `advanced` ones start folded away in the window.
     `picker` asks the window for a list of serial ports ("port") or a file dialog ("file",
-    "folder").
+    "folder"). An `address` is a URL or HOST:PORT. It is stored, so it may hold no login.
     """
 
     name: str
@@ -43,12 +44,17 @@ class Setting:
     advanced: bool = False
     picker: str = ""
     multiple_of: int = 0
+    address: bool = False
 
     def parse(self, given: object) -> Value:
         """Return `given`, typed or as text, as a valid value, or raise `InputError`."""
         value = self._convert(given)
         if self.choices:
             return self._choose(value)
+        if self.address and _has_login(str(value).strip()):
+            raise InputError(
+                f"{self.name} is stored in the session. Write it without a user or password."
+            )
         low = -math.inf if self.minimum is None else self.minimum
         high = math.inf if self.maximum is None else self.maximum
         if not isinstance(value, str) and not low <= value <= high:
@@ -87,6 +93,15 @@ class Setting:
         usable = [str(choice.value) for choice in self.choices if not choice.unavailable]
         step = suggestion(value if isinstance(value, str) else "", usable)
         raise InputError(f"There is no {self.name} {value!r}. {step}")
+
+
+def _has_login(address: str) -> bool:
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        parts.port  # noqa: B018 (a password with a slash in it is taken for a wrong port)
+    except ValueError:
+        return "@" in address
+    return "@" in parts.netloc
 
 
 def _from_text(text: str, kind: type) -> object:

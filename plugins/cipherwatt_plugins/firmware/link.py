@@ -72,7 +72,8 @@ class Link:
         self.reply = Reply(int(time.time()) % 255, done=True)
         self.noise = b""
         """The last bytes that were no frame, such as a ROM's messages."""
-        self.heard_s = time.monotonic()
+        self.heard_s = self._byte_s = time.monotonic()
+        """When the last frame came. A chip in a boot loop prints for ever, but sends none."""
         self._previous = self.reply
         self._decoder = Decoder()
         self._greeted = False
@@ -92,13 +93,14 @@ class Link:
         """Take in what has come, waiting up to about `wait_s` for it."""
         data = self.wire.read(wait_s >= POLL_S)
         if data:
-            self.heard_s = time.monotonic()
-        elif self._decoder.pending and time.monotonic() - self.heard_s > _CUT_SHORT_S:
+            self._byte_s = time.monotonic()
+        elif self._decoder.pending and time.monotonic() - self._byte_s > _CUT_SHORT_S:
             data = b"\0"
         elif 0 < wait_s < POLL_S:
             time.sleep(wait_s)
         for item in self._decoder.feed(data):
             if isinstance(item, Frame):
+                self.heard_s = time.monotonic()
                 self._take(item)
             else:
                 self.noise = item
@@ -137,7 +139,7 @@ class Link:
         """Send settings in their order, and return what the board reports of them."""
         results: dict[str, bytes] = {}
         for name, value in values.items():
-            data = value if isinstance(value, bytes) else _text(value).encode()
+            data = _encoded(value)
             head = f"{name}=".encode()
             room = MAX_BODY - len(head)
             for start in range(0, max(len(data), 1), room):
@@ -182,8 +184,10 @@ class Link:
             reply.events.append(frame)
 
 
-def _text(value: str | int) -> str:
-    return str(int(value)) if isinstance(value, bool) else str(value)
+def _encoded(value: Given) -> bytes:
+    if isinstance(value, str):
+        return value.encode(errors="surrogateescape")  # A Wi-Fi name may be any bytes.
+    return value if isinstance(value, bytes) else b"%d" % value
 
 
 _CURES = {

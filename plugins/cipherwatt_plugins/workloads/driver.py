@@ -2,7 +2,7 @@
 
 import ipaddress
 import time
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Self
@@ -141,12 +141,6 @@ class Driver:
         if outcome.error:
             raise InputError(f"The setup does not work on this board. {outcome.error}")
         return outcome
-
-    def repeat(self, talk: Talk) -> Generator[Outcome | None, None, None]:
-        """Yield as `Workload.transactions` does."""
-        yield None
-        while True:
-            yield self.transact(talk)
 
     def _abort(self) -> None:
         """Let the board say what it makes of the failure, then make sure that it has ended."""

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace, job: Job) -> None:
         raise InputError(f"Cannot listen on port {args.listen}: {why}. Choose another.") from error
     with closing(listener), Bench(catalog, rig_from(args)) as bench:
         board = bench.board(str(setup.board), job)
-        board.prepare(setup, job)
+        state = board.prepare(setup, job)
         with Driver(board, job) as driver:
             own, client = configs(driver, setup, board_serves=True) or (None, None)
             driver.load(board_settings(setup, own))
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace, job: Job) -> None:
             print(json.dumps(facts) if args.json else "\n".join(lines), flush=True)
             try:
                 while True:
-                    _serve(driver, listener)
+                    _serve(driver, listener, state.simulated)
             except Stopped:
                 return
 
@@ -79,7 +79,7 @@ def _client_files(client: "TlsConfig | None") -> dict[str, str | None]:
     return {name: str(pki.publish(name, content)) for name, content in contents.items()}
 
 
-def _serve(driver: Driver, listener: network.Listener) -> None:
+def _serve(driver: Driver, listener: network.Listener, simulated: bool) -> None:
     def watch() -> None:
         driver.job.check()
         # A browser opens spare connections and leaves them silent, and the board has only one.
@@ -97,4 +97,5 @@ def _serve(driver: Driver, listener: network.Listener) -> None:
     if outcome.error:
         driver.job.warn(outcome.error)
     else:
-        driver.job.progress(f"Served a request in {outcome.duration_s:.3f} s of board time", None)
+        text = f"Served a request in {outcome.duration_s:.3f} s of board time"
+        driver.job.progress(text + " (simulated)" * simulated, None)

@@ -23,6 +23,7 @@ from cipherwatt.plugin import (
 from cipherwatt_plugins.workloads import network
 from cipherwatt_plugins.workloads.catalogue import GROUPS, KEYS, PLAIN, SUITES, security
 from cipherwatt_plugins.workloads.choices import KEEP_ALIVE, key_choices
+from cipherwatt_plugins.workloads.keep_alive import repeat
 from cipherwatt_plugins.workloads.mqtt.broker import Broker
 from cipherwatt_plugins.workloads.stream import SocketStream, Stream, TransactionError, reason
 from cipherwatt_plugins.workloads.tls import host
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 
 ANY = "any"
 _TIMEOUT = Setting(
-    "timeout_s", "Timeout (s)", 30.0, "The longest wait for the device.",
+    "timeout_s", "Timeout (s)", 30.0, "The longest that a transaction, or the wait for one, lasts.",
     minimum=0.1, maximum=86400, advanced=True,
 )  # fmt: skip
 
@@ -71,15 +72,15 @@ class _Connections:
         self._timeout_s = float(setup.options["timeout_s"])
         self._keep_alive = bool(setup.options["keep_alive"])
         self._stream: Stream | None = None
-        self._raw: SocketStream | None = None
         self._negotiated: Values = {}
         self.start_s = 0.0
 
     def watch(self) -> None:
         self._job.check()
-        heard_s = max(self.start_s, self._raw.heard_s if self._raw else 0.0)
-        if time.perf_counter() - heard_s > self._timeout_s:
-            raise TransactionError("The device is silent. Check it, a firewall, or timeout_s.")
+        if time.perf_counter() - self.start_s > self._timeout_s:
+            raise TransactionError(
+                "The device is silent, or does not finish. Check it, a firewall, or timeout_s."
+            )
 
     def run(
         self, connect: Callable[[], SocketStream], converse: Callable[[Stream], None]
@@ -87,9 +88,7 @@ class _Connections:
         try:
             if self._keep_alive and (error := self._transact(connect, converse).error):
                 raise InputError(error)
-            yield None
-            while True:
-                yield self._transact(connect, converse)
+            yield from repeat(lambda: self._transact(connect, converse), self._keep_alive)
         finally:
             self._close()
 
@@ -99,9 +98,9 @@ class _Connections:
         self.start_s, error = time.perf_counter(), ""
         try:
             if self._stream is None:
-                self._stream = self._raw = connect()
+                self._stream = connect()
                 if self._endpoint is not None:
-                    self._stream = secured = self._endpoint.secure(self._raw)
+                    self._stream = secured = self._endpoint.secure(self._stream)
                     self._negotiated = secured.negotiated
             converse(self._stream)
         except TransactionError as failure:
@@ -114,13 +113,14 @@ class _Connections:
         if self._stream is not None:
             with suppress(TransactionError):
                 self._stream.close()
-        self._stream = self._raw = None
+        self._stream = None
 
 
 class _ExternalWorkload(Workload):
     def security(self, setup: Setup) -> Security | None:
         """Its key is the device's own affair, so only plain text can be rated beforehand."""
-        is_plain = setup.suite == PLAIN or str(setup.options.get("url")).startswith("http:")
+        url = str(setup.options.get("url")).strip().lower()
+        is_plain = setup.suite == PLAIN or url.startswith("http:")
         return security(0) if is_plain else None
 
 
@@ -132,7 +132,7 @@ class UrlWorkload(_ExternalWorkload):
 
     def settings(self, capabilities: Capabilities, chosen: Values) -> tuple[Setting, ...]:
         return (
-            Setting("url", "URL", "", "Such as https://192.168.1.50/status."),
+            Setting("url", "URL", "", "Such as https://192.168.1.50/status.", address=True),
             _file(
                 "ca", "CA", "The certificate that signed the device's, or the device's own.", False
             ),
@@ -157,7 +157,11 @@ class UrlWorkload(_ExternalWorkload):
         secure = url.lower().startswith("https")
         name, port = network.split(url, 443 if secure else 80)
         parts = urlsplit(url)
-        path = quote(f"{parts.path or '/'}?{parts.query}".removesuffix("?"), "/?&=%+,;:@")
+        path = quote(
+            f"{parts.path or '/'}?{parts.query}".removesuffix("?"),
+            "/?&=%+,;:@",
+            errors="surrogateescape",
+        )
         connections = _Connections(setup, job, self._endpoint(setup, name) if secure else None)
         try:
             address = network.resolve((name, port), job.check)
@@ -207,7 +211,11 @@ class DeviceMqttWorkload(_ExternalWorkload):
         usable = {name: key for name, key in KEYS.items() if key.tls13 and not key.deprecated}
         return (
             Setting(
-                "listen", "Listen at", "", "This computer's ADDRESS:PORT on the device's network."
+                "listen",
+                "Listen at",
+                "",
+                "This computer's ADDRESS:PORT on the device's network.",
+                address=True,
             ),
             *_pins(Choice(PLAIN, "None (plain text)")),
             Setting(
@@ -244,6 +252,11 @@ class DeviceMqttWorkload(_ExternalWorkload):
             endpoint = None if setup.suite == PLAIN else self._endpoint(setup, place[0], job)
             connections = _Connections(setup, job, endpoint)
             keep_alive, broker = bool(setup.options["keep_alive"]), None
+            if keep_alive:
+                job.warn(
+                    "The broker sees a message only once it has been sent. Without a marker wire, "
+                    "its time and energy leave out the device's work on it."
+                )
 
             def connect() -> SocketStream:
                 accepted = listener.accept(connections.watch)

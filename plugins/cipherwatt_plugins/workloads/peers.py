@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from cipherwatt.plugin import Outcome, Setup, Values
 from cipherwatt_plugins.firmware.link import Given
@@ -11,10 +12,12 @@ from cipherwatt_plugins.workloads import pki
 from cipherwatt_plugins.workloads.catalogue import GROUPS, SUITES
 from cipherwatt_plugins.workloads.choices import tls_security
 from cipherwatt_plugins.workloads.driver import Driver
+from cipherwatt_plugins.workloads.keep_alive import repeat
 from cipherwatt_plugins.workloads.stream import Stream, TransactionError
 from cipherwatt_plugins.workloads.tls.config import TlsConfig
 from cipherwatt_plugins.workloads.tls.endpoint import TlsEndpoint
 
+NOT_RESUMED = "The session was not resumed, so this is another setup."
 _PLAIN_OPTIONS = ("payload_bytes", "keep_alive", "qos")
 
 
@@ -108,7 +111,8 @@ class Peer:
             resumes = bool(self._setup.options.get("resumption"))
             if self._keep_alive or resumes:
                 self._driver.rehearse(lambda: self.talk(converse))
-            yield from self._driver.repeat(lambda: self.talk(converse, resumes))
+            transact = partial(self._driver.transact, lambda: self.talk(converse, resumes))
+            yield from repeat(transact, self._keep_alive)
         finally:
             self._drop()
 
@@ -138,7 +142,7 @@ class Peer:
             self._stream = secured = self._endpoint.secure(self._stream)
             self._negotiated = secured.negotiated
             if must_resume and not self._keep_alive and not secured.negotiated["resumed"]:
-                raise TransactionError("The session was not resumed, so this is another setup.")
+                raise TransactionError(NOT_RESUMED)
         return self._stream
 
     def _drop(self, tell_board: bool = False) -> None:

@@ -5,11 +5,14 @@ import socket
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 
 from cipherwatt.plugin import CipherWattError
 
 POLL_S = 0.05
 """The longest that any wait goes without a look at Stop and at the board."""
+_BUSY_WATCH_S = 0.2
+"""A peer that never pauses must not hide Stop or a deadline either."""
 
 
 class TransactionError(CipherWattError):
@@ -45,15 +48,16 @@ class Stream(ABC):
 
 
 class SocketStream(Stream):
-    """A connected TCP or UDP socket. `watch` is called while it is silent, and may raise."""
+    """A connected TCP or UDP socket. `watch` is called now and then, and may raise."""
 
     def __init__(self, connected: socket.socket, watch: Callable[[], None]) -> None:
         self._socket = connected
         self._watch = watch
         self.heard_s = time.perf_counter()
         """When something last came."""
-        if connected.type == socket.SOCK_STREAM:
-            # Otherwise 40 ms of delayed acknowledgement would count as a cost of the cipher.
+        self._watched_s = self.heard_s
+        # Otherwise 40 ms of delayed acknowledgement would count as a cost of the cipher.
+        with suppress(OSError):  # UDP has no such option, nor has a broken connection on macOS.
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connected.setblocking(False)
 
@@ -69,8 +73,11 @@ class SocketStream(Stream):
                 raise TransactionError(f"The connection broke ({reason(error)}).") from error
 
     def poll(self, wait_s: float) -> bytes | None:
-        if not select.select([self._socket], [], [], wait_s)[0]:
+        readable = select.select([self._socket], [], [], wait_s)[0]
+        if not readable or self.heard_s - self._watched_s > _BUSY_WATCH_S:
+            self._watched_s = time.perf_counter()
             self._watch()
+        if not readable:
             return None
         try:
             data = self._socket.recv(65536)

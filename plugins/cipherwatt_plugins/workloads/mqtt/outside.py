@@ -8,7 +8,8 @@ from cipherwatt.plugin import InputError, Outcome, Setup, Values
 from cipherwatt_plugins.firmware.link import Given
 from cipherwatt_plugins.workloads import network, pki, user_files
 from cipherwatt_plugins.workloads.driver import Driver, WireStream, peer_settings
-from cipherwatt_plugins.workloads.peers import board_settings, pinned
+from cipherwatt_plugins.workloads.keep_alive import repeat
+from cipherwatt_plugins.workloads.peers import NOT_RESUMED, board_settings, pinned
 from cipherwatt_plugins.workloads.stream import SocketStream, TransactionError, reason, relay
 from cipherwatt_plugins.workloads.tls import records
 from cipherwatt_plugins.workloads.tls.config import TlsConfig
@@ -60,9 +61,17 @@ class OutsideBroker:
         try:
             if options["keep_alive"] or options.get("resumption"):
                 driver.rehearse(self._talk)
-            yield from driver.repeat(self._talk)
+            yield from repeat(self._transact, bool(options["keep_alive"]))
         finally:
             self._hang_up()
+
+    def _transact(self) -> Outcome:
+        outcome = self._driver.transact(self._talk)
+        # The host is no party to the handshake, but only a full one verifies a certificate.
+        is_full = any(phase.name == "verification" for phase in outcome.phases)
+        if is_full and self._setup.options.get("resumption") and not outcome.error:
+            return replace(outcome, error=NOT_RESUMED)
+        return outcome
 
     def _with_files(self) -> TlsConfig | None:
         config, options = self._config, self._setup.options

@@ -27,7 +27,7 @@ QOS = Setting(
 )  # fmt: skip
 _BROKER = Setting(
     "broker", "Own broker", "",
-    "HOST:PORT of your broker. Leave it empty for the embedded one.", advanced=True,
+    "HOST:PORT of your broker. Leave it empty for the embedded one.", advanced=True, address=True,
 )  # fmt: skip
 _BROKER_FILES = tuple(
     Setting(name, label, "", text, advanced=True, picker="file")

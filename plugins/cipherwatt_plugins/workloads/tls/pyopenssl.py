@@ -9,6 +9,7 @@ from cryptography.hazmat.bindings.openssl.binding import Binding
 from cryptography.hazmat.primitives.serialization import load_der_private_key
 from OpenSSL import SSL, crypto
 
+from cipherwatt.plugin import InputError
 from cipherwatt_plugins.workloads.catalogue import group_named
 from cipherwatt_plugins.workloads.stream import TransactionError
 from cipherwatt_plugins.workloads.tls.config import TlsConfig
@@ -48,6 +49,11 @@ def _security_level(config: TlsConfig) -> int:
     return 0 if config.suite.name.endswith(("CCM8", "CCM_8_SHA256")) else 2
 
 
+def _reason(error: SSL.Error) -> str:
+    reasons = error.args[0] if error.args and isinstance(error.args[0], list) else []
+    return str(reasons[0][2]) if reasons else "cut short"
+
+
 def _is_address(name: str) -> bool:
     try:
         ipaddress.ip_address(name)
@@ -64,7 +70,13 @@ class PyOpenSsl:
         self.session: SSL.Session | None = None
         self.context = SSL.Context(SSL.DTLS_METHOD if config.datagram else SSL.TLS_METHOD)
         self._pin()
-        self._identify()
+        try:
+            self._identify()
+        except SSL.Error as error:
+            raise InputError(
+                f"OpenSSL refuses the certificate: {_reason(error)}. Give another, with a key such "
+                "as P-256 or RSA-2048."
+            ) from error
         if config.psk:
             self._share_key()
         if config.server and config.resumption:
@@ -161,9 +173,11 @@ class _Connection:
             packed = ipaddress.ip_address(name).packed
             accepted = _lib.X509_VERIFY_PARAM_set1_ip(checks, packed, len(packed))
         else:
-            encoded = name.encode("idna")
-            self._tls.set_tlsext_host_name(encoded)
-            accepted = _lib.X509_VERIFY_PARAM_set1_host(checks, encoded, len(encoded))
+            accepted = False
+            with suppress(UnicodeError):
+                encoded = name.encode("idna")
+                self._tls.set_tlsext_host_name(encoded)
+                accepted = _lib.X509_VERIFY_PARAM_set1_host(checks, encoded, len(encoded))
         if not accepted or not name:
             raise TransactionError(f"'{name}' cannot be the name of a server.")
 
@@ -171,8 +185,7 @@ class _Connection:
         if code := _lib.SSL_get_verify_result(_raw(self._tls)):
             words = _ffi.string(_lib.X509_verify_cert_error_string(code)).decode()
             return TransactionError(f"The certificate was refused: {words}.")
-        reasons = error.args[0] if error.args and isinstance(error.args[0], list) else []
-        return TransactionError(f"TLS failed: {reasons[0][2] if reasons else 'cut short'}.")
+        return TransactionError(f"TLS failed: {_reason(error)}.")
 
     def feed(self, data: bytes) -> None:
         self._tls.bio_write(data)
