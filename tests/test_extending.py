@@ -86,6 +86,12 @@ def test_a_new_board_of_a_known_family_is_one_file(config):
     assert run["peak_current_a"]["median"] == pytest.approx(0.088, rel=0.01)
 
 
+def test_a_plugin_that_prints_spoils_neither_json_nor_the_virtual_bench(config):
+    (config / "plugins" / "chatty.py").write_text("print('Loaded.')\nPLUGINS = {}")
+    [run] = cli_json("run", "--suite", "none", "--count", 1)["runs"]
+    assert run["ok"] == 1
+
+
 FAKE_ARDUINO_CLI = """\
 import pathlib, sys
 words, log = sys.argv[1:], pathlib.Path(sys.argv[0]).with_name("log")

@@ -1,9 +1,12 @@
 """Faults in mid-run, and the doctor's findings, each injected into a virtual bench."""
 
 import errno
+import itertools
 import json
 import sys
 import threading
+import time
+import types
 from dataclasses import replace
 from functools import partial
 
@@ -14,13 +17,17 @@ from cipherwatt.analysis.results import analyse
 from cipherwatt.api import recording
 from cipherwatt.bench.doctor import examine
 from cipherwatt.bench.ports import UsbPort, tell_apart
+from cipherwatt.bench.recorder import Recorder
 from cipherwatt.bench.runner import record_run
 from cipherwatt.plugin import Bench, CipherWattError, DeviceError, Job, Rig, Stopped
 from cipherwatt.storage.session import open_session
+from cipherwatt_plugins.firmware.link import Link
 from cipherwatt_plugins.ports import open_port
 from cipherwatt_plugins.virtual.chips.chip import Flaws
-from cipherwatt_plugins.workloads import network
-from support.benches import agreeing, catalog, cli, free_port, until, virtual_bench
+from cipherwatt_plugins.workloads import http, network
+from cipherwatt_plugins.workloads.stream import TransactionError
+from support.benches import agreeing, catalog, cli, free_port, outcomes, until, virtual_bench
+from support.sessions import INFO
 
 QUICK = {"suite": "ECDHE-PSK-CHACHA20-POLY1305"}
 FAULTS = {
@@ -90,6 +97,31 @@ def test_stop_keeps_the_run_and_the_next_one_works(tmp_path):
             record_run(bench, slow, writer, job, 5)
         record_run(bench, catalog().resolve(QUICK), writer, Job(), 1)
         assert [run.info.status for run in writer.runs] == ["stopped", "complete"]
+
+
+def test_a_board_that_prints_its_boot_message_for_ever_has_stopped_answering():
+    messages = iter([b"Brownout detector was triggered\r\n"] * 500)
+    wire = types.SimpleNamespace(
+        read=lambda wait: time.sleep(0.01) or next(messages), write=lambda data: None
+    )
+    with pytest.raises(DeviceError, match="stopped answering"):
+        Link(wire).command("Z", Job(), silence_s=0.2)
+
+
+def test_after_a_failure_a_kept_connection_is_made_again_and_that_is_not_counted(monkeypatch):
+    get, calls = http.get, itertools.count()
+
+    def failing_once(*words):
+        if next(calls) == 2:
+            raise TransactionError("Lost.")
+        return get(*words)
+
+    monkeypatch.setattr(http, "get", failing_once)
+    with virtual_bench() as virtual, Bench(catalog(), virtual.rig) as bench:
+        first, lost, again, last = outcomes(bench, 4, keep_alive=True, **QUICK)
+    assert (first.error, lost.error, last.error) == ("", "Lost.", "")
+    assert "connect again" in again.error
+    assert again.duration_s > 2 * last.duration_s
 
 
 def test_without_a_marker_wire_the_hosts_clock_places_transactions(tmp_path):
@@ -168,7 +200,9 @@ def test_a_sound_bench_passes_and_gives_a_report(tmp_path):
         "off",
         True,
     )
-    assert [each["check"] for each in report["findings"] if each["level"] == "ok"] == [
+    assert {each["level"] for each in report["findings"]} == {"ok"}
+    assert [each["check"] for each in report["findings"]] == [
+        "Firmware",
         "Board",
         "Transaction",
         "Meter",
@@ -221,3 +255,20 @@ def test_board_and_bridge_with_one_usb_id_are_told_apart():
         ]
         found = tell_apart(catalog(), "esp32c3", "ina219", ports, Job())
         assert found == {"board": virtual.board_line.url, "meter": virtual.meter_line.url}
+
+
+def test_warnings_from_the_meters_thread_and_the_runners_are_both_kept(tmp_path, monkeypatch):
+    with recording(tmp_path / "s.h5") as writer:
+        recorder, update = Recorder.begin(writer, INFO), writer.update_run
+        meter = threading.Thread(target=recorder.warn, args=("Second.", Job()))
+
+        def overtaken(run_id, warnings):
+            if len(warnings) == 1:
+                meter.start()
+                meter.join(0.2)
+            update(run_id, warnings=warnings)
+
+        monkeypatch.setattr(writer, "update_run", overtaken)
+        recorder.warn("First.", Job())
+        meter.join()
+        assert recorder.run.info.warnings == ("First.", "Second.")

@@ -4,6 +4,9 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -200,3 +203,16 @@ def test_a_real_meter_is_refused_on_a_simulated_board(monkeypatch, tmp_path):
     with pytest.raises(InputError, match="real meter cannot measure a simulated board"):
         run(tmp_path / "s.h5", rig=Rig(), job=agreeing())
     assert not (tmp_path / "s.h5").exists()
+    status, out, _ = cli("doctor")
+    assert (status, "real meter cannot measure a simulated board" in out) == (1, True)
+
+
+def test_expose_marks_its_times_as_simulated():
+    words = [*COMMAND, "expose", "--suite", "none", "--json"]
+    with process(*words, stderr=subprocess.PIPE) as child:
+        port = urlsplit(json.loads(child.stdout.readline())["url"]).port
+        with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as client:
+            client.request("GET", "/", headers={"Connection": "close"})
+            assert len(client.getresponse().read()) == 512
+        served = next(line for line in child.stderr if line.startswith("Served"))
+    assert served.rstrip().endswith("(simulated)")

@@ -4,7 +4,7 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -15,6 +15,7 @@ from cipherwatt.bench.meter import Meter
 from cipherwatt.bench.profiles import load_profile
 from cipherwatt.bench.toml_files import naming
 from cipherwatt.bench.workload import Workload
+from cipherwatt.model.crashes import crash_text
 from cipherwatt.model.errors import CipherWattError, InputError, suggestion
 from cipherwatt.model.folders import data_folder, user_folder
 from cipherwatt.model.profile import Capabilities, Profile
@@ -104,11 +105,12 @@ class Found:
     @contextmanager
     def _noting(self, name: str, source: str) -> Iterator[None]:
         try:
-            yield
+            with redirect_stdout(sys.stderr):  # What a plugin prints would spoil --json.
+                yield
         except CipherWattError as error:
             self.problems.append(Problem(name, source, str(error)))
         except (Exception, SystemExit) as error:
-            self.problems.append(Problem(name, source, f"{type(error).__name__}: {error}"))
+            self.problems.append(Problem(name, source, crash_text(error)))
 
 
 def _files(folder: Path, suffix: str) -> list[Path]:

@@ -11,7 +11,7 @@ from cipherwatt.bench.acquisition import Acquisition
 from cipherwatt.bench.alignment import pulses
 from cipherwatt.bench.meter import Reading
 from cipherwatt.bench.recorder import host_provenance, now_utc
-from cipherwatt.bench.rig import Bench
+from cipherwatt.bench.rig import Bench, check_pairing
 from cipherwatt.model.errors import CipherWattError, DeviceError, Stopped
 from cipherwatt.model.finding import Finding
 from cipherwatt.model.job import Job
@@ -63,26 +63,31 @@ def examine(bench: Bench, setup: Setup, job: Job, security: bool = False) -> Che
     add = checkup.findings.append
     for problem in bench.catalog.problems:
         add(Finding("Plugins", "warning", str(problem), "Correct or remove it."))
-    ready = False
+    state = None
     with checkup.checking("Board"):
         board = bench.board(str(setup.board), job)
         if security:
             checkup.security = board.security_state(job)
+        first = len(checkup.findings)
         checkup.findings += board.diagnose(job)
-        board.prepare(setup, job)
-        add(Finding("Board", "ok", f"{board.profile.title} is ready."))
-        ready = True
+        state = board.prepare(setup, job)
+        if state.flashed:  # What was found before is of a program that has been replaced.
+            checkup.findings[first:] = board.diagnose(job)
+        flashed = " was flashed, and" * state.flashed
+        add(Finding("Board", "ok", f"{board.profile.title}{flashed} is ready."))
     acquisition, readings = None, list[Reading]()
     with checkup.checking("Meter"):
         if (acquisition := bench.acquisition(job)) is None:
             add(Finding("Meter", "warning", "There is none, so energy is unknown.", "Choose one."))
+        if state is not None:
+            check_pairing(state, acquisition)
     transacted = False
     with (
         checkup.checking("Meter"),
         _listening(acquisition, readings, job),
         checkup.checking("Transaction"),
     ):
-        if ready:
+        if state is not None:
             _transact(bench, setup, job)
             add(Finding("Transaction", "ok", "One transaction succeeded."))
             transacted = True

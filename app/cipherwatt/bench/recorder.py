@@ -1,6 +1,7 @@
 """Keeps one run's record in the session: its provenance, takes, warnings and how it ended."""
 
 import platform
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from cipherwatt.bench.acquisition import Acquisition
 from cipherwatt.bench.timeline import HostTimeline, MeterTimeline, Timeline
+from cipherwatt.model.crashes import crash_text
 from cipherwatt.model.errors import CipherWattError, Stopped, StorageError
 from cipherwatt.model.events import Take, Transaction
 from cipherwatt.model.job import Job
@@ -42,6 +44,7 @@ class Recorder:
         self.id = run_id
         self._writer = writer
         self._warnings = list(self.run.info.warnings)
+        self._warning = threading.Lock()
 
     @classmethod
     def begin(cls, writer: "SessionWriter", info: RunInfo) -> "Recorder":
@@ -62,11 +65,13 @@ class Recorder:
         self._writer.add_transactions(self.id, transaction)
 
     def warn(self, text: str, job: Job) -> None:
-        """Store a warning and show it, once."""
-        if text not in self._warnings and len(self._warnings) < _MOST_WARNINGS:
+        """Store a warning and show it, once. The meter's thread calls this too."""
+        with self._warning:
+            if text in self._warnings or len(self._warnings) >= _MOST_WARNINGS:
+                return
             self._warnings.append(text)
             self.update(warnings=tuple(self._warnings))
-            job.warn(text)
+        job.warn(text)
 
     @contextmanager
     def take(
@@ -106,7 +111,7 @@ class Recorder:
             self.update(status="stopped", error="")
         else:
             known = isinstance(error, CipherWattError)
-            self.update(status="failed", error=str(error) if known else repr(error))
+            self.update(status="failed", error=str(error) if known else crash_text(error))
 
     def _end_take(self, take: Take) -> None:
         run = self.run

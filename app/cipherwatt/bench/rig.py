@@ -28,6 +28,15 @@ class Rig:
     meter_settings: Values = field(default_factory=dict)
 
 
+def check_pairing(state: BoardState, acquisition: Acquisition | None) -> None:
+    """Refuse a real meter on a simulated board."""
+    if state.simulated and acquisition is not None and not acquisition.info.simulated:
+        raise InputError(
+            "A real meter cannot measure a simulated board. Choose a real board, or leave the "
+            "meter's port empty."
+        )
+
+
 class Bench:
     """Keeps one board and its meter open from run to run. One thread uses it at a time."""
 
@@ -87,8 +96,10 @@ class Bench:
     def make_ready(self, setup: Setup, job: Job) -> BoardState:
         """Open board and meter, and prepare the board."""
         board = self.board(str(setup.board), job)
-        self.acquisition(job)  # A meter that does not work is refused before anything is flashed.
-        return board.prepare(setup, job)
+        acquisition = self.acquisition(job)  # A meter that fails is refused before any flashing.
+        state = board.prepare(setup, job)
+        check_pairing(state, acquisition)
+        return state
 
     def watch(self, board: str | None, job: Job) -> Acquisition:
         """Return the meter's stream. A simulated `board` is started, and a real one left alone."""

@@ -35,6 +35,8 @@ IDLE_S = 0.25
 """Recorded before and after a take, to find the idle level."""
 MOST_FAILURES = 3
 """So many failed transactions in a row end a run."""
+_METER_PLACES = ("port", "device", "host")
+"""These settings say where a meter is plugged in, and leave its readings as they are."""
 
 
 class SetupFailed(CipherWattError):
@@ -69,10 +71,22 @@ class Runner:
             ):
                 next(outcomes)
                 recorder = self._open(info, job)
+                idle_s = IDLE_S if acquisition else 0.0
                 with recorder.take(acquisition, job) as timeline:
-                    timeline.rest(IDLE_S, job)
+                    timeline.rest(idle_s, job)
                     self._transact(outcomes, timeline, job, count, warmup)
-                    timeline.rest(IDLE_S, job)
+                    timeline.rest(idle_s, job)
+
+    def finish(self) -> int:
+        """End the run, and return its id. It has failed if no measured transaction succeeded."""
+        assert self.recorder is not None
+        measured = [each for each in self.recorder.run.transactions if not each.warmup]
+        if not any(each.ok for each in measured):
+            failure = SetupFailed(f"No measured transaction succeeded. {measured[-1].error}")
+            self.recorder.end_with(failure)
+            raise failure
+        self.recorder.update(status="complete", error="")
+        return self.recorder.id
 
     def fail(self, bench: Bench, error: BaseException) -> None:
         """Store why the run ended, as an empty run if it never began."""
@@ -115,11 +129,6 @@ class Runner:
             self.recorder.update(negotiated=dict(outcome.negotiated))
 
     def _describe(self, bench: Bench, state: BoardState, meter: MeterInfo | None) -> RunInfo:
-        if state.simulated and meter is not None and not meter.simulated:
-            raise InputError(
-                "A real meter cannot measure a simulated board. Choose a real board, or leave "
-                "the meter's port empty."
-            )
         simulated = state.simulated or (meter is not None and meter.simulated)
         return RunInfo(
             setup=replace(self.setup, clock_mhz=state.clock_mhz or self.setup.clock_mhz),
@@ -166,9 +175,7 @@ def record_run(
     runner = Runner(setup, writer, name, gap_s=float(GAP.parse(gap_s)))
     with awake():
         runner.take(bench, job, int(COUNT.parse(count)), int(WARMUP.parse(warmup)))
-    assert runner.recorder is not None
-    runner.recorder.update(status="complete")
-    return runner.recorder.id
+    return runner.finish()
 
 
 def monitor(
@@ -236,6 +243,11 @@ def _differences(old: RunInfo, new: RunInfo) -> list[str]:
             "origin": info.origin,
             "clock": info.setup.clock_mhz,
             "meter": info.meter and (info.meter.name, info.meter.rate_hz, info.meter.full_scale_a),
+            **{
+                f"meter's {name}": value
+                for name, value in (info.meter.settings if info.meter else {}).items()
+                if name not in _METER_PLACES
+            },
             "firmware": info.provenance.get("image_sha256"),
             **{name.replace("_", " "): value for name, value in info.conditions.items()},
         }

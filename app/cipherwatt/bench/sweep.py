@@ -1,5 +1,7 @@
 """Runs a plan: its setups interleaved in a seeded order, on as many boards as there can be."""
 
+import hashlib
+import json
 import math
 import os
 import random
@@ -23,6 +25,7 @@ from cipherwatt.bench.rig import Bench
 from cipherwatt.bench.runner import Runner, SetupFailed
 from cipherwatt.model.errors import CipherWattError, DeviceError, InputError, Stopped
 from cipherwatt.model.job import Job
+from cipherwatt.model.setup import Setup
 from cipherwatt.model.units import duration
 
 if TYPE_CHECKING:
@@ -70,6 +73,19 @@ def rough_duration_s(plan: Plan, setups: int) -> float:
     return setups * (plan.count + plan.warmup * _rounds(plan)) * (_FIRST_GUESS_S + plan.gap_s)
 
 
+def prepare(bench: Bench, setup: Setup, job: Job) -> bool:
+    """Get a setup's board ready, and say whether that took flashing.
+
+    What goes wrong here, such as a refusal to flash, would go wrong for every setup.
+    """
+    return bench.make_ready(replace(setup, options={}), job).flashed
+
+
+def _digest(setup: Setup) -> str:
+    """Name a setup for resuming. Its place in the plan may differ on another computer."""
+    return hashlib.sha256(json.dumps(setup.values(), sort_keys=True).encode()).hexdigest()[:12]
+
+
 def _rounds(plan: Plan) -> int:
     return min(max(round(math.sqrt(plan.count)), 1), _MOST_ROUNDS)
 
@@ -90,7 +106,8 @@ class Sweep:
         earlier = {run.info.provenance.get("sweep"): run for run in writer.runs}
         self._items = []
         for index, setup in enumerate(self.expansion.setups):
-            mark = {"sweep": f"{self._id}/{index}"} | ({"study": plan.study} if plan.study else {})
+            mark = {"sweep": f"{self._id}/{_digest(setup)}"}
+            mark |= {"study": plan.study} if plan.study else {}
             item = _Item(index, Runner(setup, writer, provenance=mark, gap_s=plan.gap_s))
             if run := earlier.get(mark["sweep"]):
                 item.runner.recorder = Recorder(writer, run.id)
@@ -138,9 +155,8 @@ class Sweep:
         waiting = [item for item in items if not item.done]
         if not waiting:
             return
-        # What goes wrong here, such as a refusal to flash, would go wrong for every setup.
         first = waiting[0].runner
-        first.flashes += self._bench.make_ready(replace(first.setup, options={}), job).flashed
+        first.flashes += prepare(self._bench, first.setup, job)
         has_twins = self._bench.board(str(first.setup.board), job).twin() is not None
         twins = min(os.cpu_count() or 1, len(waiting), _MOST_BOARDS) - 1 if has_twins else 0
         self._workers = 1 + twins
@@ -200,7 +216,7 @@ class Sweep:
                 item.seconds_each = (time.monotonic() - start_s) / count
             if not self._wanted(item) and runner.recorder:
                 item.done = True
-                runner.recorder.update(status="complete", error="")
+                runner.finish()
         except (InputError, DeviceError, SetupFailed) as error:
             self._faults += isinstance(error, DeviceError)
             if self._faults >= _MOST_FAULTS:

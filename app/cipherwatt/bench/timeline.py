@@ -49,8 +49,8 @@ class HostTimeline:
         self.start_s = self.end_s = after_s + PAUSE_S if after_s else 0.0
 
     def rest(self, duration_s: float, job: Job) -> None:
-        """Leave room on the timeline. There is no idle current to wait for."""
-        job.check()
+        """Wait by the host's clock."""
+        job.sleep(duration_s)
         self.end_s += duration_s
 
     def settle(self, outcome: Outcome, warmup: bool, job: Job) -> Transaction:

@@ -14,8 +14,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from cipherwatt.cli.terminal import Terminal
-from cipherwatt.model.crashes import log_crash
+from cipherwatt.cli.terminal import Terminal, printable
+from cipherwatt.model.crashes import crash_text, log_crash
 from cipherwatt.model.errors import CipherWattError, InputError, suggestion
 from cipherwatt.model.job import Job
 from cipherwatt.model.version import VERSION
@@ -74,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except Exception as error:
         return _fail(
-            f"Something unexpected went wrong: {error!r}. "
+            f"Something unexpected went wrong: {crash_text(error)}. "
             f"Please report it, with {log_crash(error)}.",
             words,
             1,
@@ -124,7 +124,7 @@ def _stopping_on_signals(job: Job) -> Iterator[None]:
 
 
 def _fail(message: str, words: list[str], status: int) -> int:
-    print(message, file=sys.stderr)
+    print(printable(message), file=sys.stderr)
     if "--json" in words:
         print(json.dumps({"error": message}))
     return status

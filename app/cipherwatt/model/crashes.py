@@ -9,6 +9,11 @@ from cipherwatt.model.folders import user_folder
 from cipherwatt.model.version import VERSION
 
 
+def crash_text(error: BaseException) -> str:
+    """Name an error. Its `repr` may hold the data that it stumbled on, such as a password."""
+    return f"{type(error).__name__}: {error}"
+
+
 def log_crash(error: BaseException) -> Path:
     """Append a traceback, which holds no variable's value, and return the log's path."""
     path = user_folder("data") / "errors.log"

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
-from cipherwatt.plugin import Board, Capabilities, Job, Profile, Setting, Values
+from cipherwatt.plugin import Board, Capabilities, InputError, Job, Profile, Setting, Values
 from cipherwatt_plugins.boards.espressif.board import EspressifBoard
 from cipherwatt_plugins.virtual.model import Model
 from cipherwatt_plugins.virtual.process import BenchProcess
+
+_OWN_PORTS = ("socket://127.0.0.1:", "socket://localhost:")
 
 
 class VirtualBoard(EspressifBoard):
@@ -29,6 +31,12 @@ class VirtualBoard(EspressifBoard):
             self._bench = BenchProcess(self.profile.name, self._flashed)
             self._bench.wait_until_up(job)
             self.port = self._bench.ports["board"]
+        elif not self.port.startswith(_OWN_PORTS):
+            # It is flashed without a question, which a real board must never be.
+            raise InputError(
+                f"{self.port} is no port of a virtual bench, and the board is "
+                f"{self.profile.name}. Choose the real board, or leave the port empty."
+            )
         super().open(job)
 
     def install(self, job: Job) -> None:

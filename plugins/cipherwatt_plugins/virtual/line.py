@@ -72,7 +72,8 @@ class Line:
             newcomer.close()
             return
         newcomer.setblocking(False)
-        newcomer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with suppress(OSError):  # macOS refuses this once the host has gone again.
+            newcomer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._host = newcomer
 
     def _hang_up(self) -> None:
