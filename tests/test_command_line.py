@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from cipherwatt.bench.arguments import command_for
+from cipherwatt.cli.commands import show
 from cipherwatt.cli.main import commands
 from cipherwatt.plugin import Rig
 from support.benches import catalog, cli, cli_json, free_port
@@ -107,6 +108,16 @@ def test_run_then_show(tmp_path, workload, meter, least_hz):
             "Check the offsets",
         ),
         (["sweep", "clock-frequncy"], 2, "Did you mean 'clock-frequency'?"),
+        (["sweep", "x" * 300], 2, "There is no file or bundled plan"),
+        (
+            ["sweep", "tls-today", "--meter", "ina291", "--out", "{session}", "--force"],
+            2,
+            "Did you mean 'ina219'?",
+        ),
+        (["flash", "~no such user", "--board", "virtual-esp32"], 2, "does not exist"),
+        (["run", "--port", "{tmp}/ttyUSB0"], 2, "is no port of a virtual bench"),
+        (["export", "{session}", "--out", "{tmp}/a.csv", "--start", "nan"], 2, "no samples"),
+        (["report", "{session}", "--out", "{tmp}/a.pdf"], 2, "End the name in .html"),
         (["shwo"], 2, "Did you mean 'show'?"),
     ],
 )
@@ -123,6 +134,24 @@ def test_bad_input_gets_one_sentence_and_costs_nothing(tmp_path, words, status, 
     assert (found, out) == (status, "")
     assert message in err.splitlines()[-1]
     assert (session.read_bytes(), sorted(tmp_path.iterdir())) == (before, [text, session])
+
+
+def test_a_files_text_in_an_error_cannot_steer_the_terminal(tmp_path):
+    (tmp_path / "a.csv").write_text("a\x1b[2J,b\n1,2\n3,4\n")
+    assert "the current: a [2J, b." in cli("import", tmp_path / "a.csv")[2]
+
+
+def test_an_unforeseen_error_shows_no_value(monkeypatch):
+    monkeypatch.setattr(show, "run", lambda args, job: "hunter2\udcff".encode())
+    status, _, err = cli("show", "s.h5")
+    assert (status, "UnicodeEncodeError" in err, "hunter2" in err) == (1, True, False)
+
+
+def test_a_name_with_undecodable_bytes_is_reported_and_exported(tmp_path):
+    session = save(tmp_path / "s.h5", make_run(info={"name": "caf\udce9"}))
+    cli_json("report", session, "--out", tmp_path / "c.svg")
+    cli_json("export", session, "--kind", "results", "--out", tmp_path / "r.csv")
+    assert all(b"caf?" in (tmp_path / name).read_bytes() for name in ("c.svg", "r.csv"))
 
 
 @pytest.mark.parametrize("name", commands())

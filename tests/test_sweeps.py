@@ -2,17 +2,21 @@
 
 import re
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from matplotlib.figure import Figure
 
 import cipherwatt
 from cipherwatt.analysis.comparison import in_order
 from cipherwatt.analysis.results import analyse
 from cipherwatt.api import recording
 from cipherwatt.bench.plan import Plan, bundled_plans, load_plan
-from cipherwatt.bench.sweep import Sweep
-from cipherwatt.plugin import Bench, InputError, Job
+from cipherwatt.bench.sweep import Sweep, stored_plan
+from cipherwatt.plugin import Bench, InputError, Job, Rig, Stopped
+from cipherwatt.report import charts
 from cipherwatt.report.charts import KINDS
 from cipherwatt.storage.session import Session
 from support.benches import COMMAND, catalog, cli, cli_json, until
@@ -170,6 +174,32 @@ def test_a_killed_or_stopped_sweep_resumes_where_it_was(tmp_path, ending):
     assert "no unfinished sweep" in cli("sweep", "--resume", "--out", out)[2]
 
 
+def stopped_sweep(plan, writer, rig=None):
+    """Stop a sweep on one board once it has a transaction, and return its id."""
+    job = Job(progress=lambda *_: any(run.transactions for run in writer.runs) and job.stop())
+    with Bench(catalog(), rig) as bench, pytest.raises(Stopped):
+        Sweep(bench, plan, writer).run(job)
+    return stored_plan(writer)[0]
+
+
+def test_a_resumed_sweep_adds_to_no_run_of_another_setup(tmp_path):
+    """A plan expands otherwise on a computer that lacks one of its curves."""
+    settings = {"workload": ["primitive"], "primitive": ["md5"], "loop_s": [0.01]}
+    with recording(tmp_path / "s.h5") as writer, Bench(catalog()) as bench:
+        sweep_id = stopped_sweep(Plan(settings, count=50), writer)
+        Sweep(bench, Plan(settings | {"primitive": ["sha1"]}, count=1), writer, sweep_id).run(Job())
+        found = [(run.info.setup.options["primitive"], run.info.status) for run in writer.runs]
+    assert found == [("md5", "stopped"), ("sha1", "complete")]
+
+
+def test_a_resumed_sweep_does_not_pool_two_calibrations(tmp_path):
+    plan = Plan({"workload": ["primitive"], "primitive": ["md5"], "loop_s": [0.01]}, count=50)
+    with recording(tmp_path / "s.h5") as writer, Bench(catalog()) as bench:
+        sweep_id = stopped_sweep(plan, writer, Rig(meter_settings={"gain": 1.1}))
+        Sweep(bench, plan, writer, sweep_id).run(Job())
+        assert "meter's gain has changed" in writer.runs[0].info.error
+
+
 @pytest.mark.parametrize("name", bundled_plans())
 def test_bundled_plans_drop_nothing(name):
     found = load_plan(name).expand(catalog())
@@ -237,6 +267,23 @@ def test_each_chart_is_saved_as_png_and_svg(tmp_path, kind):
         cli_json("report", session, "--chart", kind, "--out", tmp_path / name)
         assert (tmp_path / name).read_bytes().startswith(start)
     assert b"SIMULATED" in (tmp_path / "c.svg").read_bytes()
+
+
+def test_a_chart_is_saved_unharmed_while_the_window_draws_another():
+    results = [analyse(make_run(info={"name": "$\\frac{$"}))]
+    alone, dark = charts.picture("bars", results, "time_s", "svg"), charts.Look("#000", "#fff")
+    with ThreadPoolExecutor(1) as pool:
+        saving = [pool.submit(charts.picture, "bars", results, "time_s", "svg") for _ in range(3)]
+        while not saving[-1].done():
+            charts.draw(Figure(), "bars", results, "time_s", dark)
+            time.sleep(0.01)
+    assert [each.result() == alone for each in saving] == [True] * 3
+
+
+@pytest.mark.parametrize(("keys", "height_in"), [(10, 3.8), (15, 0.9 + 0.2 * 30)])
+def test_too_many_groups_of_bars_get_the_height_of_their_rows(keys, height_in):
+    runs = [make_run(count=1, key=f"k{n}", clock_mhz=mhz) for n in range(keys) for mhz in (8, 16)]
+    assert charts.height_in("bars", list(map(analyse, runs))) == height_in
 
 
 @pytest.mark.parametrize(

@@ -4,138 +4,48 @@ import io
 import math
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
+from matplotlib.ticker import EngFormatter
 
 from cipherwatt.analysis.comparison import best_trade_offs, in_order
 from cipherwatt.analysis.labels import (
     SEPARATOR,
     label_parts,
-    numbered,
     phase_series,
-    run_labels,
     value_label,
 )
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
+from cipherwatt.report.frame import Chart, origin_marks, short_label
+from cipherwatt.report.frame import Look as Look
 
 MOST_OVERLAID = 7
-_LONGEST_LABEL = 48
 
 
-@dataclass(frozen=True)
-class Look:
-    """Colours. The default series is Okabe and Ito's, which suits any common colour blindness."""
-
-    background: str = "#ffffff"
-    text: str = "#1a202a"
-    muted: str = "#566170"
-    grid: str = "#e9ecf0"
-    warning: str = "#8a5a00"
-    series: Sequence[str] = (
-        "#0072b2",
-        "#e69f00",
-        "#009e73",
-        "#cc79a7",
-        "#b5a800",
-        "#56b4e9",
-        "#d55e00",
-    )
-
-    def colour(self, index: int) -> str:
-        """Return the colour of a series."""
-        return self.series[index % len(self.series)]
-
-    def style(self) -> dict[Any, Any]:
-        """Return matplotlib's parameters. Users' text is never taken as mathematics."""
-        return {
-            "text.parse_math": False, "svg.fonttype": "path", "svg.hashsalt": "cipherwatt",
-            "font.size": 9, "text.color": self.text, "axes.labelcolor": self.muted,
-            "axes.facecolor": self.background, "axes.edgecolor": self.muted, "axes.axisbelow": True,
-            "axes.spines.top": False, "axes.spines.right": False, "grid.color": self.grid,
-            "xtick.color": self.muted, "ytick.color": self.muted, "legend.frameon": False,
-            "xtick.labelcolor": self.text, "ytick.labelcolor": self.text,
-        }  # fmt: skip
-
-
-@dataclass
-class Chart:
-    """One chart while it is drawn. `targets` pairs what can be clicked with its run."""
-
-    figure: Figure
-    results: list[RunResult]
-    metric: str
-    look: Look
-    targets: list[tuple[Any, RunResult]] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.axes: Any = self.figure.add_subplot()
-        origins = {each.run.info.origin == "simulated" for each in self.results}
-        self.marks = [
-            " (simulated)" * (len(origins) > 1 and r.run.info.origin == "simulated")
-            for r in self.results
-        ]
-        names = run_labels([each.run for each in self.results])
-        self.labels = [_short(name) + mark for name, mark in zip(names, self.marks, strict=True)]
-        self.medians = [each.median(self.metric) or 0.0 for each in self.results]
-        if True in origins:
-            text = "SIMULATED" if len(origins) == 1 else "PARTLY SIMULATED"
-            self.axes.set_title(text, loc="right", color=self.look.warning, weight="bold", size=9)
-
-    def scale(self, axis: Any, metric: str, values: Sequence[float] = ()) -> None:
-        """Label an axis, which turns logarithmic if `values` lie far apart."""
-        about = METRICS[metric]
-        is_log = bool(values) and min(values) > 0 and max(values) > 60 * min(values)
-        if is_log:
-            (self.axes.set_xscale if axis is self.axes.xaxis else self.axes.set_yscale)("log")
-            axis.set_minor_formatter(NullFormatter())
-        shares = FuncFormatter(lambda value, _: about.format(value))
-        axis.set_major_formatter(shares if about.unit == "%" else EngFormatter(about.unit))
-        axis.set_label_text(f"{about.title} per transaction" + " (log scale)" * is_log)
-        axis.grid(True)
-
-    def rows(self) -> None:
-        """Give each run a row, from the top."""
-        self.axes.set_yticks(range(len(self.labels)), self.labels)
-        self.axes.set_ylim(max(len(self.labels), 4) - 0.4, -0.6)
-
-    def legend(self, handles: Sequence[Any], labels: Sequence[str]) -> None:
-        """Name the series beside the plot."""
-        self.axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
-
-    def arms(self, rows: Sequence[int]) -> Any:
-        """Return the two arms of each run's interval, for error bars."""
-        found = [self.results[row].stats[self.metric] for row in rows]
-        pairs = [
-            (d.median - d.interval.low, d.interval.high - d.median)
-            if d.interval
-            else (math.nan,) * 2
-            for d in found
-        ]
-        return np.array(pairs).T.clip(0)
-
-
-def _short(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+def _grid(results: Sequence[RunResult]) -> tuple[list[str], list[str]] | None:
+    """Return each run's group and clock, if bars can stand in groups with one for each clock."""
+    parts = label_parts([each.run for each in results])
+    clocks = [each.get("clock_mhz", "") for each in parts]
+    rests = [
+        short_label(SEPARATOR.join(text for name, text in each.items() if name != "clock_mhz"))
+        + mark
+        for each, mark in zip(parts, origin_marks(results), strict=True)
+    ]
+    groups = set(rests)
+    is_grid = len(set(zip(rests, clocks, strict=True))) == len(parts) > len(groups) > 1
+    fits = is_grid and all(clocks) and len(groups) <= 10 and max(map(len, groups)) < 40
+    return (rests, clocks) if fits else None
 
 
 def _bars(chart: Chart) -> None:
-    parts = label_parts([each.run for each in chart.results])
-    clocks = [each.get("clock_mhz", "") for each in parts]
-    rests = [
-        SEPARATOR.join(text for name, text in each.items() if name != "clock_mhz") for each in parts
-    ]
-    rests = [_short(rest) + mark for rest, mark in zip(rests, chart.marks, strict=True)]
-    groups, series = list(dict.fromkeys(rests)), list(dict.fromkeys(clocks))
-    is_grid = len(set(zip(rests, clocks, strict=True))) == len(parts) > len(groups) > 1
-    if not (is_grid and all(clocks) and len(groups) <= 10 and max(map(len, groups)) < 40):
+    if (grid := _grid(chart.results)) is None:
         _ranked_bars(chart)
         return
+    rests, clocks = grid
+    groups, series = list(dict.fromkeys(rests)), list(dict.fromkeys(clocks))
     series.sort(key=lambda text: int(text.split()[0]))
     width, handles = 0.8 / len(series), []
     for index, clock in enumerate(series):
@@ -324,12 +234,7 @@ BY_ROWS = ("bars", "boxes", "histograms", "phases")
 
 def height_in(kind: str, results: Sequence[RunResult]) -> float:
     """Return the height that a chart needs, in inches."""
-    parts = label_parts([each.run for each in results])
-    grouped = (
-        kind == "bars"
-        and 2 < len(parts) <= 30
-        and all("clock_mhz" in p and len(p) == 2 for p in parts)
-    )
+    grouped = kind == "bars" and _grid(results)
     return max(3.4, 0.9 + 0.2 * len(results)) if kind in BY_ROWS and not grouped else 3.8
 
 
@@ -338,7 +243,7 @@ def draw(
 ) -> list[tuple[Any, RunResult]]:
     """Draw one of `KINDS` on an empty figure, and return what can be clicked."""
     known = in_order([each for each in results if metric in each.stats])
-    with matplotlib.rc_context(look.style()):
+    with look.applied():
         figure.set_facecolor(look.background)
         figure.set_layout_engine("constrained", w_pad=0.12, h_pad=0.06)
         if not known:
@@ -346,7 +251,6 @@ def draw(
             figure.text(0.5, 0.5, text, ha="center", color=look.muted)
             return []
         chart = Chart(figure, known, metric, look)
-        chart.labels = numbered(chart.labels)
         KINDS[kind][1](chart)
         # Ticks are made late, and would miss the style.
         chart.axes.tick_params(
@@ -359,7 +263,7 @@ def picture(kind: str, results: Sequence[RunResult], metric: str, file_format: s
     """Return a chart as "png" or "svg"."""
     figure, look, data = Figure((9, height_in(kind, results))), Look(), io.BytesIO()
     draw(figure, kind, results, metric, look)
-    with matplotlib.rc_context(look.style()):
+    with look.applied():
         figure.savefig(
             data,
             format=file_format,

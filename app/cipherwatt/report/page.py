@@ -67,6 +67,8 @@ def write_report(
     """Save the report on runs of these sessions, recommending for so many bits of security."""
     if not results:
         raise InputError("There is no run to report on. Record or import one first.")
+    if (target := real_path(path)).suffix.lower() not in ("", ".html", ".htm"):
+        raise InputError(f"A report cannot be saved as {target.name}. End the name in .html.")
     results = in_order(results)
     use = parse_all(BATTERY, battery or {}, "A battery")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -74,7 +76,7 @@ def write_report(
     template = environment.from_string(
         (data_folder("resources") / "report.html").read_text("utf-8")
     )
-    with replacing(real_path(path), overwrite) as draft:
+    with replacing(target, overwrite) as draft:
         page = template.render(_content(sessions, results, bits, use), charts=_charts(results, job))
         draft.write_text(page, "utf-8", errors="replace")
 

@@ -1,0 +1,126 @@
+"""What all charts share: colours, axes, labels, legend and the mark on simulated results."""
+
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, FuncFormatter, NullFormatter
+
+from cipherwatt.analysis.labels import numbered, run_labels
+from cipherwatt.analysis.metrics import METRICS
+from cipherwatt.analysis.results import RunResult
+
+_LONGEST_LABEL = 48
+_drawing = threading.Lock()
+"""matplotlib has one set of parameters, and the window draws while a thread writes a report."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """Colours. The default series is Okabe and Ito's, which suits any common colour blindness."""
+
+    background: str = "#ffffff"
+    text: str = "#1a202a"
+    muted: str = "#566170"
+    grid: str = "#e9ecf0"
+    warning: str = "#8a5a00"
+    series: Sequence[str] = (
+        "#0072b2",
+        "#e69f00",
+        "#009e73",
+        "#cc79a7",
+        "#b5a800",
+        "#56b4e9",
+        "#d55e00",
+    )
+
+    def colour(self, index: int) -> str:
+        """Return the colour of a series."""
+        return self.series[index % len(self.series)]
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Set matplotlib's parameters meanwhile. Users' text is never taken as mathematics."""
+        style: dict[Any, Any] = {
+            "text.parse_math": False, "svg.fonttype": "path", "svg.hashsalt": "cipherwatt",
+            "font.size": 9, "text.color": self.text, "axes.labelcolor": self.muted,
+            "axes.facecolor": self.background, "axes.edgecolor": self.muted, "axes.axisbelow": True,
+            "axes.spines.top": False, "axes.spines.right": False, "grid.color": self.grid,
+            "xtick.color": self.muted, "ytick.color": self.muted, "legend.frameon": False,
+            "xtick.labelcolor": self.text, "ytick.labelcolor": self.text,
+        }  # fmt: skip
+        with _drawing, matplotlib.rc_context(style):
+            yield
+
+
+@dataclass
+class Chart:
+    """One chart while it is drawn. `targets` pairs what can be clicked with its run."""
+
+    figure: Figure
+    results: list[RunResult]
+    metric: str
+    look: Look
+    targets: list[tuple[Any, RunResult]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.axes: Any = self.figure.add_subplot()
+        origins = {each.run.info.origin == "simulated" for each in self.results}
+        names, marks = run_labels([each.run for each in self.results]), origin_marks(self.results)
+        self.labels = numbered(
+            [short_label(name) + mark for name, mark in zip(names, marks, strict=True)]
+        )
+        self.medians = [each.median(self.metric) or 0.0 for each in self.results]
+        if True in origins:
+            text = "SIMULATED" if len(origins) == 1 else "PARTLY SIMULATED"
+            self.axes.set_title(text, loc="right", color=self.look.warning, weight="bold", size=9)
+
+    def scale(self, axis: Any, metric: str, values: Sequence[float] = ()) -> None:
+        """Label an axis, which turns logarithmic if `values` lie far apart."""
+        about = METRICS[metric]
+        is_log = bool(values) and min(values) > 0 and max(values) > 60 * min(values)
+        if is_log:
+            (self.axes.set_xscale if axis is self.axes.xaxis else self.axes.set_yscale)("log")
+            axis.set_minor_formatter(NullFormatter())
+        shares = FuncFormatter(lambda value, _: about.format(value))
+        axis.set_major_formatter(shares if about.unit == "%" else EngFormatter(about.unit))
+        axis.set_label_text(f"{about.title} per transaction" + " (log scale)" * is_log)
+        axis.grid(True)
+
+    def rows(self) -> None:
+        """Give each run a row, from the top."""
+        self.axes.set_yticks(range(len(self.labels)), self.labels)
+        self.axes.set_ylim(max(len(self.labels), 4) - 0.4, -0.6)
+
+    def legend(self, handles: Sequence[Any], labels: Sequence[str]) -> None:
+        """Name the series beside the plot."""
+        self.axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1))
+
+    def arms(self, rows: Sequence[int]) -> Any:
+        """Return the two arms of each run's interval, for error bars."""
+        found = [self.results[row].stats[self.metric] for row in rows]
+        pairs = [
+            (d.median - d.interval.low, d.interval.high - d.median)
+            if d.interval
+            else (math.nan,) * 2
+            for d in found
+        ]
+        return np.array(pairs).T.clip(0)
+
+
+def short_label(label: str) -> str:
+    """Cut a label to fit. Bytes of a file's name that were no text cannot be drawn."""
+    label = label.encode(errors="replace").decode()
+    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+
+
+def origin_marks(results: Sequence[RunResult]) -> list[str]:
+    """Return what to add to each run's label, where only some runs are simulated."""
+    simulated = [each.run.info.origin == "simulated" for each in results]
+    return [" (simulated)" * (each and not all(simulated)) for each in simulated]
