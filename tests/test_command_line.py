@@ -1,6 +1,8 @@
 """The main job from the command line, and bad input."""
 
+import io
 import shlex
+import signal
 import subprocess
 import sys
 
@@ -9,6 +11,7 @@ import pytest
 from cipherwatt.bench.arguments import command_for
 from cipherwatt.cli.commands import show
 from cipherwatt.cli.main import commands
+from cipherwatt.cli.terminal import Terminal
 from cipherwatt.plugin import Rig
 from support.benches import catalog, cli, cli_json, free_port
 from support.sessions import save
@@ -171,6 +174,35 @@ def test_boards_lists_everything_and_nothing_failed_to_load():
     ]
     assert "--set qos=1" in cli("boards", "esp32c6", "--workload", "mqtt")[1]
     assert "--meter-set shunt_ohm=0.1" in cli("boards", "ina226")[1]
+
+
+def test_force_replaces_a_file_only_once_there_is_a_run(tmp_path):
+    (path := tmp_path / "s.h5").write_text("old")
+    words = ("run", "--count", 1, "--out", path, "--force")
+    url = ("--board", "external", "--set", f"url=https://127.0.0.1:{free_port()}/")
+    status, _, err = cli(*words, *url, "--set", f"ca={tmp_path / 'none.pem'}")
+    assert (status, "none.pem" in err, path.read_text()) == (2, True, "old")
+    assert cli(*words, "--suite", "none")[0] == 0
+    assert cli_json("show", path)["runs"][0]["ok"] == 1
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_one_ctrl_c_ends_a_question(monkeypatch):
+    class Keyboard(io.StringIO):
+        def isatty(self):
+            return True
+
+        def readline(self):
+            signal.raise_signal(signal.SIGINT)
+            return "y"
+
+    monkeypatch.setattr(sys, "stdin", Keyboard())
+    before = signal.signal(signal.SIGINT, orderly := lambda *_: None)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            Terminal(agree=False).confirm("Flash it?")
+    finally:
+        assert signal.signal(signal.SIGINT, before) is orderly
 
 
 def test_monitor_records_without_transactions(tmp_path):

@@ -1,5 +1,6 @@
 """Faults in mid-run, and the doctor's findings, each injected into a virtual bench."""
 
+import contextlib
 import errno
 import itertools
 import json
@@ -15,11 +16,23 @@ import serial
 
 from cipherwatt.analysis.results import analyse
 from cipherwatt.api import recording
+from cipherwatt.bench.acquisition import Acquisition
 from cipherwatt.bench.doctor import examine
 from cipherwatt.bench.ports import UsbPort, tell_apart
 from cipherwatt.bench.recorder import Recorder
-from cipherwatt.bench.runner import record_run
-from cipherwatt.plugin import Bench, CipherWattError, DeviceError, Job, Rig, Stopped
+from cipherwatt.bench.runner import monitor, record_run
+from cipherwatt.plugin import (
+    Bench,
+    CipherWattError,
+    DeviceError,
+    Job,
+    Meter,
+    MeterInfo,
+    Reading,
+    Rig,
+    Samples,
+    Stopped,
+)
 from cipherwatt.storage.session import open_session
 from cipherwatt_plugins.firmware.link import Link
 from cipherwatt_plugins.ports import open_port
@@ -272,3 +285,34 @@ def test_warnings_from_the_meters_thread_and_the_runners_are_both_kept(tmp_path,
         recorder.warn("First.", Job())
         meter.join()
         assert recorder.run.info.warnings == ("First.", "Second.")
+
+
+class SlowMeter(Meter):
+    """It sends each conversion of half a second as soon as that has ended."""
+
+    title = "Slow"
+
+    def open(self, job):
+        return MeterInfo(self.title, rate_hz=2.0)
+
+    def read(self):
+        time.sleep(0.01)
+        return Reading(Samples.of([time.perf_counter() - 0.5], 0.01, 5.0))
+
+    def close(self):
+        pass
+
+
+def test_the_hosts_clock_allows_for_the_length_of_a_conversion():
+    acquisition, readings = Acquisition(SlowMeter({}), Job()), []
+    with contextlib.closing(acquisition), acquisition.listening(readings.append):
+        until(lambda: len(readings) > 20)
+        now_s = time.perf_counter()
+        assert acquisition.clock.to_meter(now_s)[0] == pytest.approx(now_s, abs=0.1)
+
+
+def test_what_a_real_meter_sees_is_not_named_after_a_virtual_board(tmp_path, monkeypatch):
+    monkeypatch.setattr(Bench, "meter", lambda bench: SlowMeter({}))
+    with Bench(catalog()) as bench, recording(tmp_path / "s.h5") as writer:
+        info = writer.run(monitor(bench, writer, Job(), "virtual-esp32", duration_s=0.05)).info
+    assert (info.origin, info.setup.board) == ("measured", None)

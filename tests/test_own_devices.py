@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from cipherwatt.api import recording
+from cipherwatt.bench.runner import record_run
 from cipherwatt.plugin import Job, Security, Stopped
 from cipherwatt_plugins.workloads import pki
 from cipherwatt_plugins.workloads.stream import SocketStream
@@ -135,19 +137,35 @@ def test_unusable_credentials_are_explained(tmp_path, setting, message):
     assert message in err and "unexpected" not in err
 
 
-def test_messages_on_a_kept_connection_come_with_a_caution():
-    port, warnings = free_port(), []
+def test_messages_on_a_kept_connection_come_with_a_caution(tmp_path):
+    port = free_port()
+
+    def connect():
+        with contextlib.suppress(ConnectionRefusedError):
+            return socket.create_connection(("127.0.0.1", port), 60)
 
     def publish():
-        until(lambda: warnings)
-        with socket.create_connection(("127.0.0.1", port), 60) as connection:
+        with until(connect) as connection:
             connection.sendall(b"\x10\x07\x00\x04MQTT\x04" + b"\x30\x04\x00\x01tx" * 2)
             while connection.recv(100):
                 pass
 
     threading.Thread(target=publish, daemon=True).start()
     settings = {"workload": "mqtt-device", "suite": "none", "listen": f"127.0.0.1:{port}"}
-    with bench_on() as bench:
-        job = Job(warn=warnings.append)
-        [outcome] = outcomes(bench, job=job, board="external", keep_alive=True, **settings)
-    assert (outcome.error, "leave out the device's work" in warnings[0]) == ("", True)
+    setup = catalog().resolve(settings | {"board": "external", "keep_alive": True})
+    with bench_on() as bench, recording(tmp_path / "s.h5") as writer:
+        run = writer.run(record_run(bench, setup, writer, Job(), 1))
+    assert ["leave out the device's work" in each for each in run.info.warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("settings", "level"),
+    [
+        ({"key": "secp384r1", "suite": "TLS_AES_256_GCM_SHA384"}, None),
+        ({"key": "secp192r1"}, Security(80, deprecated=True)),
+        ({"suite": "none"}, Security(0)),
+    ],
+)
+def test_the_key_of_the_users_broker_is_not_taken_for_granted(settings, level):
+    setup = catalog().resolve({"workload": "mqtt", "broker": "127.0.0.1:1"} | settings)
+    assert catalog().security(setup) == level

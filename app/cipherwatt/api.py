@@ -1,7 +1,9 @@
 """The functions behind `import cipherwatt`. `docs/python-api.md` is their guide."""
 
+import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
 from cipherwatt.analysis.results import RunResult, analyse
 from cipherwatt.bench.catalog import Catalog
@@ -12,8 +14,8 @@ from cipherwatt.bench.sweep import Sweep
 from cipherwatt.model.errors import CipherWattError
 from cipherwatt.model.job import Job
 from cipherwatt.model.settings import Value
-from cipherwatt.storage import unsaved
-from cipherwatt.storage.files import PathLike, real_path, replacing
+from cipherwatt.storage import journal, unsaved
+from cipherwatt.storage.files import PathLike, check_target, real_path, replacing, unwritable
 from cipherwatt.storage.importing.importer import import_into
 from cipherwatt.storage.session import Session, open_session
 from cipherwatt.storage.writer import SessionWriter
@@ -28,16 +30,41 @@ __all__ = [
 def recording(
     out: PathLike, append: bool = False, overwrite: bool = False
 ) -> Iterator[SessionWriter]:
-    """Yield a session to record into. A new one that gets no run leaves no file."""
+    """Yield a session to record into. A new one that gets no run leaves all as it was."""
     path = real_path(out)
-    is_new = not (append and path.exists())
-    writer = SessionWriter.create(path, overwrite) if is_new else SessionWriter.append(path)
-    try:
-        with writer:
+    if append and path.exists():
+        with SessionWriter.append(path) as writer:
             yield writer
+        return
+    with _set_aside(path) if overwrite else nullcontext():
+        writer = SessionWriter.create(path, overwrite)
+        try:
+            with writer:
+                yield writer
+        finally:
+            if not writer.runs:
+                unsaved.discard(path)
+
+
+@contextmanager
+def _set_aside(path: Path) -> Iterator[None]:
+    """Keep a file under another name meanwhile, and put it back unless a new one has come."""
+    check_target(path, overwrite=True)
+    if not path.exists() or journal.has_writer(path):  # The new writer will say so.
+        yield
+        return
+    with suppress(CipherWattError):
+        open_session(path).close()  # This finishes its last commit, whose journal stays behind.
+    aside = path.with_name(f"{path.name[:100]}.{os.urandom(2).hex()}.old")
+    try:
+        path.rename(aside)
+    except OSError as error:
+        raise unwritable(path, error) from error
+    try:
+        yield
     finally:
-        if is_new and not writer.runs:
-            unsaved.discard(path)
+        with suppress(OSError):
+            aside.unlink() if path.exists() else aside.rename(path)
 
 
 def run(

@@ -100,7 +100,9 @@ class Acquisition:
         with self._changed:
             if len(reading.samples):
                 self._heard_s = now_s
-                self.clock.add(now_s, float(reading.samples.time_s[-1]))
+                # A sample's time is the start of its conversion, which ends before it is sent.
+                period_s = 1 / self.info.rate_hz if self.info.rate_hz else 0.0
+                self.clock.add(now_s, float(reading.samples.time_s[-1]) + period_s)
             if self._listener is not None:
                 self._listener(reading)
             if (jobs := self._jobs) and jobs[0].stopping.is_set():

@@ -122,6 +122,8 @@ class Runner:
 
     def _note(self, outcome: Outcome, job: Job) -> None:
         assert self.recorder is not None
+        if outcome.warning:
+            self.recorder.warn(outcome.warning, job)
         if outcome.error:
             self.recorder.warn(f"A transaction failed and is left out. {outcome.error}", job)
         elif outcome.negotiated and outcome.negotiated != self._negotiated:
@@ -191,6 +193,8 @@ def monitor(
     with _reconnecting(bench), awake():
         acquisition = bench.watch(board, job)
         meter = acquisition.info
+        if board is not None and bench.catalog.profile(board).simulated and not meter.simulated:
+            board = None  # Whatever a real meter sees, it is not the virtual board.
         info = RunInfo(
             setup=Setup(board=board),
             origin="simulated" if meter.simulated else "measured",

@@ -73,14 +73,6 @@ def rough_duration_s(plan: Plan, setups: int) -> float:
     return setups * (plan.count + plan.warmup * _rounds(plan)) * (_FIRST_GUESS_S + plan.gap_s)
 
 
-def prepare(bench: Bench, setup: Setup, job: Job) -> bool:
-    """Get a setup's board ready, and say whether that took flashing.
-
-    What goes wrong here, such as a refusal to flash, would go wrong for every setup.
-    """
-    return bench.make_ready(replace(setup, options={}), job).flashed
-
-
 def _digest(setup: Setup) -> str:
     """Name a setup for resuming. Its place in the plan may differ on another computer."""
     return hashlib.sha256(json.dumps(setup.values(), sort_keys=True).encode()).hexdigest()[:12]
@@ -155,8 +147,9 @@ class Sweep:
         waiting = [item for item in items if not item.done]
         if not waiting:
             return
+        # What goes wrong here, such as a refusal to flash, would go wrong for every setup.
         first = waiting[0].runner
-        first.flashes += prepare(self._bench, first.setup, job)
+        first.flashes += self._bench.make_ready(replace(first.setup, options={}), job).flashed
         has_twins = self._bench.board(str(first.setup.board), job).twin() is not None
         twins = min(os.cpu_count() or 1, len(waiting), _MOST_BOARDS) - 1 if has_twins else 0
         self._workers = 1 + twins

@@ -28,6 +28,8 @@ class Outcome:
     """In seconds from the transaction's start."""
     counters: Counters = field(default_factory=Counters)
     negotiated: Values = field(default_factory=dict)
+    warning: str = ""
+    """What a reader of the run's figures must know. It is stored with the run, once."""
 
 
 class Workload(ABC):

@@ -140,6 +140,6 @@ def _overview() -> str:
         try:
             about = (importlib.import_module(module).__doc__ or "").partition("\n")[0]
         except Exception as error:
-            about = f"It failed to load: {error!r}"
+            about = f"It failed to load: {crash_text(error)}"
         lines.append(f"  {name:<12} {about}")
     return "\n".join(lines)

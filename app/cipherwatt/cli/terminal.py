@@ -1,9 +1,12 @@
 """Progress, warnings and questions on standard error, and tables on standard output."""
 
 import shutil
+import signal
 import sys
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 _LOGGED_EVERY_S = 2.0
 
@@ -60,4 +63,15 @@ class Terminal:
             return self._agree
         self.clear()
         print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        with _interruptible():
+            return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let the first Ctrl+C end a wait for input. Elsewhere it only asks the job to stop."""
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGINT, signal.default_int_handler)
+            undo.callback(signal.signal, signal.SIGINT, before)
+        yield

@@ -33,6 +33,10 @@ if TYPE_CHECKING:
     from cipherwatt_plugins.workloads.tls.endpoint import TlsEndpoint
 
 ANY = "any"
+_SEEN_LATE = (
+    "The broker sees a message only once it has been sent. Without a marker wire, its time and "
+    "energy leave out the device's work on it."
+)
 _TIMEOUT = Setting(
     "timeout_s", "Timeout (s)", 30.0, "The longest that a transaction, or the wait for one, lasts.",
     minimum=0.1, maximum=86400, advanced=True,
@@ -83,12 +87,18 @@ class _Connections:
             )
 
     def run(
-        self, connect: Callable[[], SocketStream], converse: Callable[[Stream], None]
+        self,
+        connect: Callable[[], SocketStream],
+        converse: Callable[[Stream], None],
+        warning: str = "",
     ) -> Generator[Outcome | None, None, None]:
         try:
             if self._keep_alive and (error := self._transact(connect, converse).error):
                 raise InputError(error)
-            yield from repeat(lambda: self._transact(connect, converse), self._keep_alive)
+            yield from repeat(
+                lambda: replace(self._transact(connect, converse), warning=warning),
+                self._keep_alive,
+            )
         finally:
             self._close()
 
@@ -252,11 +262,6 @@ class DeviceMqttWorkload(_ExternalWorkload):
             endpoint = None if setup.suite == PLAIN else self._endpoint(setup, place[0], job)
             connections = _Connections(setup, job, endpoint)
             keep_alive, broker = bool(setup.options["keep_alive"]), None
-            if keep_alive:
-                job.warn(
-                    "The broker sees a message only once it has been sent. Without a marker wire, "
-                    "its time and energy leave out the device's work on it."
-                )
 
             def connect() -> SocketStream:
                 accepted = listener.accept(connections.watch)
@@ -274,7 +279,7 @@ class DeviceMqttWorkload(_ExternalWorkload):
                 if not keep_alive:
                     broker.serve_to_end()
 
-            yield from connections.run(connect, converse)
+            yield from connections.run(connect, converse, _SEEN_LATE * keep_alive)
 
     def _endpoint(self, setup: Setup, address: str, job: Job) -> "TlsEndpoint":
         from cipherwatt_plugins.workloads import pki, user_files

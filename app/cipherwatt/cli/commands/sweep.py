@@ -10,7 +10,7 @@ from cipherwatt.bench.catalog import Catalog
 from cipherwatt.bench.plan import PRECISION, SEED, Plan, bundled_plans, load_plan
 from cipherwatt.bench.rig import Bench
 from cipherwatt.bench.runner import COUNT, WARMUP
-from cipherwatt.bench.sweep import Sweep, prepare, rough_duration_s, stored_plan
+from cipherwatt.bench.sweep import Sweep, rough_duration_s, stored_plan
 from cipherwatt.cli import common
 from cipherwatt.cli.terminal import printable
 from cipherwatt.model.errors import InputError, Stopped
@@ -57,8 +57,7 @@ def run(args: argparse.Namespace, job: Job) -> int:
         return 0
     common.check_output(args, args.resume, [plan.path] if plan.path else [])
     with Bench(catalog, rig_from(args)) as bench:
-        # A missing port must not cost the file that --force replaces.
-        flashed = args.force and not args.resume and prepare(bench, expansion.setups[0], job)
+        bench.board(str(expansion.setups[0].board), job)
         with common.output_session(args, args.resume) as writer:
             sweep = Sweep(bench, plan, writer, sweep_id)
             try:
@@ -72,7 +71,7 @@ def run(args: argparse.Namespace, job: Job) -> int:
                 runs,
                 args.json,
                 dropped=dropped,
-                flashes=sweep.flashes + flashed,
+                flashes=sweep.flashes,
                 seed=sweep.plan.seed,
             )
     return int(all(each.info.status == "failed" for each in runs))

@@ -103,7 +103,8 @@ class SshWire:
         try:
             self._connect(name, port, connection, job)
             # Dropping the input's file would close it.
-            self._input = client.exec_command(f"python3 -I -c {shlex.quote(_LOADER)}")[0]
+            command = f"python3 -I -c {shlex.quote(_LOADER)}"
+            self._input = stoppable(lambda: client.exec_command(command)[0], job.check)
             self._channel = self._input.channel
         except BaseException as error:
             client.close()

@@ -80,8 +80,11 @@ class MqttWorkload(Workload):
         own = [each for each in tls if each.name not in ("client_certificate", "chain_length")]
         return (*own, QOS, PAYLOAD, KEEP_ALIVE, _BROKER, *_BROKER_FILES, _BROKER_USER)
 
-    def security(self, setup: Setup) -> Security:
-        return tls_security(setup)
+    def security(self, setup: Setup) -> Security | None:
+        """Only a bound is known where the key is that of the user's broker."""
+        bound = tls_security(setup)
+        has_foreign_key = setup.key is not None and str(setup.options.get("broker", "")).strip()
+        return None if has_foreign_key and not bound.deprecated else bound
 
     def transactions(
         self, board: Board, setup: Setup, job: Job
