@@ -7,7 +7,7 @@ import time
 import psutil
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtGui import QImage, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
@@ -17,11 +17,18 @@ from PySide6.QtWidgets import (
     QLabel,
     QLineEdit,
     QMenu,
+    QPushButton,
+    QToolButton,
 )
 
+from cipherwatt.bench.plan import Plan, load_plan
 from cipherwatt.gui.form import Form
 from cipherwatt.gui.window import Window
 from cipherwatt.gui.workshop.lessons import lessons
+from cipherwatt.gui.workshop.presenter import per_coin_cell
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.setup import Security
+from cipherwatt.storage import unsaved
 from support.benches import cli_json
 
 LEFT = Qt.MouseButton.LeftButton
@@ -73,11 +80,31 @@ class Desk:
     def menu(self, text):
         self.window.commands[text].trigger()
 
-    def answer(self, button="OK", **values):
+    def answer(self, button=None, **values):
         (dialog,) = self.dialogs
         if values:
             dialog.findChild(Form).choose(**values)
-        dialog.buttons[button].click()
+        (dialog.buttons[button] if button else list(dialog.buttons.values())[-1]).click()
+
+    def type(self, form, name, text, enter=True):
+        line = form.fields[name].control
+        line.selectAll()
+        self.qtbot.keyClicks(line, text)
+        if enter:
+            self.qtbot.keyClick(line, Qt.Key.Key_Return)
+
+    def texts(self):
+        """What the dialog in front says."""
+        return [each.text() for each in self.dialogs[-1].findChildren(QLabel) if each.isVisible()]
+
+    def example(self):
+        self.menu("Open the example")
+        self.settle()
+        return self.window.document
+
+    def column(self, index):
+        table = self.window.table
+        return [table.text(row)[index] for row in range(table.model().rowCount())]
 
     def name_file(self, path):
         dialog = self.dialogs[-1]
@@ -157,8 +184,11 @@ def test_ticked_values_are_swept_compared_and_reported(desk, tmp_path):
 
 def test_the_copied_command_runs_the_same_setup(desk, tmp_path):
     desk.window.panel.setup_form.choose(workload="mqtt", clock_mhz=240)
-    desk.window.panel.amount_form.choose(count=1)
+    amount = desk.window.panel.amount_form
+    amount.choose(warmup=1, gap_s=0.05)
+    desk.type(amount, "count", "1", enter=False)
     desk.menu("Copy as command")
+    assert QApplication.clipboard().text().endswith(" --count 1 --warmup 1 --gap-s 0.05")
     cli_json(*shlex.split(QApplication.clipboard().text())[1:], "--out", "s.h5")
     desk.window.files.open(tmp_path / "s.h5")
     assert desk.window.document.runs[0].info.setup == desk.window.panel.setup()
@@ -189,7 +219,21 @@ def test_a_lesson_ends_with_its_own_figures(desk, lesson):
     assert bar.button.text() == "Done"
     first, *_, last = desk.window.document.visible_results
     assert last.median("energy_j") < first.median("energy_j")
-    assert "%" in bar.text.text()
+    assert "%" in bar.text.text() and "simulated" in bar.text.text()
+    assert desk.window.document.pinned_id == first.run.id
+
+
+def test_a_lesson_goes_on_in_another_session(desk):
+    desk.window.teach(lessons()[2])
+    bar = desk.window.lesson_bar
+    bar.button.click()
+    desk.settle()
+    desk.menu("New session")
+    desk.answer("Discard")
+    bar.button.click()
+    desk.settle()
+    assert "a change in energy of −9" in bar.text.text()
+    assert desk.window.document.pinned_id is None
 
 
 def test_the_presenter_races_two_runs_of_the_example(desk):
@@ -202,6 +246,186 @@ def test_the_presenter_races_two_runs_of_the_example(desk):
     desk.wait(0.1)
     assert desk.window.presenter.verdict.font().pixelSize() > 1.5 * desk.window.font().pixelSize()
     desk.until(lambda: "times as many transactions" in desk.window.presenter.verdict.text())
+
+
+def test_the_presenter_shows_its_own_problems_only(desk):
+    desk.menu("Copy as command")
+    desk.menu("Presenter mode")
+    desk.wait(0.1)
+    assert desk.window.presenter.verdict.text() == "Press Race to set RSA-3072 against P-256."
+    desk.window.worker.failed.emit(InputError("No port."))
+    desk.until(lambda: desk.window.presenter.verdict.text() == "No port.")
+
+
+def test_a_coin_cell_s_count_stays_short():
+    assert per_coin_cell(0.27) == ("Per coin cell", "9,000")
+    assert per_coin_cell(50e-6) == ("Millions per coin cell", "49")
+    assert per_coin_cell(None)[1] == "–"
+
+
+def test_a_sweep_is_copied_as_a_plan_with_the_warm_up_that_is_shown(desk, tmp_path):
+    panel = desk.window.panel
+    assert panel.amount_form.values["warmup"] == 0
+    panel.setup_form.sweep("resumption", [True, False])
+    panel.setup_form.sweep("key", ["rsa2048", "secp256r1"])
+    assert panel.setup_form.fields["resumption"].control.text() == "On and off"
+    assert panel.amount_form.values["warmup"] == panel.plan().warmup == 1
+    desk.menu("Copy as command")
+    (tmp_path / "plan.toml").write_text(QApplication.clipboard().text(), "utf-8")
+    setups = load_plan("plan.toml").expand(desk.window.catalog).setups
+    assert len(setups) == 4 and setups == panel.plan().expand(desk.window.catalog).setups
+
+
+def test_a_sweep_is_listed_in_order_and_uses_the_chosen_meter(desk):
+    desk.window.panel.meter_form.choose(meter="none")
+    settings = {
+        "board": ["virtual-esp32c3"],
+        "suite": ["none"],
+        "payload_bytes": [8, 64, 512, 1024],
+    }
+    desk.window.bench.sweep(Plan(settings, count=1, warmup=0, seed=1))
+    desk.settle()
+    runs = desk.window.document.runs
+    assert [run.info.setup.options["payload_bytes"] for run in runs] != settings["payload_bytes"]
+    assert [name.removesuffix(" ⚠") for name in desk.column(0)] == [
+        "8 B",
+        "64 B",
+        "512 B",
+        "1024 B",
+    ]
+    assert (desk.column(2)[0], desk.column(8)[0]) == ("none", "baseline")
+    assert {run.info.meter for run in runs} == {None}
+
+
+@pytest.mark.parametrize("width", [1366, 1920])
+def test_the_table_s_columns_fit_their_texts(desk, width):
+    document, table = desk.example(), desk.window.table
+    document.writer().update_run(1, security=Security(80, True))
+    desk.window.resize(width, 740)
+    desk.settle()
+    assert desk.column(0)[0].startswith("RSA") and desk.column(2)[0] == "80 bit, weak"
+    for column in range(9):
+        needed = max(map(table.fontMetrics().horizontalAdvance, desk.column(column)))
+        assert table.columnWidth(column) > needed
+    assert table.columnWidth(0) < 300
+
+
+def test_a_refused_entry_names_its_label_and_can_be_put_back(desk):
+    form = desk.window.panel.amount_form
+    desk.type(form, "count", "0")
+    assert form.refusal == "Count cannot be 0. Give a value from 1 to 100000."
+    desk.type(form, "count", "10")
+    assert (form.refusal, form.values["count"]) == ("", 10)
+
+
+def test_what_was_not_chosen_follows_the_key(desk):
+    desk.example().show(2)
+    desk.menu("Use its setup")
+    panel = desk.window.panel
+    form = panel.setup_form
+    assert panel.setup() == desk.window.document.run(2).info.setup
+    form.fields["suite"].findChild(QToolButton).click()
+    form.fields["suite"].findChild(QMenu).close()
+    form.fields["key"].edited.emit("secp384r1")
+    assert form.values["group"] == "secp384r1"
+    form.fields["key"].edited.emit("rsa2048")
+    assert (form.values["key"], form.values["suite"]) == ("rsa2048", "ECDHE-RSA-AES128-GCM-SHA256")
+
+
+def test_a_bad_plan_file_is_refused_in_its_dialog(desk):
+    desk.menu("Run a plan…")
+    count = desk.dialogs[0].findChild(Form).fields["count"].control
+    assert (count.text(), count.placeholderText()) == ("", "As in the plan")
+    desk.answer(file="missing.toml")
+    assert any("no file or bundled plan 'missing.toml'" in each for each in desk.texts())
+    assert not desk.window.worker.busy
+
+
+def test_an_error_after_a_job_is_a_notice(desk):
+    desk.window.worker.start("", lambda job: None, lambda _: desk.window.files.save())
+    desk.settle()
+    assert desk.window.notice.label.text().startswith("There is no run yet.")
+
+
+def test_the_example_is_worth_saving_only_once_it_has_changed(desk):
+    desk.example()
+    assert desk.window.windowTitle() == "Example – CipherWatt"
+    desk.menu("New session")
+    assert not desk.dialogs and not unsaved.left_behind()
+    desk.example()
+    desk.menu("Rename…")
+    desk.answer(name="mine")
+    desk.menu("New session")
+    assert "Save it?" in desk.texts()[0]
+
+
+def test_a_hidden_run_is_no_baseline_and_gives_way_to_the_next(desk):
+    document = desk.example()
+    document.show(3)
+    desk.menu("Pin or unpin")
+    desk.menu("Hide or show")
+    assert (document.pinned_id, document.shown_id) == (None, 4)
+
+
+def test_a_log_without_a_voltage_can_be_given_one(desk, tmp_path):
+    rows = "".join(f"{i / 100},20\n" for i in range(101))
+    (tmp_path / "log.csv").write_text("time (s),current (mA)\n" + rows)
+    desk.window.files.open(tmp_path / "log.csv")
+    desk.settle()
+    desk.window.notice.findChild(QPushButton).click()
+    desk.answer(voltage_v=3.0)
+    desk.settle()
+    desk.menu("Import a log…")
+    desk.name_file(tmp_path / "log.csv")
+    desk.answer(voltage_v=5.0)
+    desk.settle()
+    energies = [r.run.trace.stats(0, 1).energy_j for r in desk.window.document.visible_results]
+    assert energies == pytest.approx([0.06, 0.1])
+
+
+def test_dialogs_mark_what_is_simulated(desk):
+    desk.example().show(2)
+    desk.menu("Details…")
+    assert "1.24 s (simulated)" in desk.texts()
+    desk.answer()
+    desk.menu("Battery life…")
+    desk.type(desk.dialogs[0].findChild(Form), "capacity_mah", "450")
+    desk.wait(0.05)
+    texts = desk.texts()
+    assert texts[texts.index("P-256 · 160 MHz (simulated)") - 1] == "267 days"
+    desk.answer()
+    desk.menu("Security state…")
+    desk.settle()
+    assert "SIMULATED" in desk.texts()
+
+
+def test_the_virtual_meter_gives_no_calibration(desk):
+    desk.run(1, suite="none")
+    desk.menu("Calibrate…")
+    desk.answer(load_ohm=185.0)
+    desk.settle()
+    assert desk.window.panel.meter_form.values["gain"] == 1
+    assert "port" in desk.window.notice.label.text()
+
+
+def test_a_range_fills_the_view_and_the_picture_is_of_what_is_in_view(desk, tmp_path):
+    desk.example()
+    view = desk.window.trace_view
+    view.scene.range_s = (1.0, 1.5)
+    desk.menu("Zoom to the range")
+    assert (view.scene.start_s, view.scene.end_s) == (1.0, 1.5)
+    size = view.width(), view.height() - view.canvas.y()
+    desk.menu("Save picture…")
+    desk.name_file(tmp_path / "trace.png")
+    saved = QImage(str(tmp_path / "trace.png"))
+    assert (saved.width(), saved.height()) == size
+    chart = desk.window.show_comparison().canvas
+    desk.wait(0.1)
+    desk.menu("Copy picture")
+    assert QApplication.clipboard().image().width() == chart.width()
+    desk.menu("Save picture…")
+    desk.name_file(tmp_path / "chart.svg")
+    assert "SIMULATED" in (tmp_path / "chart.svg").read_text("utf-8")
 
 
 class Walk:

@@ -1,4 +1,4 @@
-"""Charts of the runs side by side, the recommendation, and battery life."""
+"""Charts of the runs side by side, and the recommendation."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult, analyse
 from cipherwatt.gui import theme
 from cipherwatt.gui.document import Document
-from cipherwatt.gui.widgets import column, frame, label, row, scrolled
+from cipherwatt.gui.widgets import ComboBox, column, frame, label, row, scrolled
 from cipherwatt.report import charts
 from cipherwatt.storage.session import Session, open_session
 
@@ -28,6 +28,7 @@ class CompareView(QWidget):
 
     picked = Signal(object)
     """The `RunResult` of a bar that was clicked."""
+    drawn = Signal()
 
     def __init__(self, document: Document) -> None:
         super().__init__()
@@ -39,10 +40,8 @@ class CompareView(QWidget):
         for title, _ in charts.KINDS.values():
             self.kinds.addTab(title)
         self.kinds.setExpanding(False)
-        self._metric, self._level = QComboBox(), QComboBox()
-        self._metric.setAccessibleName("Figure")
+        self._metric, self._level = ComboBox("Figure"), ComboBox("Security level")
         self._metric.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self._level.setAccessibleName("Security level")
         self._level.addItems([f"{bits} bit" for bits in LEVELS])
         self._level.setCurrentIndex(LEVELS.index(128))
         self.advice = label(wrap=True)
@@ -51,7 +50,9 @@ class CompareView(QWidget):
         self.canvas.mpl_connect("motion_notify_event", self._hovered)
         self.canvas.wheelEvent = lambda event: event.ignore()  # type: ignore[method-assign]
         bar = row(self.kinds, None, self._metric, margins=(4, 0, 10, 0))
-        advice = row(label("Needed:", "muted"), self._level, self.advice, margins=(12, 8, 12, 8))
+        advice = row(
+            label("Security needed", "muted"), self._level, self.advice, margins=(12, 8, 12, 8)
+        )
         advice.setStretch(2, 1)
         self.setLayout(
             column(
@@ -111,6 +112,7 @@ class CompareView(QWidget):
         results, look = self.results, theme.current()
         self._offer_metrics(results)
         kind, metric = self.choice
+        self._metric.setEnabled(kind != "overlay")  # That one always shows the current.
         self.canvas.setMinimumHeight(
             int((charts.height_in(kind, results) - 0.6) * _PIXELS_PER_INCH)
         )
@@ -125,6 +127,7 @@ class CompareView(QWidget):
         self.advice.setText(
             "\n".join(sentences[:_MOST_SENTENCES] + more) or "Record runs to compare them here."
         )
+        self.drawn.emit()
 
     def showEvent(self, event: QShowEvent) -> None:
         self.redraw()

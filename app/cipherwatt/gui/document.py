@@ -1,16 +1,18 @@
 """The session in the window, the runs chosen in it, and their results."""
 
 import contextlib
+import shutil
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from cipherwatt.analysis.comparison import in_order
 from cipherwatt.analysis.results import RunResult, analyse
 from cipherwatt.model.errors import CipherWattError
 from cipherwatt.model.run import Run
 from cipherwatt.storage import journal, unsaved
-from cipherwatt.storage.files import real_path
+from cipherwatt.storage.files import real_path, unwritable
 from cipherwatt.storage.session import Session, open_session
 from cipherwatt.storage.writer import SessionWriter
 
@@ -29,6 +31,8 @@ class Document(QObject):
         super().__init__(parent)
         self.session: Session | None = None
         self.runs: tuple[Run, ...] = ()
+        self.listed: list[Run] = []
+        """The runs as they were recorded, but those of a sweep, which shuffles them, sorted."""
         self.shown_id: int | None = None
         self.pinned_id: int | None = None
         self.results: dict[int, RunResult] = {}
@@ -37,20 +41,32 @@ class Document(QObject):
         self._analyst = ThreadPoolExecutor(1, "analysis")
         self._analysis: Future[list[RunResult]] | None = None
         self._is_foreign = False
+        self._as_copied: tuple[tuple[Run, ...], str] | None = None
 
     @property
     def is_unsaved(self) -> bool:
-        """Whether it has runs, but no name."""
+        """Whether it has runs of the user's, but no name."""
+        session = self.session
         return (
-            self.session is not None and bool(self.runs) and unsaved.is_unsaved(self.session.path)
+            session is not None
+            and bool(self.runs)
+            and unsaved.is_unsaved(session.path)
+            and self._as_copied != (session.runs, session.notes)
         )
+
+    @property
+    def title(self) -> str:
+        """What to call the session."""
+        if self.session is None or not unsaved.is_unsaved(self.session.path):
+            return self.session.path.name if self.session else ""
+        return "Unsaved session" if self.is_unsaved else "Example" * bool(self.runs)
 
     @property
     def visible_results(self) -> list[RunResult]:
         """The results so far of the runs that are not hidden."""
         return [
             self.results[run.id]
-            for run in self.runs
+            for run in self.listed
             if not run.info.hidden and run.id in self.results
         ]
 
@@ -86,9 +102,10 @@ class Document(QObject):
         """Close the session, and take over another."""
         if self._analysis is not None:
             self._analysis.exception()
-        old, self.session, was_empty = self.session, session, not self.runs
+        old, self.session, is_kept = self.session, session, self.is_unsaved
         self._is_foreign = session is not None and not isinstance(session, SessionWriter)
         self.runs, self.results, self._analysis = (), {}, None
+        self.listed, self._as_copied = [], None
         self.shown_id = self.pinned_id = None
         self.poll()
         self.chosen.emit()
@@ -98,7 +115,7 @@ class Document(QObject):
             with contextlib.suppress(CipherWattError):  # A failure to write has been shown already.
                 each.close()
         self._retired = []
-        if old is not None and was_empty and unsaved.is_unsaved(old.path):
+        if old is not None and not is_kept and unsaved.is_unsaved(old.path):
             unsaved.discard(old.path)
 
     def open(self, path: Path) -> None:
@@ -108,6 +125,19 @@ class Document(QObject):
             self.replace(
                 SessionWriter.append(real) if unsaved.is_unsaved(real) else open_session(real)
             )
+
+    def open_copy(self, example: Path) -> None:
+        """Open a copy of a session. It is only worth saving once it has changed."""
+        copy = unsaved.new_path()
+        try:
+            shutil.copyfile(example, copy)
+        except OSError as error:
+            unsaved.discard(copy)
+            raise unwritable(copy, error) from error
+        session = SessionWriter.append(copy)
+        self.replace(session)
+        self._as_copied = session.runs, session.notes
+        self.replaced.emit()
 
     def save_as(self, path: Path) -> None:
         """Give the session a name. Any thread may call this."""
@@ -152,9 +182,22 @@ class Document(QObject):
         if stale and self._analysis is None:
             self._analysis = self._analyst.submit(lambda: list(map(analyse, stale)))
         if news:
+            self.listed = self._sweeps_sorted()
             self.changed.emit()
 
     @property
     def is_settled(self) -> bool:
         """Whether every result is up to date."""
         return self._analysis is None and all(run.id in self.results for run in self.runs)
+
+    def _sweeps_sorted(self) -> list[Run]:
+        groups: dict[str | int, list[Run]] = {}
+        for run in self.runs:
+            sweep = str(run.info.provenance.get("sweep", "")).partition("/")[0]
+            groups.setdefault(sweep or run.id, []).append(run)
+        listed = []
+        for group in groups.values():
+            known = [self.results[run.id] for run in group if run.id in self.results]
+            places = {each.run.id: place for place, each in enumerate(in_order(known))}
+            listed += sorted(group, key=lambda run: places.get(run.id, len(places)))
+        return listed

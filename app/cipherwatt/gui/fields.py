@@ -1,6 +1,7 @@
 """One control for one setting, whatever its kind."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QStandardItemModel
@@ -15,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from cipherwatt.bench.ports import usb_ports
-from cipherwatt.gui.widgets import ToolButton, literal, row, set_role, tip
+from cipherwatt.gui.widgets import ComboBox, ToolButton, literal, row, set_role, tip
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.settings import Choice, Setting, Value
 
@@ -31,15 +32,19 @@ def _shown(value: Value) -> str:
 
 
 class Field(QWidget):
-    """Emits what the user entered. Text that does not parse is emitted too, to be refused."""
+    """Emits what the user entered. Text that does not parse is emitted too, to be refused.
+
+    Given a `blank`, a line of text is empty at its default, and says what that stands for.
+    """
 
     edited = Signal(object)
     swept = Signal(list)
     """Several values were ticked."""
 
-    def __init__(self, setting: Setting, sweepable: bool = False) -> None:
+    def __init__(self, setting: Setting, sweepable: bool = False, blank: str = "") -> None:
         super().__init__()
-        self.setting = setting
+        self.setting, self._blank = setting, blank
+        self._takes_several = sweepable and not isinstance(setting.default, str)
         self._several: Sequence[Value] = ()
         self._value = setting.default
         self.control = self._make_control()
@@ -56,27 +61,37 @@ class Field(QWidget):
             self._add_button("several", "Tick several values, to sweep over them").clicked.connect(
                 self._tick
             )
-        elif sweepable and not isinstance(setting.default, str):
+        elif self._takes_several:
             self.setToolTip(
                 tip(f"{setting.help} To sweep, give several values with spaces between.")
             )
-        self._sweepable = sweepable
 
     def show_value(self, setting: Setting, value: Value, several: Sequence[Value] = ()) -> None:
         """Show a value, or the several of a sweep, without emitting anything."""
         self.setting, self._value, self._several = setting, value, several
         control = self.control
         if isinstance(control, QCheckBox):
-            control.setCheckState(
-                Qt.CheckState.PartiallyChecked if several else Qt.CheckState(2 * bool(value))
-            )
+            control.setChecked(bool(several or value))
+            control.setText("On and off" * bool(several))
         elif isinstance(control, QLineEdit):
-            control.setText(" ".join(map(_shown, several or [value])))
+            is_blank = self._blank and not several and value == setting.default
+            control.setText("" if is_blank else " ".join(map(_shown, several or [value])))
             set_role(control, "")
         elif setting.picker == "port":
             control.setCurrentText(str(value))
         else:
             self._fill_choices(control)
+
+    def parse(self, given: object) -> Value:
+        """Return a valid value, or raise an error that calls the setting by its label."""
+        return replace(self.setting, name=self.setting.label).parse(given)
+
+    def finish_entry(self) -> None:
+        """Emit what is still being typed."""
+        control = self.control
+        line = control.lineEdit() if isinstance(control, QComboBox) else control
+        if isinstance(line, QLineEdit) and line.isModified():
+            self._typed(line.text())
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Scrolling past a list must not change its value."""
@@ -88,8 +103,7 @@ class Field(QWidget):
     def _make_control(self) -> QCheckBox | QComboBox | QLineEdit:
         setting = self.setting
         if setting.choices or setting.picker == "port":
-            box = QComboBox()
-            box.setMaxVisibleItems(26)
+            box = ComboBox(setting.label)
             if setting.picker == "port":
                 self._make_port_list(box)
             else:
@@ -97,15 +111,15 @@ class Field(QWidget):
             return box
         if isinstance(setting.default, bool):
             check = QCheckBox()
-            check.clicked.connect(lambda: self.edited.emit(not self._value))
+            check.clicked.connect(lambda: self.edited.emit(check.isChecked()))
             return check
-        line = QLineEdit()
+        line = QLineEdit(placeholderText=self._blank)
         line.setEchoMode(
             QLineEdit.EchoMode.Password
             if setting.secret and "ssid" not in setting.name
             else QLineEdit.EchoMode.Normal
         )
-        line.editingFinished.connect(lambda: self._typed(line))
+        line.editingFinished.connect(self.finish_entry)
         return line
 
     def _choose(self, value: Value | None) -> None:
@@ -118,8 +132,8 @@ class Field(QWidget):
         line = box.lineEdit()
         assert line is not None
         line.setPlaceholderText("No port chosen")
-        line.editingFinished.connect(lambda: self.edited.emit(box.currentText().strip()))
-        box.activated.connect(lambda: self.edited.emit(box.currentText().strip()))
+        line.editingFinished.connect(self.finish_entry)
+        box.activated.connect(lambda: self._typed(box.currentText()))
         timer = QTimer(self, interval=_PORTS_EVERY_MS)
         timer.timeout.connect(lambda: self._list_ports(box) if self.isVisible() else None)
         timer.start()
@@ -153,28 +167,21 @@ class Field(QWidget):
                 for each in self.setting.choices
                 if each.value in self._several
             ]
-            box.insertItem(0, f"{len(names)}: {', '.join(names)}")
+            box.insertItem(0, f"{len(names)} ticked: {', '.join(names)}")
             box.setCurrentIndex(0)
             box.setToolTip(tip("\n".join(names)))
         box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + 30)
 
-    def _typed(self, line: QLineEdit) -> None:
-        words = (
-            line.text().split()
-            if self._sweepable and not isinstance(self.setting.default, str)
-            else []
-        )
-        try:
-            values = [
-                self.setting.parse(word) for word in (words if len(words) > 1 else [line.text()])
-            ]
-        except InputError:
-            self.edited.emit(line.text())
-            return
-        if len(values) > 1:
-            self.swept.emit(values)
-        elif values[0] != self._value or self._several:
-            self.edited.emit(values[0])
+    def _typed(self, text: str) -> None:
+        if self.setting.picker == "port":
+            text = text.strip()
+        if self._takes_several and len(words := text.split()) > 1:
+            try:
+                self.swept.emit(list(dict.fromkeys(map(self.parse, words))))
+            except InputError:
+                self.edited.emit(text)
+        else:
+            self.edited.emit(self.setting.default if self._blank and not text.strip() else text)
 
     def _add_button(self, glyph: str, text: str) -> ToolButton:
         self._extra = ToolButton(glyph)
@@ -204,7 +211,9 @@ class Field(QWidget):
 
         def report() -> None:
             pairs = zip(choices, menu.actions(), strict=True)
-            self.swept.emit([choice.value for choice, action in pairs if action.isChecked()])
+            values = [choice.value for choice, action in pairs if action.isChecked()]
+            if set(values) != set(ticked):
+                self.swept.emit(values)
 
         menu.aboutToHide.connect(report)
         menu.popup(self._extra.mapToGlobal(self._extra.rect().bottomLeft()))

@@ -13,7 +13,9 @@ from cipherwatt.model.settings import Setting, Value, Values
 Declare = Callable[[Values], tuple[Sequence[Setting], Values]]
 """From the user's choices to the settings that apply, with a working value for each."""
 
-_LABEL_WIDTH = 84
+_LABEL_WIDTHS = (84, 136)
+"""Controls begin on one of two lines, which all forms share."""
+_GAP = 6
 
 
 def plain(settings: Callable[[Values], Iterable[Setting]]) -> Declare:
@@ -31,8 +33,17 @@ def plain(settings: Callable[[Values], Iterable[Setting]]) -> Declare:
     return declare
 
 
+def fixed(settings: Iterable[Setting]) -> Declare:
+    """Return the `Declare` of settings that do not depend on each other."""
+    declared = list(settings)
+    return plain(lambda chosen: declared)
+
+
 class Form(QWidget):
-    """Only what the user chose is kept, so that defaults go on following other choices."""
+    """Only what the user chose is kept, so that defaults go on following other choices.
+
+    `blanks` says, by setting, what its default stands for where that is 0 or empty.
+    """
 
     changed = Signal()
 
@@ -41,7 +52,7 @@ class Form(QWidget):
         declare: Declare,
         chosen: Values | None = None,
         sweepable: bool = False,
-        folds: bool = True,
+        blanks: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__()
         self.chosen: dict[str, Value] = dict(chosen or {})
@@ -51,12 +62,12 @@ class Form(QWidget):
         self.fields: dict[str, Field] = {}
         self.refusal = ""
         """Why the last entry was not taken."""
-        self._declare, self._sweepable, self._folds = declare, sweepable, folds
+        self._declare, self._sweepable, self._blanks = declare, sweepable, blanks or {}
         self._labels: dict[str, QLabel] = {}
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
         self._grid.setVerticalSpacing(5)
-        self._grid.setColumnMinimumWidth(0, _LABEL_WIDTH)
+        self._grid.setHorizontalSpacing(0)
         self._grid.setColumnStretch(2, 1)
         self._problem = label(role="problem", wrap=True)
         self.fold = ToolButton("next", "More options")
@@ -93,6 +104,11 @@ class Form(QWidget):
         elif values:
             self.choose(**{name: values[0]})
 
+    def finish_entry(self) -> None:
+        """Take what is still being typed."""
+        for field in list(self.fields.values()):
+            field.finish_entry()
+
     def refresh(self) -> None:
         """Ask anew which settings apply."""
         self.refusal = ""
@@ -114,10 +130,11 @@ class Form(QWidget):
 
     def _add(self, setting: Setting) -> Field:
         name = setting.name
-        field = self.fields[name] = Field(setting, self._sweepable)
+        field = self.fields[name] = Field(setting, self._sweepable, self._blanks.get(name, ""))
         field.edited.connect(lambda value: self._edited(name, value))
         field.swept.connect(lambda values: self.sweep(name, values))
         self._labels[name] = label(setting.label, "muted")
+        self._labels[name].setContentsMargins(0, 0, _GAP, 0)
         self._labels[name].setToolTip(tip(setting.help))
         return field
 
@@ -125,7 +142,7 @@ class Form(QWidget):
         if (field := self.fields.get(name)) is None:
             return
         try:
-            self.choose(**{name: field.setting.parse(given)})
+            self.choose(**{name: field.parse(given)})
         except InputError as error:
             self.refusal = str(error)
             set_role(field.control, "invalid")
@@ -136,12 +153,20 @@ class Form(QWidget):
         grid, is_open = self._grid, self.fold.isChecked()
         while grid.takeAt(0):
             pass
-        folded = [each for each in self.settings if each.advanced and self._folds]
+        folded = [each for each in self.settings if each.advanced]
         order: list[Setting | None] = [
             *(each for each in self.settings if each not in folded),
             None,
             *folded,
         ]
+        narrow, broad = _LABEL_WIDTHS
+        grid.setColumnMinimumWidth(0, narrow + _GAP)
+        grid.setColumnMinimumWidth(1, broad - narrow)
+        advance = self.fontMetrics().horizontalAdvance
+        long = [each for each in self.settings if advance(each.label) > narrow or each in folded]
+        # A row with a sweep's button has no room to spare. Elsewhere the controls line up.
+        if not self._sweepable and any(each not in folded for each in long):
+            long = list(self.settings)
         previous: QWidget | None = None
         for index, setting in zip(range(0, 2 * len(order), 2), order, strict=True):
             widget: QWidget = self.fields[setting.name] if setting else self.fold
@@ -152,8 +177,7 @@ class Form(QWidget):
                 grid.addWidget(self._labels[setting.name], index, 0, 1, 3)
                 grid.addWidget(widget, index + 1, 0, 1, 3)
             else:
-                # Options have long names and short values, so their labels get more room.
-                wide = int(setting in folded or not self._folds)
+                wide = int(setting in long)
                 grid.addWidget(self._labels[setting.name], index, 0, 1, 1 + wide)
                 grid.addWidget(widget, index, 1 + wide, 1, 2 - wide)
             for each in (self._labels[setting.name], widget) if setting else ():

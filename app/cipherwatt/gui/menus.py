@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
+from cipherwatt.gui.dialogs.help import show_about, show_gestures
 from cipherwatt.gui.widgets import literal
 from cipherwatt.gui.workshop.lessons import lessons
 
@@ -19,6 +20,7 @@ Entry = tuple[str, str, Callable[[], object]] | None
 
 def _entries(window: "Window") -> dict[str, list[Entry]]:
     files, bench, runs = window.files, window.bench, window.runs
+    exports, hardware = window.exports, window.hardware
     return {
         "&File": [
             ("New session", "Ctrl+N", files.new),
@@ -29,10 +31,11 @@ def _entries(window: "Window") -> dict[str, list[Entry]]:
             ("Save as…", "Ctrl+Shift+S", files.save_as),
             ("Session notes…", "", runs.annotate_session),
             None,
-            ("Import a log…", "Ctrl+I", files.choose_log),
-            ("Export…", "Ctrl+E", files.export),
-            ("Report…", "Ctrl+P", files.report),
-            ("Save chart…", "", files.save_chart),
+            ("Import a log…", "Ctrl+I", window.imports.choose),
+            ("Export…", "Ctrl+E", exports.export),
+            ("Report…", "Ctrl+P", exports.report),
+            ("Save picture…", "", exports.save_picture),
+            ("Copy picture", "Ctrl+Shift+P", exports.copy_picture),
             None,
             ("Quit", "Ctrl+Q", window.close),
         ],
@@ -44,15 +47,16 @@ def _entries(window: "Window") -> dict[str, list[Entry]]:
             ("Resume the sweep", "", bench.resume),
             ("Copy as command", "Ctrl+Shift+C", bench.copy_command),
             None,
-            ("Wiring…", "", bench.wiring),
-            ("Find ports", "", bench.find_ports),
-            ("Doctor…", "F8", bench.doctor),
-            ("Calibrate…", "", bench.calibrate),
-            ("Flash…", "", bench.flash),
-            ("Security state…", "", bench.security),
-            ("Disconnect", "", bench.disconnect),
+            ("Wiring…", "", hardware.wiring),
+            ("Find ports", "", hardware.find_ports),
+            ("Doctor…", "F8", hardware.doctor),
+            ("Calibrate…", "", hardware.calibrate),
+            ("Flash…", "", hardware.flash),
+            ("Security state…", "", hardware.security),
+            ("Disconnect", "", hardware.disconnect),
         ],
-        "&Run": [
+        "&Runs": [
+            ("Details…", "F4", runs.details),
             ("Pin or unpin", "Ctrl+K", runs.pin),
             ("Rename…", "F2", runs.rename),
             ("Notes…", "F3", runs.annotate),
@@ -73,18 +77,27 @@ def _entries(window: "Window") -> dict[str, list[Entry]]:
             ("Hidden runs", "", window.toggle_hidden),
             ("Light or dark", "Ctrl+D", window.toggle_theme),
             None,
+            ("Zoom to the range", "Ctrl+Shift+R", runs.zoom_to_range),
         ],
         "&Workshop": [
             ("Presenter mode", "F11", window.present),
             None,
             *((f"Lesson: {each.title}", "", partial(window.teach, each)) for each in lessons()),
         ],
-        "&Help": [("About CipherWatt", "F1", window.about)],
+        "&Help": [
+            ("Mouse and keys…", "F1", partial(show_gestures, window)),
+            ("About CipherWatt", "", partial(show_about, window, window.catalog.problems)),
+        ],
     }
 
 
 def build_menus(window: "Window") -> dict[str, QAction]:
     """Fill the menu bar, and return its actions by their text."""
+
+    def do(command: Callable[[], object]) -> None:
+        window.panel.finish_entry()  # A shortcut leaves the focus where it is.
+        window.guarded(command)()
+
     actions: dict[str, QAction] = {}
     menus: dict[str, QMenu] = {}
     for title, entries in _entries(window).items():
@@ -96,12 +109,13 @@ def build_menus(window: "Window") -> dict[str, QAction]:
             text, keys, command = entry
             action = actions[text] = menu.addAction(literal(text))
             action.setShortcut(QKeySequence(keys))
-            action.triggered.connect(
-                lambda checked=False, command=command: window.guarded(command)()
-            )
+            action.triggered.connect(lambda checked=False, command=command: do(command))
     actions["Hidden runs"].setCheckable(True)
-    menus["&View"].addActions(list(window.trace_view.tools.values()))
-    window.table.addActions(menus["&Run"].actions()[:6])
+    menus["&View"].insertActions(
+        actions["Zoom to the range"], list(window.trace_view.tools.values())
+    )
+    window.table.doubleClicked.connect(lambda: actions["Details…"].trigger())
+    window.table.addActions(menus["&Runs"].actions()[:7])
     recent = QMenu("Open recent", window)
     menus["&File"].insertMenu(actions["Open the example"], recent)
 

@@ -1,6 +1,6 @@
 """A line across the window that tells of something, and may offer what to do about it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
@@ -27,12 +27,14 @@ class Notice(QFrame):
         self.setProperty("role", "notice")
         self.hide()
 
-    def tell(self, text: str, level: str = "", **offers: Callable[[], object]) -> None:
+    def tell(
+        self, text: str, level: str = "", offers: Mapping[str, Callable[[], object]] | None = None
+    ) -> None:
         """Show a text as information, "warning" or "problem". Each offer becomes a button."""
         self.label.setText(text if len(text) <= _LONGEST else text[:_LONGEST] + "…")
         clear(self._offers)
-        for name, act in offers.items():
-            offer = button(name.replace("_", " "), self.hide)
+        for name, act in (offers or {}).items():
+            offer = button(name, self.hide)
             offer.clicked.connect(lambda checked=False, act=act: act())
             self._offers.addWidget(offer)
         self.setProperty("level", level)

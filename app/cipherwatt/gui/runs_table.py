@@ -3,14 +3,15 @@
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from cipherwatt.analysis.comparison import difference, leading_metric
-from cipherwatt.analysis.labels import run_labels, setting_label
+from cipherwatt.analysis.labels import run_labels
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.gui import theme
+from cipherwatt.gui.dialogs.results import facts, problems
 from cipherwatt.gui.document import Document
 from cipherwatt.gui.widgets import tip
 from cipherwatt.model.run import Run
@@ -21,7 +22,7 @@ _Cell = tuple[str, str, str]
 """Text, the theme's name for its colour, and a tooltip."""
 
 _COLUMNS = {
-    "Run": "Right-click a run to pin, rename or hide it.",
+    "Run": "◆ is pinned, and ⚠ has warnings. Double-click a run for its details.",
     "Origin": "Whether it is measured, simulated or imported.",
     "Security": "The weakest of key, group and cipher.",
     "OK": "Transactions that succeeded. Those that failed are in brackets.",
@@ -32,24 +33,28 @@ _COLUMNS = {
     "Against": "The change from the pinned run, or else from the first, with its interval.",
 }
 _LEFT = (0, 1, 8)
+_LEAST_WIDTHS = (200, 92, 76, 44, 68, 72, 62, 86, 150)
+"""So wide that the columns seldom move while a run is recorded."""
+_PADDING = 20
 
 
 def _name_cell(run: Run, label: str, result: RunResult | None, pinned: bool) -> _Cell:
     info = run.info
-    problems = [
-        *([info.error] if info.error else []),
-        *(result.warnings if result else info.warnings),
-    ]
     state = "" if info.status == "complete" else f" ({info.status})"
-    settings = ", ".join(setting_label(n, v) for n, v in info.setup.values().items() if v != "")
-    agreed = " ".join(
-        str(info.negotiated[n]) for n in ("version", "suite", "group") if n in info.negotiated
-    )
-    details = filter(
-        None, (label, info.notes, *problems, agreed and f"Negotiated: {agreed}", settings)
-    )
+    warnings = problems(run, result)
+    details = (label, *warnings, *(f"{name}: {text}" for name, text in facts(run)))
     colour = "disabled" if info.hidden else "danger" if info.status == "failed" else "text"
-    return f"{'◆ ' * pinned}{label}{state}{' ⚠' * bool(problems)}", colour, "\n\n".join(details)
+    return f"{'◆ ' * pinned}{label}{state}{' ⚠' * bool(warnings)}", colour, "\n\n".join(details)
+
+
+def _security_cell(run: Run) -> _Cell:
+    if (security := run.info.security) is None:
+        return MISSING, "muted", ""
+    if not security.bits:
+        return "none", "warning", "No security at all."
+    if security.deprecated:
+        return f"{security.bits} bit, weak", "warning", "Deprecated."
+    return f"{security.bits} bit", "text", ""
 
 
 def _change_cell(result: RunResult, base: RunResult | None) -> _Cell:
@@ -143,9 +148,9 @@ class RunsTable(QTableView):
         self.verticalHeader().setDefaultSectionSize(25)
         header = self.horizontalHeader()
         header.setHighlightSections(False)
-        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        for column, width in enumerate((92, 76, 44, 68, 72, 62, 86, 244), 1):
-            header.resizeSection(column, width)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        header.setStretchLastSection(True)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.selectionModel().currentRowChanged.connect(self._chosen)
         document.changed.connect(self.refresh)
         document.chosen.connect(self._select)
@@ -153,18 +158,16 @@ class RunsTable(QTableView):
     def refresh(self) -> None:
         """Show the runs as they are now."""
         document, model = self._document, self._model
-        runs = [run for run in document.runs if self.shows_hidden or not run.info.hidden]
+        runs = [run for run in document.listed if self.shows_hidden or not run.info.hidden]
         pinned = document.results.get(document.pinned_id or 0)
         base = pinned or next((each for each in document.visible_results if each.ok), None)
         rows = []
         for run, label in zip(runs, run_labels(runs), strict=True):
-            result, security = document.results.get(run.id), run.info.security
-            simulated, weak = run.info.origin == "simulated", security and security.deprecated
-            level = f"{security.bits} bit{', weak' if weak else ''}" if security else MISSING
+            result, origin = document.results.get(run.id), run.info.origin
             cells = [
                 _name_cell(run, label, result, run.id == document.pinned_id),
-                ("SIMULATED", "warning", "") if simulated else (run.info.origin, "muted", ""),
-                (level, "warning" if weak else "text", "Deprecated." if weak else ""),
+                ("SIMULATED", "warning", "") if origin == "simulated" else (origin, "muted", ""),
+                _security_cell(run),
             ]
             rows.append((run.id, cells + _figure_cells(result, base)))
         model.against = "Against pinned" if pinned else "Against first"
@@ -177,10 +180,26 @@ class RunsTable(QTableView):
             model.rows = rows
             model.endResetModel()
             self._select()
+        self._fit_columns()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_columns()
 
     def text(self, row: int) -> list[str]:
         """Return a row as it is shown."""
         return [text for text, _, _ in self._model.rows[row][1]]
+
+    def _fit_columns(self) -> None:
+        """Give each column what its texts need. When room is short, the names give way."""
+        advance, widths = self.fontMetrics().horizontalAdvance, []
+        for column, least in enumerate(_LEAST_WIDTHS):
+            texts = sorted({cells[column][0] for _, cells in self._model.rows}, key=len)
+            widths.append(max([least, *(advance(text) + _PADDING for text in texts[-5:])]))
+        room = self.viewport().width() - sum(widths[1:])
+        widths[0] = max(min(widths[0], room), _LEAST_WIDTHS[0])
+        for column, width in enumerate(widths):
+            self.horizontalHeader().resizeSection(column, width)
 
     def _chosen(self, index: QModelIndex) -> None:
         if index.isValid():

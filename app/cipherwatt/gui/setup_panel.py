@@ -19,14 +19,6 @@ from cipherwatt.model.settings import Choice, Setting, Values
 from cipherwatt.model.setup import Setup
 from cipherwatt.model.units import duration
 
-_AMOUNT = (
-    COUNT,
-    *(
-        replace(each, advanced=True)
-        for each in (WARMUP, GAP, replace(PRECISION, label="Precision (%)"))
-    ),
-)
-
 
 class SetupPanel(QFrame):
     """Each form offers only what can work with the choices above it."""
@@ -37,13 +29,22 @@ class SetupPanel(QFrame):
         super().__init__()
         self._catalog, self._memory = catalog, memory
         self._busy = False
-        self.setup_form = Form(self._declare_setup, memory.values("setup"), sweepable=True)
+        self.setup_form = Form(
+            self._declare_setup,
+            memory.values("setup"),
+            sweepable=True,
+            blanks={"clock_mhz": "Left as it is", "broker": "The built-in one"},
+        )
         self.connection_form = Form(
             plain(lambda chosen: catalog.connection_settings(self.board)),
             memory.values("connection"),
         )
         self.meter_form = Form(plain(self._meter_settings), memory.values("meter"))
-        self.amount_form = Form(plain(lambda chosen: _AMOUNT), memory.values("amount"))
+        self.amount_form = Form(
+            plain(self._amount_settings),
+            memory.values("amount"),
+            blanks={PRECISION.name: "Keep to the count"},
+        )
         self._connection_title = label("CONNECTION", "section")
         self._about = label(role="muted", wrap=True)
         self._level = label(wrap=True)
@@ -67,6 +68,7 @@ class SetupPanel(QFrame):
         self.setProperty("role", "panel")
         self.setMinimumWidth(330)
         self._shown_board = ""
+        self.setup_form.changed.connect(self.amount_form.refresh)
         for form in self._forms.values():
             form.changed.connect(self._update)
         self._update()
@@ -97,7 +99,7 @@ class SetupPanel(QFrame):
         return Plan(
             settings=kept | form.several,
             count=int(amount["count"]),
-            warmup=int(self.amount_form.chosen.get("warmup", Plan.warmup)),
+            warmup=int(amount["warmup"]),
             gap_s=float(amount["gap_s"]),
             precision_percent=float(amount[PRECISION.name]),
         )
@@ -107,6 +109,21 @@ class SetupPanel(QFrame):
         settings = {s.name: self.meter_form.values[s.name] for s in self.meter_form.settings}
         meter = str(settings.pop("meter"))
         return Rig(dict(self.connection_form.values), meter, settings)
+
+    def load(self, setup: Setup) -> None:
+        """Show a setup. What follows from its other settings goes on following them."""
+        wanted = self._catalog.resolve(setup.values()).values()
+        chosen = dict(wanted)
+        for name in wanted:
+            rest = {other: value for other, value in chosen.items() if other != name}
+            if name != "board" and self._catalog.form(rest).values == wanted:
+                chosen = rest
+        self.setup_form.load(chosen)
+
+    def finish_entry(self) -> None:
+        """Take what is still being typed."""
+        for form in self._forms.values():
+            form.finish_entry()
 
     def show_busy(self, busy: bool) -> None:
         """Turn the button into Stop, or back."""
@@ -128,7 +145,27 @@ class SetupPanel(QFrame):
         # What can only be flashed belongs in the flashing dialog.
         board, *rest = form.settings
         usable = tuple(each for each in board.choices if not each.unavailable)
+        rest = [self._open_keys(each, chosen) if each.name == "key" else each for each in rest]
         return (replace(board, choices=usable), *rest), form.values
+
+    def _open_keys(self, key: Setting, chosen: Values) -> Setting:
+        """Offer the keys too that a suite, left at its default, would follow."""
+
+        def offered(choice: Choice) -> Choice:
+            if not choice.unavailable:
+                return choice
+            values = self._catalog.form({**chosen, key.name: choice.value}).values
+            return (
+                replace(choice, unavailable="") if values.get(key.name) == choice.value else choice
+            )
+
+        return replace(key, choices=tuple(map(offered, key.choices)))
+
+    def _amount_settings(self, chosen: Values) -> list[Setting]:
+        is_sweep = self.setup_form.several or chosen.get(PRECISION.name)
+        warmup = replace(WARMUP, default=Plan.warmup) if is_sweep else WARMUP
+        options = (warmup, GAP, replace(PRECISION, label="Precision (%)"))
+        return [COUNT, *(replace(each, advanced=True) for each in options)]
 
     def _meter_settings(self, chosen: Values) -> list[Setting]:
         simulated = self._catalog.profile(self.board).simulated
@@ -189,15 +226,17 @@ class SetupPanel(QFrame):
             return str(error), "problem", "Run", ""
         count = len(found.setups)
         text = f"Roughly {duration(rough_duration_s(plan, count))}."
-        text += f" {len(found.dropped)} impossible combinations are dropped." * bool(found.dropped)
+        text += f" Left out as impossible: {len(found.dropped)}." * bool(found.dropped)
         reasons = "\n".join(list(dict.fromkeys(each.reason for each in found.dropped))[:12])
         return text, "muted", f"Run {count} setup{'s' * (count != 1)}", reasons
 
 
 def _level(catalog: Catalog, setup: Setup) -> tuple[str, str]:
     if (security := catalog.security(setup)) is None:
-        return "Security level: not known", "muted"
+        return "Security: not known", "muted"
     if not security.bits:
         return "No security at all", "warning"
-    text = f"Security level: {security.bits} bit"
-    return (f"{text}, deprecated", "warning") if security.deprecated else (text, "ok")
+    text = f"Security: {security.bits} bit"
+    if security.deprecated:
+        return f"{text}, deprecated", "warning"
+    return f"{text}, set by the weakest part", "ok"

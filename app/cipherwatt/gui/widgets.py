@@ -7,6 +7,7 @@ from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QComboBox,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -14,6 +15,10 @@ from PySide6.QtWidgets import (
     QPushButton,
     QScrollArea,
     QSizePolicy,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionComboBox,
+    QStylePainter,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -23,7 +28,7 @@ from cipherwatt.gui import theme
 from cipherwatt.model.units import MISSING
 
 Margins = int | tuple[int, int, int, int]
-Part = QWidget | QLayout | None
+Item = QWidget | QLayout | None
 
 
 def set_role(widget: QWidget, role: str) -> None:
@@ -64,7 +69,7 @@ def button(text: str, clicked: Callable[[], object], role: str = "", help: str =
     return made
 
 
-def _fill(box: QBoxLayout, parts: tuple[Part, ...], margins: Margins, spacing: int) -> None:
+def _fill(box: QBoxLayout, parts: tuple[Item, ...], margins: Margins, spacing: int) -> None:
     box.setContentsMargins(*((margins,) * 4 if isinstance(margins, int) else margins))
     box.setSpacing(spacing)
     for part in parts:
@@ -76,14 +81,14 @@ def _fill(box: QBoxLayout, parts: tuple[Part, ...], margins: Margins, spacing: i
             box.addWidget(part)
 
 
-def row(*parts: Part, margins: Margins = 0, spacing: int = 8) -> QHBoxLayout:
+def row(*parts: Item, margins: Margins = 0, spacing: int = 8) -> QHBoxLayout:
     """Lay parts side by side. None stretches."""
     box = QHBoxLayout()
     _fill(box, parts, margins, spacing)
     return box
 
 
-def column(*parts: Part, margins: Margins = 0, spacing: int = 8) -> QVBoxLayout:
+def column(*parts: Item, margins: Margins = 0, spacing: int = 8) -> QVBoxLayout:
     """Lay parts one below the other. None stretches."""
     box = QVBoxLayout()
     _fill(box, parts, margins, spacing)
@@ -137,10 +142,11 @@ class ToolButton(QToolButton):
         self.setIconSize(QSize(16, 16))
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         if action:
-            action.setIconText(text or action.iconText())
+            self.setAccessibleName(text or action.iconText())
+            if text:  # Qt leaves no gap after a glyph.
+                action.setIconText(" " * bool(glyph) + text)
             action.setIconVisibleInMenu(False)
             self.setDefaultAction(action)
-            self.setAccessibleName(action.iconText())
         else:
             self.setText(text)
         if text:
@@ -186,6 +192,29 @@ class ElidedLabel(QLabel):
         text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, box.width())
         with QPainter(self) as painter:
             painter.drawText(box, int(self.alignment()), text)
+
+
+class ComboBox(QComboBox):
+    """A list with roomy rows. A choice that is too long for it ends in an ellipsis."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setMaxVisibleItems(22)
+        self.setItemDelegate(QStyledItemDelegate(self))  # Qt's own ignores the style sheet.
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        option, whole = QStyleOptionComboBox(), QStyle.ComplexControl.CC_ComboBox
+        self.initStyleOption(option)
+        field = QStyle.SubControl.SC_ComboBoxEditField
+        width = self.style().subControlRect(whole, option, field, self).width()
+        option.currentText = self.fontMetrics().elidedText(
+            self.currentText() or self.placeholderText(), Qt.TextElideMode.ElideRight, width
+        )
+        painter = QStylePainter(self)
+        with painter:
+            painter.drawComplexControl(whole, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
 
 
 class Figure(QWidget):

@@ -7,31 +7,32 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QByteArray, QSize, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QProgressBar, QSplitter, QStackedWidget, QTabBar
 
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.bench.catalog import Catalog
 from cipherwatt.gui import theme
-from cipherwatt.gui.bench_commands import BenchCommands
+from cipherwatt.gui.commands.bench import BenchCommands
+from cipherwatt.gui.commands.exports import ExportCommands
+from cipherwatt.gui.commands.files import FileCommands
+from cipherwatt.gui.commands.hardware import HardwareCommands
+from cipherwatt.gui.commands.imports import ImportCommands
+from cipherwatt.gui.commands.runs import RunCommands
 from cipherwatt.gui.dialogs.basic import ask
 from cipherwatt.gui.document import Document
-from cipherwatt.gui.file_commands import FileCommands
 from cipherwatt.gui.memory import Memory
 from cipherwatt.gui.menus import build_menus
 from cipherwatt.gui.notice import Notice
 from cipherwatt.gui.plot.view import TraceView
-from cipherwatt.gui.run_commands import RunCommands
 from cipherwatt.gui.runs_table import RunsTable
 from cipherwatt.gui.setup_panel import SetupPanel
-from cipherwatt.gui.widgets import ElidedLabel, ToolButton, column, frame, row, simulated_badge
+from cipherwatt.gui.widgets import ElidedLabel, ToolButton, column, frame, row, simulated_badge, tip
 from cipherwatt.gui.worker import Worker
 from cipherwatt.gui.workshop.lessons import Lesson, LessonBar
 from cipherwatt.gui.workshop.presenter import Presenter
 from cipherwatt.model.crashes import log_crash
 from cipherwatt.model.errors import CipherWattError, Stopped
-from cipherwatt.model.version import VERSION
-from cipherwatt.storage import unsaved
 
 if TYPE_CHECKING:
     from cipherwatt.gui.compare_view import CompareView
@@ -39,12 +40,13 @@ if TYPE_CHECKING:
 _TICK_MS = 66
 _REREAD_MS = 1000
 _TOOLS = (
-    ("folder", "Open", "Open…"),
-    ("save", "Save", "Save"),
-    ("monitor", "Monitor", "Monitor only"),
-    ("copy", "Copy as command", "Copy as command"),
-    ("present", "Present", "Presenter mode"),
+    ("folder", "Open", "Open…", "Open a session"),
+    ("save", "Save", "Save", "Give the session a name"),
+    ("monitor", "Monitor", "Monitor only", "Record the meter alone, until Stop"),
+    ("copy", "Copy as command", "Copy as command", "Copy the command line for this setup"),
+    ("present", "Present", "Presenter mode", "Race two runs on the whole screen"),
 )
+"""Glyph, text, the menu's command, and a tooltip."""
 
 
 class Window(QMainWindow):
@@ -58,17 +60,15 @@ class Window(QMainWindow):
         self.document, self.worker, self.notice = Document(self), Worker(self), Notice()
         self.panel = SetupPanel(self.catalog, self.memory)
         self.trace_view, self.table = TraceView(self.document), RunsTable(self.document)
-        self.bench, self.files, self.runs = (
-            BenchCommands(self),
-            FileCommands(self),
-            RunCommands(self),
-        )
+        self.bench, self.runs = BenchCommands(self), RunCommands(self)
+        self.hardware, self.files = HardwareCommands(self), FileCommands(self)
+        self.imports, self.exports = ImportCommands(self), ExportCommands(self)
         self.lesson_bar = LessonBar(self)
         self.commands = build_menus(self)
         self.badge = simulated_badge()
         self.presenter: Presenter | None = None
         self._comparison: CompareView | None = None
-        self._may_close = False
+        self._may_close = self._is_telling_of_crash = False
         self._lay_out()
         self._connect()
         self.setAcceptDrops(True)
@@ -80,7 +80,12 @@ class Window(QMainWindow):
         self._tabs.addTab("Trace")
         self._tabs.addTab("Compare")
         self._pages.addWidget(self.trace_view)
-        tools = [ToolButton(glyph, text, self.commands[name]) for glyph, text, name in _TOOLS]
+        tools = []
+        for glyph, text, name, help in _TOOLS:
+            action = self.commands[name]
+            keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+            action.setToolTip(tip(f"{help} ({keys})"))
+            tools.append(ToolButton(glyph, text, action))
         header = frame(
             row(self._tabs, self.badge, None, *tools, margins=(4, 0, 8, 0), spacing=6), "header"
         )
@@ -102,6 +107,7 @@ class Window(QMainWindow):
         self._status, self._progress = ElidedLabel("muted"), QProgressBar(textVisible=False)
         self._progress.setFixedWidth(220)
         self._status.setContentsMargins(10, 0, 0, 0)
+        self.statusBar().setSizeGripEnabled(False)
         self.statusBar().addWidget(self._status, 1)
         self.statusBar().addPermanentWidget(self._progress)
         self.resize(self.screen().availableSize().boundedTo(QSize(1500, 900)))
@@ -137,9 +143,14 @@ class Window(QMainWindow):
             try:
                 command(*arguments)
             except CipherWattError as error:
-                self._failed(error)
+                self.worker.failed.emit(error)
 
         return attempt
+
+    @property
+    def is_comparing(self) -> bool:
+        """Whether the charts are in view, and not the plot."""
+        return bool(self._tabs.currentIndex())
 
     def comparison(self) -> "CompareView":
         """Return the compare view. It is made on first use, since matplotlib is slow to load."""
@@ -148,6 +159,7 @@ class Window(QMainWindow):
 
             self._comparison = CompareView(self.document)
             self._comparison.picked.connect(self._picked)
+            self._comparison.drawn.connect(self._show_state)
             self._pages.addWidget(self._comparison)
         return self._comparison
 
@@ -183,19 +195,6 @@ class Window(QMainWindow):
         """Start a lesson."""
         self.show_trace()
         self.lesson_bar.begin(lesson)
-
-    def about(self) -> None:
-        """Say what this is, and what did not load."""
-        lines = [
-            f"CipherWatt {VERSION}, under the GPL 2.0 or later.",
-            "No part of it has yet run on real boards: see docs/support.md.",
-        ]
-        ask(
-            self,
-            "\n\n".join([*lines, *(f"Did not load: {each}" for each in self.catalog.problems)]),
-            {},
-            "Close",
-        )
 
     def quit(self) -> None:
         """Close without a question. An unsaved session is offered at the next start."""
@@ -250,28 +249,23 @@ class Window(QMainWindow):
 
     def _show_state(self) -> None:
         document = self.document
-        shown = (
-            document.runs
-            if self._tabs.currentIndex()
-            else [r for r in document.runs if r.id == document.shown_id]
-        )
+        if self.is_comparing and self._comparison is not None:
+            shown = [each.run for each in self._comparison.results]
+        else:
+            shown = [run for run in document.runs if run.id == document.shown_id]
         simulated = [run.info.origin == "simulated" for run in shown]
         self.badge.setVisible(
             any(simulated) if shown else self.catalog.profile(self.panel.board).simulated
         )
-        named = document.session is not None and not unsaved.is_unsaved(document.session.path)
-        name = (
-            document.session.path.name
-            if document.session and named
-            else "Unsaved session" * bool(document.runs)
-        )
+        name = document.title
         self.setWindowTitle(" – ".join(filter(None, (name.replace("[*]", "*"), "CipherWatt"))))
 
     def _picked(self, result: RunResult) -> None:
         others = self.comparison().others
         if owner := next((each for each in others if result.run in each.runs), None):
             self.notice.tell(
-                f"That run is in {owner.path.name}.", Open_it=lambda: self.files.open(owner.path)
+                f"That run is in {owner.path.name}.",
+                offers={"Open it": lambda: self.files.open(owner.path)},
             )
             return
         self.document.show(result.run.id)
@@ -281,7 +275,8 @@ class Window(QMainWindow):
         self.notice.tell(text, "warning")
 
     def _asked(self, question: str, answer: Future[bool]) -> None:
-        dialog = ask(self, question, {"Yes": lambda: None}, "No")
+        front = self.presenter if self.presenter and self.presenter.isVisible() else self
+        dialog = ask(front, question, {"Yes": lambda: None}, "No")
         dialog.finished.connect(lambda code: answer.set_result(bool(code)))
 
     def _failed(self, error: CipherWattError) -> None:
@@ -293,8 +288,9 @@ class Window(QMainWindow):
             f"Something unexpected went wrong: {error!r}\n\nYour session is safe. "
             f"Please report it, with {log_crash(error)}."
         )
-        if not self.property("crashing"):  # One dialog is enough for an error that repeats.
-            self.setProperty("crashing", True)
-            ask(self, text, {}, "Close").finished.connect(
-                lambda: self.setProperty("crashing", False)
-            )
+        if not self._is_telling_of_crash:  # One dialog is enough for an error that repeats.
+            self._is_telling_of_crash = True
+            ask(self, text, {}, "Close").finished.connect(self._told_of_crash)
+
+    def _told_of_crash(self) -> None:
+        self._is_telling_of_crash = False

@@ -87,4 +87,7 @@ class Worker(QObject):
         if self._job is not None:
             self._job, self.status = None, ("", None)
             self.busy_changed.emit(False)
-            callback()
+            try:
+                callback()
+            except CipherWattError as error:
+                self.failed.emit(error)

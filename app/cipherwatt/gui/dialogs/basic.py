@@ -1,14 +1,27 @@
 """Dialogs that report by callback, so that the window's loop never nests."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QLayout, QPlainTextEdit, QPushButton, QWidget
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import (
+    QDialog,
+    QFileDialog,
+    QGridLayout,
+    QLabel,
+    QLayout,
+    QPlainTextEdit,
+    QPushButton,
+    QScrollArea,
+    QWidget,
+)
 
-from cipherwatt.gui.form import Form, plain
-from cipherwatt.gui.widgets import button, column, label, row
-from cipherwatt.model.settings import Setting, Values
+from cipherwatt.gui.form import Form
+from cipherwatt.gui.widgets import button, clear, column, label, row
+from cipherwatt.model.errors import CipherWattError
+from cipherwatt.model.settings import Values
+
+_TALLEST_LISTING = 420
 
 
 class Dialog(QDialog):
@@ -45,11 +58,52 @@ class Dialog(QDialog):
         self._row.addWidget(made)
 
 
+class Listing(QScrollArea):
+    """Rows of labels. It is as tall as they are, and scrolls if that is too much."""
+
+    def __init__(self, rows: Iterable[Sequence[QLabel]] = (), width: int = 560) -> None:
+        super().__init__()
+        self._width = width
+        self._grid = QGridLayout()
+        self._grid.setHorizontalSpacing(14)
+        self._grid.setVerticalSpacing(5)
+        inside = QWidget()
+        inside.setLayout(column(self._grid, None, spacing=0))
+        self.setWidget(inside)
+        self.setWidgetResizable(True)
+        self.fill(rows)
+
+    def fill(self, rows: Iterable[Sequence[QLabel]]) -> None:
+        """Replace the rows. The last label of each takes the room that is left, and wraps."""
+        clear(self._grid)
+        for index, labels in enumerate(rows):
+            labels[-1].setWordWrap(True)
+            labels[-1].setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+            self._grid.setColumnStretch(len(labels) - 1, 1)
+            for place, each in enumerate(labels):
+                each.setAlignment(Qt.AlignmentFlag.AlignTop)
+                self._grid.addWidget(each, index, place)
+
+    def sizeHint(self) -> QSize:
+        height = self._grid.totalHeightForWidth(self._width) + 4
+        return QSize(self._width, min(height, _TALLEST_LISTING))
+
+
+def show(parent: QWidget, title: str, *parts: QWidget) -> Dialog:
+    """Show something that needs no answer."""
+    dialog = Dialog(parent, title, *parts)
+    dialog.add_button("Close", primary=True)
+    dialog.open()
+    return dialog
+
+
 def ask(
     parent: QWidget, text: str, choices: dict[str, Callable[[], object]], cancel: str = "Cancel"
 ) -> Dialog:
     """Ask a question. The last choice is the suggested one."""
-    dialog = Dialog(parent, "CipherWatt", label(text, wrap=True))
+    question = label(text, wrap=True)
+    question.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    dialog = Dialog(parent, "CipherWatt", question)
     dialog.add_button(cancel)
     for index, (name, act) in enumerate(choices.items(), 1):
         dialog.add_button(name, act, primary=index == len(choices))
@@ -60,27 +114,36 @@ def ask(
 def ask_values(
     parent: QWidget,
     title: str,
-    settings: Iterable[Setting],
+    form: Form,
+    verb: str,
     done: Callable[[Values], object],
-    chosen: Values | None = None,
     above: Iterable[QWidget] = (),
-) -> Form:
-    """Ask for the values of some settings, and return the form."""
-    declared = list(settings)
-    form = Form(plain(lambda _: declared), chosen, folds=False)
-    dialog = Dialog(parent, title, *above, form)
+    below: Iterable[QWidget] = (),
+) -> None:
+    """Ask for a form's values. If `done` refuses them, the dialog stays and says why."""
+    problem = label(role="problem", wrap=True)
+    dialog = Dialog(parent, title, *above, form, *below, problem)
+    problem.hide()
+    form.changed.connect(problem.hide)
 
     def finish() -> None:
-        if focused := dialog.focusWidget():
-            focused.clearFocus()  # This ends an entry that is still being typed.
-        if not form.refusal:
-            dialog.accept()
+        form.finish_entry()
+        if form.refusal:
+            return
+        dialog.hide()  # `done` may open the next dialog.
+        try:
             done(form.values)
+        except CipherWattError as error:
+            problem.setText(str(error))
+            problem.show()
+            dialog.open()
+        else:
+            dialog.accept()
 
     dialog.add_button("Cancel")
-    dialog.add_button("OK", finish, primary=True, closes=False)
+    dialog.add_button(verb, finish, primary=True, closes=False)
     dialog.open()
-    return form
+    form.fields[form.settings[0].name].setFocus()
 
 
 def ask_text(parent: QWidget, title: str, text: str, done: Callable[[str], object]) -> None:
@@ -100,6 +163,7 @@ def ask_file(
     """Ask for a file to open or, with a suggested name, for one to write."""
     dialog = QFileDialog(parent, title, "", kinds)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.resize(820, 480)
     dialog.setFileMode(
         QFileDialog.FileMode.AnyFile if save_as else QFileDialog.FileMode.ExistingFile
     )

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame
 
 from cipherwatt.analysis.comparison import difference
 from cipherwatt.analysis.metrics import METRICS
-from cipherwatt.analysis.results import analyse
+from cipherwatt.analysis.results import RunResult, analyse
 from cipherwatt.bench.rig import Rig
 from cipherwatt.gui.widgets import ToolButton, button, column, label, row
 from cipherwatt.model.folders import data_folder
@@ -42,7 +42,8 @@ class LessonBar(QFrame):
         super().__init__()
         self._window = window
         self._lesson: Lesson | None = None
-        self._run_ids: list[int] = []
+        self._results: list[RunResult] = []
+        """One for each step done. They outlast a change of session."""
         self._title, self.text = label(role="strong"), label(wrap=True)
         self.button = button("", window.guarded(self._go), "primary")
         leave = ToolButton("close")
@@ -59,13 +60,13 @@ class LessonBar(QFrame):
 
     def begin(self, lesson: Lesson) -> None:
         """Show a lesson's first step."""
-        self._lesson, self._run_ids = lesson, []
+        self._lesson, self._results = lesson, []
         self._show_step({})
         self.show()
 
     def _show_step(self, figures: dict[str, str]) -> None:
         assert self._lesson is not None
-        index, steps = len(self._run_ids), self._lesson.steps
+        index, steps = len(self._results), self._lesson.steps
         self._title.setText(f"{self._lesson.title} ({index + 1} of {len(steps)})")
         self.text.setText(steps[index]["text"].format(**figures))
         self.button.setText(steps[index].get("button", "Done"))
@@ -73,7 +74,7 @@ class LessonBar(QFrame):
     def _go(self) -> None:
         lesson, window = self._lesson, self._window
         assert lesson is not None
-        if (chosen := lesson.steps[len(self._run_ids)].get("setup")) is None:
+        if (chosen := lesson.steps[len(self._results)].get("setup")) is None:
             self.hide()
             return
         window.panel.setup_form.load(chosen)
@@ -83,16 +84,19 @@ class LessonBar(QFrame):
 
     def _ran(self, lesson: Lesson, run_id: int) -> None:
         document = self._window.document
-        first, last = (document.run(each) for each in ((*self._run_ids, run_id)[0], run_id))
-        if lesson is not self._lesson or first is None or last is None:
+        document.poll()
+        if lesson is not self._lesson or (last := document.run(run_id)) is None:
             return
-        self._run_ids.append(run_id)
-        result = analyse(last)
+        self._results.append(result := analyse(last))
+        first = self._results[0]
         figures = {
             name: METRICS[metric].format(result.median(metric))
             for name, metric in (("time", "time_s"), ("energy", "energy_j"))
         }
-        self._show_step(figures | {"change": str(difference(analyse(first), result, "energy_j"))})
-        document.pin(first.id)
+        self._show_step(figures | {"change": str(difference(first, result, "energy_j"))})
+        if (
+            kept := document.run(first.run.id)
+        ) and kept.info.started_utc == first.run.info.started_utc:
+            document.pin(kept.id)
         self._window.trace_view.scene.frame(last.transactions[-1])
         self._window.trace_view.redraw()

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QKeySequence, QResizeEvent, QShortcut
-from PySide6.QtWidgets import QComboBox, QFrame, QLabel, QSizePolicy, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QSizePolicy, QWidget
 
 from cipherwatt.analysis.comparison import COIN_CELL_J, difference, leading_metric
-from cipherwatt.analysis.labels import run_labels
+from cipherwatt.analysis.labels import run_labels, value_label
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.gui.plot.canvas import Canvas
 from cipherwatt.gui.plot.scene import Scene
-from cipherwatt.gui.widgets import button, column, label, row, simulated_badge
+from cipherwatt.gui.widgets import ComboBox, button, column, label, row, simulated_badge
+from cipherwatt.model.errors import CipherWattError
 from cipherwatt.model.units import MISSING, si
 
 if TYPE_CHECKING:
@@ -21,15 +22,18 @@ if TYPE_CHECKING:
 
 _RACE_S = 4.0
 """The slower transaction is played for this long."""
+_PER_CELL = "Per coin cell"
 _OPENING = ({"key": "rsa3072"}, {"key": "secp256r1"})
 
 
-def per_coin_cell(result: RunResult) -> str:
-    """Say how many transactions a CR2032's energy is worth, to two digits."""
-    energy_j = result.median("energy_j")
-    return (
-        f"{float(f'{COIN_CELL_J / energy_j:.2g}'):,.0f}" if energy_j and energy_j > 0 else MISSING
-    )
+def per_coin_cell(energy_j: float | None) -> tuple[str, str]:
+    """Return a caption, and how many transactions a CR2032's energy is worth, to two digits."""
+    if not energy_j or energy_j < 0:
+        return _PER_CELL, MISSING
+    count = float(f"{COIN_CELL_J / energy_j:.2g}")
+    if count >= 1e6:
+        return "Millions per coin cell", f"{count / 1e6:,g}"
+    return _PER_CELL, f"{count:,.0f}"
 
 
 def outcome(results: list[RunResult], names: list[str]) -> str:
@@ -52,23 +56,29 @@ def outcome(results: list[RunResult], names: list[str]) -> str:
 class _Side(QFrame):
     """One racer: its choice of run, its figures, and its median transaction."""
 
-    def __init__(self) -> None:
+    def __init__(self, placeholder: str) -> None:
         super().__init__()
-        self.choice = QComboBox()
-        self.choice.setAccessibleName("Racer")
+        self.choice = ComboBox("Racer")
+        self.choice.setPlaceholderText(placeholder)
         self.choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.canvas = Canvas(Scene(), strip=False)
         self.values = [label(MISSING) for _ in range(3)]
-        self.captions = [label(text, "muted") for text in ("Time", "Energy", "Per coin cell")]
+        self.captions = [label(text, "muted") for text in ("Time", "Energy", _PER_CELL)]
+        for each in (*self.values, *self.captions):  # So the figures stay in place as they run.
+            each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         figures = row(
             *(column(c, v, spacing=0) for c, v in zip(self.captions, self.values, strict=True))
         )
+        for index in range(3):
+            figures.setStretch(index, 1)
         self.setLayout(column(self.choice, figures, self.canvas, margins=16, spacing=12))
         self.setProperty("role", "card")
 
     def play(self, result: RunResult | None, elapsed_s: float, width_s: float) -> None:
         """Show the run's median transaction as far as it has got."""
         scene, texts = self.canvas.scene, [MISSING] * 3
+        caption, count = per_coin_cell(result.median("energy_j") if result else None)
+        self.captions[2].setText(caption)
         scene.run = result.run if result else None
         if result is not None:
             event = result.typical
@@ -85,7 +95,7 @@ class _Side(QFrame):
             else:
                 texts = [
                     *(METRICS[n].format(result.median(n)) for n in ("time_s", "energy_j")),
-                    per_coin_cell(result),
+                    count,
                 ]
         for value, text in zip(self.values, texts, strict=True):
             value.setText(text)
@@ -99,7 +109,8 @@ class Presenter(QWidget):
         super().__init__(window, Qt.WindowType.Window)
         self._window = window
         self._started_s = 0.0
-        self.sides = [_Side(), _Side()]
+        self._problem = ""
+        self.sides = [_Side(value_label("key", each["key"])) for each in _OPENING]
         self.verdict = label(wrap=True)
         self.verdict.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._title, self._badge = label("What does security cost?"), simulated_badge()
@@ -108,12 +119,13 @@ class Presenter(QWidget):
             "muted",
         )
         self._race = button("Race", window.guarded(self.race), "primary", "Space")
+        self._leave = button("Leave", self.close, help="Esc")
         top = row(
             self._title,
             self._badge,
             None,
             self._race,
-            button("Leave", self.close, help="Esc"),
+            self._leave,
             spacing=16,
         )
         self.setLayout(
@@ -124,6 +136,7 @@ class Presenter(QWidget):
         self.setWindowTitle("CipherWatt")
         for keys in ("Esc", "F11"):
             QShortcut(QKeySequence(keys), self, self.close)
+        window.worker.failed.connect(self._failed)
         for side in self.sides:
             side.choice.activated.connect(self._rewind)
         self._timer = QTimer(self, interval=33)
@@ -135,12 +148,11 @@ class Presenter(QWidget):
         self._offer([document.pinned_id, document.shown_id])
         self.setGeometry(self._window.screen().geometry())
         self.showFullScreen()
-        self._race.setFocus()
         self._timer.start()
 
     def race(self) -> None:
         """Play both transactions against the same clock."""
-        window = self._window
+        window, self._problem = self._window, ""
         if len(self._racers()) == 2:
             self._started_s = time.monotonic()
         elif not window.worker.busy:
@@ -170,7 +182,11 @@ class Presenter(QWidget):
         self._rewind()
 
     def _rewind(self) -> None:
-        self._started_s = 0.0
+        self._started_s, self._problem = 0.0, ""
+        self._race.setFocus()  # Space then starts the race.
+
+    def _failed(self, error: CipherWattError) -> None:
+        self._problem = str(error)
 
     def _racers(self) -> list[RunResult]:
         known = self._window.document.results
@@ -189,9 +205,10 @@ class Presenter(QWidget):
         if len(racers) < 2:
             for side in self.sides:
                 side.play(None, 0, 1)
-            problem = window.notice.label.text() if window.notice.isVisibleTo(window) else ""
             self.verdict.setText(
-                window.worker.status[0] or problem or "Press Race to set RSA-3072 against P-256."
+                window.worker.status[0]
+                or self._problem
+                or "Press Race to set RSA-3072 against P-256."
             )
             return
         width_s = max(each.typical.end_s - each.typical.start_s for each in racers) or 1e-6
@@ -210,19 +227,21 @@ class Presenter(QWidget):
             (self.verdict, 30),
             (self._note, 14),
             (self._badge, 20),
+            (self._race, 18),
+            (self._leave, 18),
         ]
         for side in self.sides:
             sized += [
                 (side.choice, 26),
                 (side.canvas, 15),
-                *((v, 44) for v in side.values),
+                *((v, 42) for v in side.values),
                 *((c, 18) for c in side.captions),
             ]
         for widget, pixels in sized:
             # A style sheet outlasts a change of theme, which resets fonts.
-            weight = "bold" if pixels >= 26 and isinstance(widget, QLabel) else "normal"
+            weight = "font-weight: bold;" * (pixels >= 26 and isinstance(widget, QLabel))
             size = max(round(pixels * unit), 9)
-            widget.setStyleSheet(f"font-size: {size}px; font-weight: {weight};")
+            widget.setStyleSheet(f"font-size: {size}px; {weight}")
         self.verdict.setMinimumHeight(round(76 * unit))
 
     def closeEvent(self, event: QCloseEvent) -> None:

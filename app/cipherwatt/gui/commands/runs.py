@@ -1,15 +1,13 @@
 """The commands on the run in the plot."""
 
-from cipherwatt.analysis.comparison import BATTERY, battery_life_s
-from cipherwatt.analysis.labels import run_labels
+from cipherwatt.gui.commands.part import Part
 from cipherwatt.gui.dialogs.basic import ask_text, ask_values
-from cipherwatt.gui.part import Part
-from cipherwatt.gui.widgets import column, label, scrolled
+from cipherwatt.gui.dialogs.results import show_battery, show_details
+from cipherwatt.gui.form import Form, fixed
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.events import Mark
 from cipherwatt.model.run import Run
 from cipherwatt.model.settings import Setting, Values
-from cipherwatt.model.units import duration
 
 
 class RunCommands(Part):
@@ -23,11 +21,23 @@ class RunCommands(Part):
     def rename(self) -> None:
         """Ask for the run's name."""
         run = self._run()
-        name = Setting("name", "Name", "", "Left empty, the run goes by its setup.")
-        change = self.window.guarded(
-            lambda values: self._change(run, name=str(values["name"]).strip())
+        form = Form(
+            fixed([Setting("name", "Name", "")]),
+            {"name": run.info.name},
+            blanks={"name": "Named by its setup"},
         )
-        ask_values(self.window, "Rename", [name], change, {"name": run.info.name})
+        ask_values(
+            self.window,
+            "Rename",
+            form,
+            "Rename",
+            lambda values: self._change(run, name=str(values["name"]).strip()),
+        )
+
+    def details(self) -> None:
+        """Show all that is known of the run."""
+        run = self._run()
+        show_details(self.window, run, self.document.results.get(run.id))
 
     def annotate(self) -> None:
         """Edit the run's notes."""
@@ -52,9 +62,14 @@ class RunCommands(Part):
     def hide(self) -> None:
         """Take the run out of table, charts and report, or bring it back."""
         run = self._run()
-        self._change(run, hidden=not run.info.hidden)
-        if not run.info.hidden and not self.window.table.shows_hidden:
-            self.document.show(next((r.id for r in self.document.runs if not r.info.hidden), None))
+        document, hides = self.document, not run.info.hidden
+        ids = [each.id for each in document.listed if not each.info.hidden or each.id == run.id]
+        self._change(run, hidden=hides)
+        if hides and document.pinned_id == run.id:
+            document.pin(None)
+        if hides and not self.window.table.shows_hidden:
+            index = ids.index(run.id)
+            document.show(next(iter(ids[index + 1 :] + ids[:index][::-1]), None))
 
     def mark(self) -> None:
         """Name the moment under the pointer, or else the middle of the view."""
@@ -68,13 +83,18 @@ class RunCommands(Part):
                 run, marks=(*run.info.marks, Mark(float(values["time_s"]), str(values["text"])))
             )
 
-        ask_values(
-            self.window,
-            "Add a mark",
-            settings,
-            self.window.guarded(add),
-            {"time_s": round(max(time_s, 0.0), 6)},
-        )
+        form = Form(fixed(settings), {"time_s": round(max(time_s, 0.0), 6)})
+        ask_values(self.window, "Add a mark", form, "Add", add)
+
+    def zoom_to_range(self) -> None:
+        """Fill the view with the selected range."""
+        view = self.window.trace_view
+        if view.scene.range_s is None:
+            raise InputError("No range is selected. Shift-drag over the plot first.")
+        view.scene.following = False
+        view.scene.look_at(*view.scene.range_s)
+        view.redraw()
+        self.window.show_trace()
 
     def clear_marks(self) -> None:
         """Remove the marks in view."""
@@ -89,7 +109,7 @@ class RunCommands(Part):
         setup = self._run().info.setup
         if setup.workload is None:
             raise InputError("This run has no setup. Choose one that was recorded here.")
-        self.window.panel.setup_form.load(self.window.catalog.resolve(setup.values()).values())
+        self.window.panel.load(setup)
 
     def replay(self) -> None:
         """Play the run as if it were live."""
@@ -100,37 +120,12 @@ class RunCommands(Part):
     def battery(self) -> None:
         """Show how long a battery lasts with each run's transactions."""
         self._run()
-        results, lives = self.document.visible_results, label()
-        names = run_labels([each.run for each in results])
-
-        def work_out() -> None:
-            lines = []
-            for name, result in zip(names, results, strict=True):
-                life_s = battery_life_s(result, *map(float, form.values.values()))
-                simulated = " (simulated)" * (result.run.info.origin == "simulated")
-                lines.append(
-                    f"{duration(life_s) if life_s else 'not known':<12}\t{name}{simulated}"
-                )
-            lives.setText("\n".join(lines))
-
-        note = label("Waking, joining a network and self-discharge are not counted.", "muted")
-        above = [note, scrolled(column(lives, None))]
-        above[1].setMinimumHeight(160)
-        form = ask_values(
+        show_battery(
             self.window,
-            "Battery life",
-            BATTERY,
-            lambda values: self.memory.keep(battery=dict(values)),
+            self.document.visible_results,
             self.memory.values("battery"),
-            above,
+            lambda values: self.memory.keep(battery=dict(values)),
         )
-        form.changed.connect(work_out)
-        work_out()
-
-    def _run(self) -> Run:
-        if (run := self.document.run(self.document.shown_id)) is None:
-            raise InputError("There is no run yet. Press Run, or open a session.")
-        return run
 
     def _change(self, run: Run, **fields: object) -> None:
         self.document.writer().update_run(run.id, **fields)

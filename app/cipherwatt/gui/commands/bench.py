@@ -1,0 +1,148 @@
+"""The commands that record: run, sweep and monitor."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtWidgets import QApplication
+
+from cipherwatt.bench.arguments import command_for
+from cipherwatt.bench.plan import Plan
+from cipherwatt.bench.rig import Bench, Rig
+from cipherwatt.bench.runner import GAP, WARMUP, monitor, record_run
+from cipherwatt.bench.sweep import Sweep, stored_plan
+from cipherwatt.gui.commands.part import Part
+from cipherwatt.gui.dialogs.plan import choose_plan
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.job import Job
+from cipherwatt.model.setup import Setup
+
+if TYPE_CHECKING:
+    from cipherwatt.gui.window import Window
+
+
+class BenchCommands(Part):
+    """The bench stays open from one job to the next, and only the worker's thread uses it."""
+
+    def __init__(self, window: "Window") -> None:
+        super().__init__(window)
+        self.catalog, self.panel = window.catalog, window.panel
+        self.bench = Bench(self.catalog)
+
+    def start(
+        self,
+        text: str,
+        work: Callable[[Job], Any],
+        done: Callable[[Any], object] = lambda result: None,
+        rig: Rig | None = None,
+    ) -> None:
+        """Do a job on the bench as the panel describes it."""
+        chosen = rig or self.panel.rig()
+
+        def on_bench(job: Job) -> Any:
+            self.bench.use(chosen)
+            return work(job)
+
+        if not self.worker.busy:
+            self.notice.hide()
+        self.worker.start(text, on_bench, done)
+
+    def run_or_stop(self) -> None:
+        """Do what the big button says."""
+        if self.worker.busy:
+            self.stop()
+        else:
+            self.run()
+
+    def stop(self) -> None:
+        """End the job, or a replay."""
+        self.worker.stop()
+        self.window.trace_view.end_replay()
+
+    def run(self) -> None:
+        """Record the panel's setup, or its sweep."""
+        self.panel.finish_entry()
+        setup, amount = self.panel.setup(), self.panel.amount_form.values
+        self.panel.remember()
+        if self.panel.is_sweep:
+            self.sweep(self.panel.plan())
+        else:
+            self.record(
+                [setup],
+                int(amount["count"]),
+                warmup=int(amount["warmup"]),
+                gap_s=float(amount["gap_s"]),
+            )
+
+    def record(
+        self,
+        setups: list[Setup],
+        count: int,
+        done: Callable[[list[int]], object] = lambda ids: None,
+        rig: Rig | None = None,
+        **options: Any,
+    ) -> None:
+        """Record setups one after the other."""
+        writer = self.document.writer()
+        self.start(
+            "Starting",
+            lambda job: [record_run(self.bench, s, writer, job, count, **options) for s in setups],
+            done,
+            rig,
+        )
+
+    def sweep(self, plan: Plan, sweep_id: str = "") -> None:
+        """Run a plan, and then show the comparison."""
+        boards = {str(each.board) for each in plan.expand(self.catalog).setups}
+        writer = self.document.writer()
+        rig = self.panel.rig()
+        if boards != {self.panel.board}:
+            # The panel's ports belong to its own board, but all virtual ones have the same meters.
+            virtual = all(self.catalog.profile(b).simulated for b in {*boards, self.panel.board})
+            rig = Rig({}, rig.meter, rig.meter_settings) if virtual else Rig()
+        self.start(
+            "Starting",
+            lambda job: Sweep(self.bench, plan, writer, sweep_id).run(job),
+            lambda _: self.window.show_comparison(),
+            rig,
+        )
+
+    def choose_plan(self) -> None:
+        """Ask for a plan, and run it."""
+        choose_plan(self.window, self.catalog, self.panel.board, self.sweep)
+
+    def resume(self) -> None:
+        """Go on with the session's unfinished sweep."""
+        if not self.document.session or not (found := stored_plan(self.document.session)):
+            raise InputError("This session has no unfinished sweep. Start a new one.")
+        self.sweep(found[1], found[0])
+
+    def monitor(self) -> None:
+        """Record the meter alone, until Stop."""
+        writer, board = self.document.writer(), self.panel.board
+        self.start("Starting", lambda job: monitor(self.bench, writer, job, board))
+
+    def copy_command(self) -> None:
+        """Put on the clipboard the command for the panel's setup, or the plan for its sweep."""
+        setup, amount = self.panel.setup(), self.panel.amount_form.values
+        if self.panel.is_sweep:
+            QApplication.clipboard().setText(_as_toml(self.panel.plan()))
+            self.notice.tell(
+                "Copied this sweep as a plan. Save it as plan.toml, and run "
+                "cipherwatt sweep plan.toml with the flags for your ports and meter."
+            )
+            return
+        command = command_for(self.catalog, setup, self.panel.rig(), int(amount["count"]))
+        for each in (WARMUP, GAP):
+            if amount[each.name] != each.default:
+                command += f" --{each.name.replace('_', '-')} {amount[each.name]}"
+        QApplication.clipboard().setText(command)
+        self.notice.tell(f"Copied: {command}")
+
+
+def _as_toml(plan: Plan) -> str:
+    """JSON writes numbers, strings and lists of them as TOML does."""
+    lines = [f"{n} = {getattr(plan, n)}" for n in ("count", "warmup", "gap_s", "precision_percent")]
+    lines += ["", "[settings]"]
+    lines += [f"{n} = {json.dumps(each, ensure_ascii=False)}" for n, each in plan.settings.items()]
+    return "\n".join(lines) + "\n"
