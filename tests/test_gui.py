@@ -21,7 +21,9 @@ from PySide6.QtWidgets import (
     QToolButton,
 )
 
+from cipherwatt.bench.doctor import Checkup, Finding
 from cipherwatt.bench.plan import Plan, load_plan
+from cipherwatt.gui.dialogs.hardware import show_checkup
 from cipherwatt.gui.form import Form
 from cipherwatt.gui.window import Window
 from cipherwatt.gui.workshop.lessons import lessons
@@ -241,10 +243,12 @@ def test_the_presenter_races_two_runs_of_the_example(desk):
     desk.settle()
     assert {run.info.origin for run in desk.window.document.runs} == {"simulated"}
     desk.menu("Presenter mode")
+    desk.window.presenter.showNormal()
+    desk.window.presenter.resize(1366, 768)
     desk.window.presenter.race()
     desk.window.toggle_theme()
     desk.wait(0.1)
-    assert desk.window.presenter.verdict.font().pixelSize() > 1.5 * desk.window.font().pixelSize()
+    assert desk.window.presenter.verdict.font().pixelSize() == 30
     desk.until(lambda: "times as many transactions" in desk.window.presenter.verdict.text())
 
 
@@ -255,6 +259,26 @@ def test_the_presenter_shows_its_own_problems_only(desk):
     assert desk.window.presenter.verdict.text() == "Press Race to set RSA-3072 against P-256."
     desk.window.worker.failed.emit(InputError("No port."))
     desk.until(lambda: desk.window.presenter.verdict.text() == "No port.")
+
+
+def test_the_presenter_s_figures_fit_a_narrow_projector(desk):
+    desk.example()
+    desk.menu("Presenter mode")
+    presenter = desk.window.presenter
+    presenter.showNormal()
+    presenter.resize(1024, 768)
+    desk.wait(0.2)
+    assert presenter.width() == 1024
+    for value in presenter.sides[0].values:
+        assert value.fontMetrics().horizontalAdvance("740,000") <= value.width()
+
+
+def test_the_network_s_name_is_in_view_once_wi_fi_is_chosen(desk):
+    panel = desk.window.panel
+    panel.setup_form.choose(board="esp32c3")
+    assert not panel.connection_form.fields["wifi_ssid"].isVisible()
+    panel.setup_form.choose(link="wifi")
+    assert panel.connection_form.fields["wifi_ssid"].isVisible()
 
 
 def test_a_coin_cell_s_count_stays_short():
@@ -357,6 +381,7 @@ def test_the_example_is_worth_saving_only_once_it_has_changed(desk):
     desk.answer(name="mine")
     desk.menu("New session")
     assert "Save it?" in desk.texts()[0]
+    assert desk.dialogs[0].focusWidget().text() == "Save…"
 
 
 def test_a_hidden_run_is_no_baseline_and_gives_way_to_the_next(desk):
@@ -397,6 +422,29 @@ def test_dialogs_mark_what_is_simulated(desk):
     desk.menu("Security state…")
     desk.settle()
     assert "SIMULATED" in desk.texts()
+
+
+@pytest.mark.parametrize(
+    ("level", "verdict"),
+    [
+        ("ok", "All is well."),
+        ("warning", "It works, but see the warnings."),
+        ("problem", "Something needs mending."),
+    ],
+)
+def test_the_doctor_s_verdict_follows_its_worst_finding(desk, level, verdict):
+    checkup = Checkup(desk.window.panel.setup(), [Finding(check="Meter", level=level, text="")])
+    show_checkup(desk.window, checkup, print)
+    assert desk.texts()[0] == verdict
+
+
+def test_the_run_in_the_plot_is_exported(desk, tmp_path):
+    desk.example().show(2)
+    desk.menu("Export…")
+    desk.answer(kind="session", part="run")
+    desk.name_file(tmp_path / "one.h5")
+    (run,) = cli_json("show", "one.h5")["runs"]
+    assert (run["setup"]["key"], run["ok"]) == ("secp256r1", 10)
 
 
 def test_the_virtual_meter_gives_no_calibration(desk):

@@ -10,11 +10,12 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QTabBar, QWidget
 
 from cipherwatt.analysis.comparison import LEVELS, leading_metric, recommend
+from cipherwatt.analysis.labels import run_label
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult, analyse
 from cipherwatt.gui import theme
 from cipherwatt.gui.document import Document
-from cipherwatt.gui.widgets import ComboBox, column, frame, label, row, scrolled
+from cipherwatt.gui.widgets import ComboBox, column, frame, label, row, scrolled, tip
 from cipherwatt.report import charts
 from cipherwatt.storage.session import Session, open_session
 
@@ -152,10 +153,9 @@ class CompareView(QWidget):
         return next((result for artist, result in self.targets if artist.contains(event)[0]), None)
 
     def _hovered(self, event: Any) -> None:
-        shapes = Qt.CursorShape
-        self.canvas.setCursor(
-            shapes.PointingHandCursor if self._under(event) else shapes.ArrowCursor
-        )
+        shapes, result = Qt.CursorShape, self._under(event)
+        self.canvas.setCursor(shapes.PointingHandCursor if result else shapes.ArrowCursor)
+        self.canvas.setToolTip(tip(run_label(result.run)) if result else "")
 
     def _clicked(self, event: Any) -> None:
         if result := self._under(event):

@@ -35,10 +35,7 @@ class SetupPanel(QFrame):
             sweepable=True,
             blanks={"clock_mhz": "Left as it is", "broker": "The built-in one"},
         )
-        self.connection_form = Form(
-            plain(lambda chosen: catalog.connection_settings(self.board)),
-            memory.values("connection"),
-        )
+        self.connection_form = Form(plain(self._connection_settings), memory.values("connection"))
         self.meter_form = Form(plain(self._meter_settings), memory.values("meter"))
         self.amount_form = Form(
             plain(self._amount_settings),
@@ -68,7 +65,8 @@ class SetupPanel(QFrame):
         self.setProperty("role", "panel")
         self.setMinimumWidth(330)
         self._shown_board = ""
-        self.setup_form.changed.connect(self.amount_form.refresh)
+        for form in (self.connection_form, self.amount_form):
+            self.setup_form.changed.connect(form.refresh)
         for form in self._forms.values():
             form.changed.connect(self._update)
         self._update()
@@ -160,6 +158,14 @@ class SetupPanel(QFrame):
             )
 
         return replace(key, choices=tuple(map(offered, key.choices)))
+
+    def _connection_settings(self, chosen: Values) -> list[Setting]:
+        """What the chosen link needs, such as `wifi_ssid`, comes out from among the options."""
+        prefix = f"{self.setup_form.values.get('link')}_"
+        return [
+            replace(each, advanced=False) if each.name.startswith(prefix) else each
+            for each in self._catalog.connection_settings(self.board)
+        ]
 
     def _amount_settings(self, chosen: Values) -> list[Setting]:
         is_sweep = self.setup_form.several or chosen.get(PRECISION.name)

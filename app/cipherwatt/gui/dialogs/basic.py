@@ -108,6 +108,7 @@ def ask(
     for index, (name, act) in enumerate(choices.items(), 1):
         dialog.add_button(name, act, primary=index == len(choices))
     dialog.open()
+    [*dialog.buttons.values()][-1].setFocus()
     return dialog
 
 

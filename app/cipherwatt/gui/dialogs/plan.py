@@ -42,6 +42,7 @@ def choose_plan(
         return replace(plan, count=int(values["count"]) or plan.count)
 
     def describe() -> None:
+        outlook.setHidden(False)
         form.fields["plan"].setEnabled(not form.values["file"])
         try:
             plan = chosen(form.values)
@@ -54,9 +55,9 @@ def choose_plan(
         outlook.setText(f"{plan.description}\n{size}: roughly {rough}.".strip())
 
     def begin(values: Values) -> None:
-        outlook.clear()  # A refusal takes its place.
+        outlook.hide()  # A refusal takes its place.
         run(chosen(values))
 
     form.changed.connect(describe)
-    describe()
     ask_values(parent, "Run a plan", form, "Run", begin, below=[outlook])
+    describe()

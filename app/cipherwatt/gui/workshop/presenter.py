@@ -221,7 +221,7 @@ class Presenter(QWidget):
         )
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        unit = self.height() / 768
+        unit = min(self.height() / 768, self.width() / 1366)
         sized: list[tuple[QWidget, int]] = [
             (self._title, 30),
             (self.verdict, 30),
