@@ -1,5 +1,6 @@
 """One growing table, read straight from its chunks in the file and from the rows not yet there."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class Column:
         """All rows, the stored ones, and the blocks of the rest. It is replaced as a whole."""
         self._chunks: Chunks = (table.chunk_rows, {})
         self._lookups = 0
+        self._row_bytes = table.dtype.itemsize * math.prod(table.width)
 
     def __len__(self) -> int:
         return self._state[0]
@@ -45,25 +47,36 @@ class Column:
 
     def read(self, first: int, last: int) -> NDArray[Any]:
         """Return rows that exist."""
+        rows = np.empty((last - first if last > first else 0, *self.table.width), self.table.dtype)
+        self.read_into(rows, first, last)
+        return rows
+
+    def read_into(self, rows: NDArray[Any], first: int, last: int) -> None:
+        """Fill an array of that length with rows that exist."""
         _, stored, pending = self._state
-        rows = np.empty((max(last - first, 0), *self.table.width), self.table.dtype)
-        row, end = first, min(last, stored)
+        row, end = first, last if last < stored else stored
         while row < end:
             size, offsets = self._chunks
-            start = row - row % size
-            if start not in offsets:
+            inside = row % size
+            if (place := offsets.get(row - inside)) is None:
                 self._locate(row)
                 continue
-            piece = rows[row - first : min(start + size, end) - first]
-            self._source.read_into(
-                offsets[start] + (row - start) * rows.strides[0], piece.data.cast("B")
-            )
-            row += len(piece)
+            stop = end if end <= row - inside + size else row - inside + size
+            piece = rows if stop - row == last - first else rows[row - first : stop - first]
+            self._source.read_into(place + inside * self._row_bytes, piece.data)
+            row = stop
         for block in pending if last > stored else ():
             low, high = max(first, stored), min(last, stored + len(block))
             if low < high:
                 rows[low - first : high - first] = block[low - stored : high - stored]
             stored += len(block)
+
+    def read_two(self, first: int, last: int, next_first: int, next_last: int) -> NDArray[Any]:
+        """Return two stretches of rows, end to end."""
+        count = last - first
+        rows = np.empty((count + next_last - next_first, *self.table.width), self.table.dtype)
+        self.read_into(rows[:count], first, last)
+        self.read_into(rows[count:], next_first, next_last)
         return rows
 
     def _locate(self, row: int) -> None:

@@ -11,7 +11,7 @@ from cipherwatt.model.errors import InputError
 from cipherwatt.storage import journal
 from cipherwatt.storage.files import open_input, reason
 from cipherwatt.storage.guarded import HDF5_ERRORS, GuardedFile
-from cipherwatt.storage.staging import Patch, Staged
+from cipherwatt.storage.staging import Patch, Staged, read_into
 
 T = TypeVar("T")
 
@@ -66,10 +66,8 @@ class Source:
                 if self._patches:
                     staged = Staged(self._file, self.size, self._patches)
                     staged.seek(offset)
-                    buffer[:] = staged.read(len(buffer))
-                    return
-                self._file.seek(offset)
-                if self._file.readinto(buffer) != len(buffer):
+                    buffer.cast("B")[:] = staged.read(buffer.nbytes)
+                elif read_into(self._file, offset, buffer) != buffer.nbytes:
                     raise self.damaged("it is cut short")
             except (OSError, ValueError) as error:
                 raise self._unreadable(error) from error

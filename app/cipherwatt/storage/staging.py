@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from io import FileIO
 from typing import Any
@@ -18,6 +20,14 @@ def read_at(file: FileIO, offset: int, count: int) -> bytes:
     """Read `count` bytes, or fewer at the end of the file."""
     file.seek(offset)
     return file.read(count)
+
+
+def read_into(file: FileIO, offset: int, buffer: memoryview) -> int:
+    """Fill a buffer, and return how many bytes the file had for it."""
+    if sys.platform == "linux":
+        return os.preadv(file.fileno(), (buffer,), offset)
+    file.seek(offset)
+    return file.readinto(buffer) or 0
 
 
 def write_at(file: FileIO, offset: int, data: bytes | memoryview) -> None:
@@ -110,7 +120,8 @@ class Staged:
 
     def additions(self) -> list[tuple[int, bytes | memoryview]]:
         """Return the changes that nothing in the base points to, in the order of writing."""
-        return [*self._merged(self.base_size, self.size), *self._rows]
+        rows = sorted(self._rows, key=lambda each: each[0])
+        return [*self._merged(self.base_size, self.size), *rows]
 
     def overwrites(self) -> list[Patch]:
         """Return the other changes."""

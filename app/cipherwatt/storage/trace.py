@@ -15,9 +15,10 @@ from cipherwatt.storage.schema import FAN_OUT, LEAF, SAMPLE_TABLES, summary_tabl
 from cipherwatt.storage.source import Source
 
 _BLOCK = 1 << 18
+_SUMMARISED = 128 * LEAF
 _SPANS = (1, *(LEAF * FAN_OUT**level for level in range(15)))
 _STARTS_KEPT = 1024
-_ROWS_AT_ONCE = 4 * FAN_OUT
+_ROWS_AT_ONCE = 8 * FAN_OUT
 """So many summaries are quicker to add up than to look up in the level above."""
 
 
@@ -65,10 +66,24 @@ class StoredTrace:
         """When the last sample ends; 0 with no samples."""
         return self._extent()[2]
 
-    def append(self, samples: Samples) -> None:
+    def summarise(self, samples: Samples) -> Rows:
+        """Return the summaries of level 1 that samples would complete. It changes nothing."""
+        done = max(self._count - 1, 0) // LEAF * LEAF
+        missing = done + LEAF - self._count
+        if len(samples) <= missing:
+            return np.empty((0, len(summaries.COLUMNS)))
+        # Each stretch ends with the sample after it. They are short, to stay in the CPU's cache.
+        starts = range(missing, len(samples) - LEAF, _SUMMARISED)
+        stretches = [Samples.join([self._read(done, self._count), samples[: missing + 1]])]
+        for start in starts:
+            length = min(_SUMMARISED, (len(samples) - 1 - start) // LEAF * LEAF)
+            stretches.append(samples[start : start + length + 1])
+        return np.concatenate(
+            [summaries.summarise(each[:-1], np.diff(each.time_s), LEAF) for each in stretches]
+        )
+
+    def append(self, samples: Samples, leaves: Rows) -> None:
         """Add samples, which nobody changes afterwards. Readers see them once all is in place."""
-        if not len(samples):
-            return
         count = self._count + len(samples)
         for column, values in zip(self._samples, vars(samples).values(), strict=True):
             column.append(values)
@@ -79,8 +94,7 @@ class StoredTrace:
             if (have := len(column)) == wanted:
                 break
             if level == 1:
-                fresh = self._read(have * LEAF, wanted * LEAF + 1)
-                column.append(summaries.summarise(fresh[:-1], np.diff(fresh.time_s), LEAF))
+                column.append(leaves)
             else:
                 below = self._levels[level - 2].read(have * FAN_OUT, wanted * FAN_OUT)
                 column.append(summaries.combine(below, FAN_OUT))
@@ -104,23 +118,21 @@ class StoredTrace:
             return RangeStats()
         # The two samples that the range may cut stay out of the summaries.
         low, high = first // LEAF + 1, (last - 1) // LEAF
-        edges = [(first, last)] if low >= high else [(first, low * LEAF), (high * LEAF, last)]
-        parts, held = [], []
-        for begin, end in edges:
-            times = self._samples[0].read(begin, min(end + 1, count))
-            bounds = times.copy() if end < count else np.append(times, last_s)
-            bounds[0], bounds[-1] = max(bounds[0], start_s), min(bounds[-1], end_s)
-            held.append(bounds[1:] - bounds[:-1])
-            others = [column.read(begin, end) for column in self._samples[1:]]
-            parts.append(Samples(times[: end - begin], *others))
-        loose = Samples.join(parts)
-        rows = [summaries.summarise(loose, np.concatenate(held), len(loose))]
+        cut, resumed = (low * LEAF, high * LEAF) if low < high else (first, first)
+        times = self._samples[0].read_two(first, cut + 1, resumed, min(last + 1, count))
+        if last == count:
+            times = np.append(times, last_s)
+        times = np.minimum(np.maximum(times, start_s), end_s)
+        steps, split = times[1:] - times[:-1], cut - first
+        held = np.concatenate([steps[:split], steps[split + 1 :]])
+        others = [column.read_two(first, cut, resumed, last) for column in self._samples[1:]]
+        rows = [summaries.summarise(Samples(times[: len(held)], *others), held, len(held))]
         for column in self._levels if low < high else ():
-            up_low, up_high = -(-low // FAN_OUT), high // FAN_OUT
             if high - low <= _ROWS_AT_ONCE:
                 rows.append(column.read(low, high))
                 break
-            rows += [column.read(low, up_low * FAN_OUT), column.read(up_high * FAN_OUT, high)]
+            up_low, up_high = -(-low // FAN_OUT), high // FAN_OUT
+            rows.append(column.read_two(low, up_low * FAN_OUT, up_high * FAN_OUT, high))
             low, high = up_low, up_high
         return summaries.as_stats(np.concatenate(rows))
 

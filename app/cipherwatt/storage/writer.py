@@ -25,8 +25,8 @@ from cipherwatt.storage.staging import Staged
 from cipherwatt.storage.trace import StoredTrace
 
 COMMIT_S = 0.35
-_MOST_PENDING = 2_000_000
-"""Past so many samples in memory, adding more waits for the disk: 20 s of them at 100 kS/s."""
+_MOST_PENDING = 4_000_000
+"""Past so many samples in memory, adding more waits for the disk: 40 s of them at 100 kS/s."""
 
 
 @dataclass
@@ -113,10 +113,15 @@ class SessionWriter(Session):
 
     def add_samples(self, run_id: int, samples: Samples) -> None:
         """Add samples later than the run's last. The caller must leave their arrays unchanged."""
+        if not len(samples):
+            return
+        with self._changing():
+            trace = cast(StoredTrace, self._runs[run_id].trace)
+        leaves = trace.summarise(samples)  # Outside the lock, so that a commit can go on.
         with self._changing():
             while self._pending > _MOST_PENDING and self.failure is None:
                 self._changed.wait()
-            cast(StoredTrace, self._runs[run_id].trace).append(samples)
+            trace.append(samples, leaves)
             self._pending += len(samples)
             if self._pending > _MOST_PENDING // 2:  # One half is written while the other fills.
                 self._due.set()

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QImage
 
-from cipherwatt.gui.plot.ink import Ink, colour, hairline
+from cipherwatt.gui.plot.ink import Ink, hairline
 from cipherwatt.gui.plot.lane import Lane
 from cipherwatt.model.samples import Envelope
 
@@ -25,7 +25,7 @@ def paint_curve(ink: Ink, lane: Lane, found: Envelope, name: str, opacity: float
     x, bottoms, tops = lane.xs(found.time_s), lane.ys(found.low), lane.ys(found.high)
     stroked = np.fmax(bottoms - tops, 0).sum() + np.fmax(np.abs(tops[1:] - tops[:-1]), 0).sum()
     if stroked * _STROKE_COST > lane.width * (np.fmax.reduce(bottoms) - np.fmin.reduce(tops)):
-        _paint_image(ink, x, tops, bottoms, colour(name, opacity).rgba())
+        _paint_image(ink, x, tops, bottoms, _premultiplied(name, opacity))
         return
     if len(x) > lane.width / 4 and (x[1:] - x[:-1]).max() < 4:
         xs, ys = x[:-1].repeat(2), np.column_stack([bottoms, tops])
@@ -35,6 +35,12 @@ def paint_curve(ink: Ink, lane: Lane, found: Envelope, name: str, opacity: float
         ys = np.column_stack([bottoms, tops, tops])
     ink.painter.setPen(hairline(name, opacity=opacity))
     ink.painter.drawPath(arrayToQPath(xs, ys.ravel(), "finite"))
+
+
+def _premultiplied(name: str, opacity: float) -> int:
+    return int.from_bytes(
+        bytes(round(each * opacity) for each in b"\xff" + bytes.fromhex(name[1:]))
+    )
 
 
 def _paint_image(ink: Ink, x: _Places, tops: _Places, bottoms: _Places, rgba: int) -> None:
@@ -53,7 +59,8 @@ def _paint_image(ink: Ink, x: _Places, tops: _Places, bottoms: _Places, rgba: in
     rows = np.arange(first, last + 1, dtype=np.int16)[:, None]
     inside = rows >= tops.astype(np.int16)
     inside &= rows <= bottoms.astype(np.int16)
-    image = QImage(inside.data, len(firsts), len(rows), len(firsts), QImage.Format.Format_Indexed8)
-    image.setColorTable([0, rgba])
+    pixels = inside.astype(np.uint32)
+    pixels *= np.uint32(rgba)
+    image = QImage(pixels.data, len(firsts), len(rows), QImage.Format.Format_ARGB32_Premultiplied)
     image.setDevicePixelRatio(ink.ratio)
     ink.painter.drawImage(QPointF(edges[0] / ink.ratio, first / ink.ratio), image)

@@ -1,5 +1,6 @@
 """Lines, boxes and short texts, drawn with as few calls into Qt as they allow."""
 
+from collections.abc import Callable
 from functools import cache, lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
@@ -29,13 +30,18 @@ def hairline(name: str, style: Qt.PenStyle = Qt.PenStyle.SolidLine, opacity: flo
     return QPen(colour(name, opacity), 0, style)
 
 
-@lru_cache(maxsize=2048)
-def _laid_out(text: str, font: str) -> tuple[QStaticText, float]:
-    made, face = QStaticText(text), QFont()
-    face.fromString(font)
-    made.setTextFormat(Qt.TextFormat.PlainText)
-    made.prepare(QTransform(), face)
-    return made, made.size().width()
+@lru_cache(maxsize=8)
+def _texts(font: QFont) -> Callable[[str], tuple[QStaticText, float]]:
+    """Return what lays texts out in a font, and keeps them with their widths."""
+
+    @lru_cache(maxsize=512)
+    def laid_out(text: str) -> tuple[QStaticText, float]:
+        made = QStaticText(text)
+        made.setTextFormat(Qt.TextFormat.PlainText)
+        made.prepare(QTransform(), font)
+        return made, made.size().width()
+
+    return laid_out
 
 
 class Ink:
@@ -45,7 +51,7 @@ class Ink:
         self.painter, self.look = painter, theme.current()
         self.line_px = painter.fontMetrics().height()
         self.ratio = painter.device().devicePixelRatioF()
-        self._font = painter.font().toString()
+        self._laid_out = _texts(QFont(painter.font()))
 
     def fill(self, x: float, y: float, width: float, height: float, name: str) -> None:
         """Fill a box."""
@@ -57,11 +63,11 @@ class Ink:
 
     def width(self, text: str) -> float:
         """Measure a text."""
-        return _laid_out(text, self._font)[1]
+        return self._laid_out(text)[1]
 
     def text(self, x: float, top: float, text: str, anchor: float = LEFT) -> None:
         """Write a line whose left end, centre or right end is at `x`."""
-        made, width = _laid_out(text, self._font)
+        made, width = self._laid_out(text)
         self.painter.drawStaticText(QPointF(round(x - anchor * width), round(top)), made)
 
     def upright_text(self, centre_x: float, bottom: float, text: str) -> None:
