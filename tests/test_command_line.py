@@ -187,6 +187,12 @@ def test_force_replaces_a_file_only_once_there_is_a_run(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_plans_listing_tells_its_setups_apart():
+    lines = cli("sweep", "tls-today", "--list")[1].splitlines()
+    assert len(set(lines)) == len(lines) > 3
+    assert sum("resumption on" in each for each in lines) >= 1
+
+
 def test_one_ctrl_c_ends_a_question(monkeypatch):
     class Keyboard(io.StringIO):
         def isatty(self):

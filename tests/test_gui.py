@@ -282,8 +282,8 @@ def test_the_network_s_name_is_in_view_once_wi_fi_is_chosen(desk):
 
 
 def test_a_coin_cell_s_count_stays_short():
-    assert per_coin_cell(0.27) == ("Per coin cell", "9,000")
-    assert per_coin_cell(50e-6) == ("Millions per coin cell", "49")
+    assert per_coin_cell(0.09) == ("Per coin cell", "9,000")
+    assert per_coin_cell(20e-6) == ("Millions per coin cell", "40")
     assert per_coin_cell(None)[1] == "–"
 
 

@@ -5,6 +5,7 @@ import pytest
 from PySide6.QtGui import QImage, QPainter
 
 from cipherwatt.gui.plot import curve
+from cipherwatt.gui.plot.axes import tick_labels
 from cipherwatt.gui.plot.ink import Ink
 from cipherwatt.gui.plot.lane import Lane
 from cipherwatt.gui.plot.overview import Overview
@@ -61,3 +62,19 @@ def test_the_overview_follows_the_run_and_the_replay(qapp):
     assert spike_at(Scene(early, horizon_s=2)) == pytest.approx(200, abs=2)
     assert spike_at(Scene(early, horizon_s=2.05)) == pytest.approx(195, abs=2)
     assert spike_at(Scene(late)) == pytest.approx(300, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("ticks", "unit", "labels"),
+    [
+        ((0, 0.005, 0.01), "A", ("0 mA", "5 mA", "10 mA")),
+        ((0, 0.5, 1.0, 1.5), "s", ("0.0 s", "0.5 s", "1.0 s", "1.5 s")),
+        ((3600.0001, 3600.0002), "s", ("3600.0001 s", "3600.0002 s")),
+        ((-0.002, 0.0), "A", ("-2 mA", "0 mA")),
+        ((1e-4, 1e-3, 1e-2, 1e-1), "A", ("100 µA", "1 mA", "10 mA", "100 mA")),
+        ((4.95,), "V", ("4.95 V",)),
+        ((0.0,), "A", ("0 A",)),
+    ],
+)
+def test_the_labels_of_an_axis_look_alike(ticks, unit, labels):
+    assert tick_labels(ticks, unit) == labels

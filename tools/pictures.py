@@ -17,7 +17,7 @@ EXAMPLE = data_folder("resources") / "example.h5"
 _SETUPS: tuple[dict[str, Value], ...] = (
     {"suite": "ECDHE-RSA-AES128-GCM-SHA256", "key": "rsa3072"},
     {"key": "secp256r1"},
-    {"key": "secp256r1", "clock_mhz": 240},
+    {"key": "secp256r1", "clock_mhz": 80},
     {"key": "secp256r1", "resumption": True},
 )
 
@@ -26,7 +26,7 @@ def record_example() -> None:
     """Record the session behind File, Open the example."""
     EXAMPLE.unlink(missing_ok=True)
     for setup in _SETUPS:
-        cipherwatt.run(EXAMPLE, 10, append=True, rig=None, job=None, **setup)
+        cipherwatt.run(EXAMPLE, 10, warmup=1, append=True, rig=None, job=None, **setup)
 
 
 def take_screenshot() -> None:

@@ -71,6 +71,7 @@ def run(
     out: PathLike,
     count: int = int(COUNT.default),
     *,
+    warmup: int = 0,
     rig: Rig | None = None,
     job: Job | None = None,
     append: bool = False,
@@ -80,7 +81,7 @@ def run(
     catalog = Catalog.load()
     setup = catalog.resolve(settings)
     with Bench(catalog, rig) as bench, recording(out, append) as writer:
-        return record_run(bench, setup, writer, job or Job(), count)
+        return record_run(bench, setup, writer, job or Job(), count, warmup=warmup)
 
 
 def sweep(

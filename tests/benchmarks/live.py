@@ -59,11 +59,15 @@ def emulation(folder):
 
 
 def idle_load(folder):
-    print(f"window's process at about 1 kHz: {apart(_load):.1%} of a core")
+    for rate_hz in (943, 1880):
+        shares = sorted(apart(_load, rate_hz) for _ in range(3))
+        print(f"window's process at {rate_hz} S/s:", *(f"{each:.1%}" for each in shares))
 
 
-def _load():
+def _load(rate_hz):
     made = window()
+    made.panel.meter_form.choose(rate_hz=rate_hz)
+    assert made.panel.rig().meter_settings["rate_hz"] == rate_hz
     made.panel.amount_form.choose(count=1000)
     made.panel.run_button.click()
     spin_for(10)

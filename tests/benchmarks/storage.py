@@ -1,6 +1,9 @@
 """Long sessions beside pyjls and pyqtgraph, a large import, and kills."""
 
+import itertools
+import os
 import random
+import statistics
 
 import numpy as np
 
@@ -11,16 +14,38 @@ from cipherwatt.storage.writer import SessionWriter
 from support.kills import kill_once
 from support.sessions import INFO
 
-RATE_HZ, BLOCK, BINS = 100_000, 100_000, 1000
+RATE_HZ, BLOCK, BINS, ROUNDS = 100_000, 100_000, 1000, 5
 CURRENT = np.random.default_rng(0).normal(0.05, 0.01, BLOCK).astype(np.float32)
 VOLTAGE = np.full(BLOCK, 3.3, np.float32)
 
 
 def sizes(folder):
+    """The programs take turns, since a shared computer's speed changes by the minute."""
+    programs = {"CipherWatt": _ours, "pyjls": _pyjls, "pyqtgraph": _pyqtgraph, "drive": _drive}
     for count in (10**7, 10**8):
-        for name, measure in (("CipherWatt", _ours), ("pyjls", _pyjls), ("pyqtgraph", _pyqtgraph)):
-            figures = apart(measure, folder / f"{name}-{count}", count)
+        rounds = {name: [] for name in programs}
+        for _, (name, measure) in itertools.product(range(ROUNDS), programs.items()):
+            rounds[name].append(apart(measure, folder / name, count))
+            (folder / name).unlink(missing_ok=True)
+        for name, found in rounds.items():
+            figures = {key: statistics.median(each[key] for each in found) for key in found[0]}
             print(f"{count:.0e} {name}:", ", ".join(f"{k} {v:.3g}" for k, v in figures.items()))
+
+
+def _flush(path):
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def _drive(path, count):
+    """How fast a session's 17 bytes a sample can reach the drive, with nothing else to do."""
+
+    def write():
+        with path.open("wb") as file:
+            file.writelines([np.random.default_rng(0).bytes(17 * BLOCK)] * (count // BLOCK))
+        _flush(path)
+
+    return {"write MS/s": count / seconds(write) / 1e6}
 
 
 def _ranges(count, cases=200):
@@ -80,8 +105,10 @@ def _pyjls(path, count):
     def stats(start, end):
         return [reader.fsr_statistics(signal, start, end - start, 1) for signal in (1, 2)]
 
+    write_s = seconds(write)
     figures = {
-        "write MS/s": count / seconds(write) / 1e6,
+        "write MS/s": count / write_s / 1e6,
+        "flushed MS/s": count / (write_s + seconds(_flush, path)) / 1e6,
         "open ms": median_ms(first_plot, [()] * 9),
     }
     with pyjls.Reader(str(path)) as reader:

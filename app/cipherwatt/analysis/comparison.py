@@ -21,8 +21,8 @@ BATTERY = (
     ),
     Setting("per_day", "Transactions a day", 96.0, "", minimum=0, maximum=1e9),
 )
-COIN_CELL_J = 0.225 * 3600 * 3.0
-"""A CR2032's nominal 225 mAh at 3 V."""
+COIN_CELL_C = 0.225 * 3600
+"""A CR2032's nominal 225 mAh."""
 _DAY_S = 86400
 
 
@@ -50,6 +50,8 @@ class Difference:
             change, low, high = (percent(each, True, finer) for each in figures)
             if low != high and change != percent(-1, True, finer):
                 break
+        if low == high:
+            return f"{change} (to the last digit)"
         return f"{change} ({low} to {high})".replace(" % to", " to")
 
 

@@ -72,6 +72,15 @@ def setup_label(setup: Setup) -> str:
     return SEPARATOR.join(setting_label(name, values[name]) for name in names)
 
 
+def setup_labels(setups: Sequence[Setup]) -> list[str]:
+    """Name setups in full, and add the options that set them apart."""
+    named = (*_ORDER, "clock_mhz")
+    return [
+        SEPARATOR.join([setup_label(setup), *(text for n, text in parts.items() if n not in named)])
+        for setup, parts in zip(setups, _parts([each.values() for each in setups]), strict=True)
+    ]
+
+
 def run_label(run: Run) -> str:
     """Name a run that is shown alone."""
     return run.info.name or setup_label(run.info.setup) or f"Run {run.id}"
@@ -107,9 +116,12 @@ def run_values(run: Run) -> dict[str, Value]:
 
 def label_parts(runs: Sequence[Run]) -> list[dict[str, str]]:
     """Return for each run the words that set it apart, by setting."""
-    tables = [run_values(run) for run in runs]
+    return _parts([run_values(run) for run in runs])
+
+
+def _parts(tables: Sequence[Values]) -> list[dict[str, str]]:
     axes = swept(tables)
-    parts: list[dict[str, str]] = [{} for _ in runs]
+    parts: list[dict[str, str]] = [{} for _ in tables]
     for name in _varying(tables):
         for row in _rows_to_name(name, tables, name in axes):
             parts[row][name] = setting_label(name, tables[row][name])

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from cipherwatt.storage import journal, unsaved
 from cipherwatt.storage.files import real_path, unwritable
 from cipherwatt.storage.session import Session, open_session
 from cipherwatt.storage.writer import SessionWriter
+
+_ANALYSING_SHARE, _LONGEST_REST_S = 0.01, 10.0
 
 
 class Document(QObject):
@@ -40,6 +43,8 @@ class Document(QObject):
         """Readers that a writer has replaced. Views may still hold their traces."""
         self._analyst = ThreadPoolExecutor(1, "analysis")
         self._analysis: Future[list[RunResult]] | None = None
+        self._rest_s = 0.0
+        """Until then, runs that are being recorded are not analysed again."""
         self._is_foreign = False
         self._as_copied: tuple[tuple[Run, ...], str] | None = None
 
@@ -176,11 +181,10 @@ class Document(QObject):
             finished, self._analysis = self._analysis, None
             self.results |= {each.run.id: each for each in finished.result()}
             news = True
-        stale = [
-            run for run in runs if run.id not in self.results or self.results[run.id].run is not run
-        ]
-        if stale and self._analysis is None:
-            self._analysis = self._analyst.submit(lambda: list(map(analyse, stale)))
+        stale = self._stale()
+        can_wait = all(run.info.status == "recording" and run.id in self.results for run in stale)
+        if stale and self._analysis is None and not (can_wait and time.monotonic() < self._rest_s):
+            self._analysis = self._analyst.submit(self._analyse, stale)
         if news:
             self.listed = self._sweeps_sorted()
             self.changed.emit()
@@ -188,7 +192,17 @@ class Document(QObject):
     @property
     def is_settled(self) -> bool:
         """Whether every result is up to date."""
-        return self._analysis is None and all(run.id in self.results for run in self.runs)
+        return self._analysis is None and not self._stale()
+
+    def _stale(self) -> list[Run]:
+        known = self.results
+        return [run for run in self.runs if run.id not in known or known[run.id].run is not run]
+
+    def _analyse(self, runs: list[Run]) -> list[RunResult]:
+        start_s = time.monotonic()
+        results, end_s = list(map(analyse, runs)), time.monotonic()
+        self._rest_s = end_s + min((end_s - start_s) / _ANALYSING_SHARE, _LONGEST_REST_S)
+        return results
 
     def _sweeps_sorted(self) -> list[Run]:
         groups: dict[str | int, list[Run]] = {}

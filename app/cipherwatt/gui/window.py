@@ -31,13 +31,12 @@ from cipherwatt.gui.widgets import ElidedLabel, ToolButton, column, frame, row, 
 from cipherwatt.gui.worker import Worker
 from cipherwatt.gui.workshop.lessons import Lesson, LessonBar
 from cipherwatt.gui.workshop.presenter import Presenter
-from cipherwatt.model.crashes import log_crash
+from cipherwatt.model.crashes import crash_text, log_crash
 from cipherwatt.model.errors import CipherWattError, Stopped
 
 if TYPE_CHECKING:
     from cipherwatt.gui.compare_view import CompareView
 
-_TICK_MS = 66
 _REREAD_MS = 1000
 _TOOLS = (
     ("folder", "Open", "Open…", "Open a session"),
@@ -131,7 +130,10 @@ class Window(QMainWindow):
         self.worker.asked.connect(self._asked)
         self.worker.failed.connect(self._failed)
         self.worker.crashed.connect(self._crashed)
-        self._timers = [QTimer(self, interval=_TICK_MS), QTimer(self, interval=_REREAD_MS)]
+        self._timers = [
+            QTimer(self, interval=self.trace_view.tick_ms),
+            QTimer(self, interval=_REREAD_MS),
+        ]
         for timer, slot in zip(self._timers, (self._tick, self.document.reread), strict=True):
             timer.timeout.connect(slot)
             timer.start()
@@ -241,6 +243,8 @@ class Window(QMainWindow):
     def _tick(self) -> None:
         self.guarded(self.document.poll)()
         self.trace_view.tick()
+        if self._timers[0].interval() != (tick_ms := self.trace_view.tick_ms):
+            self._timers[0].setInterval(tick_ms)
         text, fraction = self.worker.status
         self._status.setText(text or "Ready")
         self._progress.setVisible(self.worker.busy)
@@ -285,7 +289,7 @@ class Window(QMainWindow):
 
     def _crashed(self, error: BaseException) -> None:
         text = (
-            f"Something unexpected went wrong: {error!r}\n\nYour session is safe. "
+            f"Something unexpected went wrong: {crash_text(error)}\n\nYour session is safe. "
             f"Please report it, with {log_crash(error)}."
         )
         if not self._is_telling_of_crash:  # One dialog is enough for an error that repeats.

@@ -23,6 +23,7 @@ from cipherwatt.report.frame import Chart, origin_marks, short_label
 from cipherwatt.report.frame import Look as Look
 
 MOST_OVERLAID = 7
+_MOST_LABELLED = 9
 
 
 def _grid(results: Sequence[RunResult]) -> tuple[list[str], list[str]] | None:
@@ -48,9 +49,16 @@ def _bars(chart: Chart) -> None:
     groups, series = list(dict.fromkeys(rests)), list(dict.fromkeys(clocks))
     series.sort(key=lambda text: int(text.split()[0]))
     width, handles = 0.8 / len(series), []
+    slots: dict[int, float] = {}
+    for group in groups:  # The bars that a group has stand about its label.
+        rows = sorted(
+            (row for row, each in enumerate(rests) if each == group),
+            key=lambda row: series.index(clocks[row]),
+        )
+        slots |= {row: place - (len(rows) - 1) / 2 for place, row in enumerate(rows)}
     for index, clock in enumerate(series):
         rows = [row for row, each in enumerate(clocks) if each == clock]
-        places = [groups.index(rests[row]) - 0.4 + width * (index + 0.5) for row in rows]
+        places = [groups.index(rests[row]) + width * slots[row] for row in rows]
         heights, look = [chart.medians[row] for row in rows], chart.look
         bars = chart.axes.bar(
             places,
@@ -62,6 +70,9 @@ def _bars(chart: Chart) -> None:
         )
         chart.targets += zip(bars, (chart.results[row] for row in rows), strict=True)
         handles.append(bars)
+        if len(groups) * len(series) <= _MOST_LABELLED:
+            chart.axes.bar_label(bars, list(map(METRICS[chart.metric].format, heights)), padding=3)
+    chart.axes.margins(y=0.1)
     names = ["\n".join(textwrap.fill(part, 14) for part in g.split(SEPARATOR)) for g in groups]
     chart.axes.set_xticks(range(len(groups)), names)
     chart.scale(chart.axes.yaxis, chart.metric, chart.medians)
@@ -168,6 +179,7 @@ def _phases(chart: Chart) -> None:
         handles.append(chart.axes.barh(rows, rest, 0.7, starts, color=chart.look.muted, alpha=0.3))
         names.append("unresolved")
     chart.scale(chart.axes.xaxis, metric)
+    chart.axes.set_xlabel(f"{METRICS[metric].title} per transaction: means, so that phases add up")
     chart.rows()
     chart.legend(handles, names)
 

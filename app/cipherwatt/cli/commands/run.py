@@ -29,17 +29,18 @@ def run(args: argparse.Namespace, job: Job) -> None:
     setup = setup_from(args, catalog)
     count, warmup, gap_s = parse_all(_SETTINGS, common.given(args, _SETTINGS), "A run").values()
     common.check_output(args, args.append)
-    with Bench(catalog, rig_from(args)) as bench:
-        bench.make_ready(setup, job)  # A missing port must not cost the file that --force replaces.
-        with common.output_session(args, args.append) as writer:
-            run_id = record_run(
-                bench,
-                setup,
-                writer,
-                job,
-                int(count),
-                warmup=int(warmup),
-                gap_s=float(gap_s),
-                name=args.name,
-            )
-            common.print_summary([writer.run(run_id)], args.json)
+    with (
+        Bench(catalog, rig_from(args)) as bench,
+        common.output_session(args, args.append) as writer,
+    ):
+        run_id = record_run(
+            bench,
+            setup,
+            writer,
+            job,
+            int(count),
+            warmup=int(warmup),
+            gap_s=float(gap_s),
+            name=args.name,
+        )
+        common.print_summary([writer.run(run_id)], args.json)

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-from cipherwatt.analysis.labels import setup_label
+from cipherwatt.analysis.labels import setup_labels
 from cipherwatt.bench.arguments import add_rig_arguments, add_setup_arguments, chosen_from, rig_from
 from cipherwatt.bench.catalog import Catalog
 from cipherwatt.bench.plan import PRECISION, SEED, Plan, bundled_plans, load_plan
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace, job: Job) -> int:
                 {"setups": [each.values() for each in expansion.setups], "dropped": dropped}
             )
         else:
-            print("\n".join(printable(setup_label(each)) for each in expansion.setups))
+            print("\n".join(map(printable, setup_labels(expansion.setups))))
         return 0
     common.check_output(args, args.resume, [plan.path] if plan.path else [])
     with Bench(catalog, rig_from(args)) as bench:

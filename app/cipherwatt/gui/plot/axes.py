@@ -1,6 +1,8 @@
 """Ticks and their labels."""
 
+import itertools
 import math
+import re
 from functools import lru_cache
 
 from cipherwatt.model.units import si
@@ -29,9 +31,12 @@ def log_ticks(low: float, high: float, most: int) -> list[float]:
 
 @lru_cache(maxsize=64)
 def tick_labels(ticks: tuple[float, ...], unit: str) -> tuple[str, ...]:
-    """Write ticks with as many digits as tell them apart, and no more."""
-    step = ticks[1] - ticks[0] if len(ticks) > 1 else math.inf
-    for digits in range(1, 14):
-        if all(abs(float(f"{tick:.{digits - 1}e}") - tick) < step / 20 for tick in ticks):
-            break
-    return tuple(si(tick, unit, digits) for tick in ticks)
+    """Write evenly spaced ticks with one prefix and as many decimals as tell them apart."""
+    steps = [after - before for before, after in itertools.pairwise(ticks)]
+    if not steps or max(steps) > 1.5 * min(steps) or not min(steps) > 0:
+        return tuple(re.sub(r"(\.0*|(\.\d*[1-9])0*) ", r"\2 ", si(tick, unit, 6)) for tick in ticks)
+    largest = max(map(abs, ticks))
+    figure, prefixed = si(largest, unit, 15).split()
+    scale = float(figure) / largest
+    decimals = max(-math.floor(math.log10(steps[0] * scale) + 0.01), 0)
+    return tuple(f"{tick * scale:.{decimals}f} {prefixed}" for tick in ticks)

@@ -1,5 +1,6 @@
 """The widget that shows a scene, with the overview strip, the range, marks and the crosshair."""
 
+import time
 from dataclasses import replace
 
 from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
@@ -28,6 +29,8 @@ class Canvas(QWidget):
         self.scene = scene
         self.empty_text = ""
         self.pointer: QPointF | None = None
+        self.frame_s = 0.0
+        """How long recent frames took."""
         self._strip_px = _STRIP_PX * strip
         self._overview = Overview()
         self._drag: tuple[str, float] | None = None
@@ -54,6 +57,7 @@ class Canvas(QWidget):
         return Lane(whole.left, top, whole.width, self._strip_px, 0.0, end_s)
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        start_s = time.perf_counter()
         with QPainter(self) as painter:
             ink, run, text = Ink(painter), self.scene.run, self.empty_text
             painter.fillRect(self.rect(), colour(ink.look.base))
@@ -68,6 +72,7 @@ class Canvas(QWidget):
                 ink.use(ink.look.muted)
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
                 painter.drawText(self.rect().adjusted(40, 0, -40, 0), flags, text)
+        self.frame_s += (time.perf_counter() - start_s - self.frame_s) / 8
 
     def _paint(self, ink: Ink) -> None:
         scene, whole = self.scene, self._whole()

@@ -67,7 +67,9 @@ class Lane:
         left = self.x(start_s)
         return QRectF(left, self.top, self.x(end_s) - left, self.height)
 
-    def scale_to(self, envelopes: list[Envelope], from_zero: bool, room_px: int = 26) -> None:
+    def scale_to(
+        self, envelopes: list[Envelope], from_zero: bool, room_px: int = 26, least_high: float = 0.0
+    ) -> None:
         """Choose limits that hold the values, with room above for names."""
         values = np.concatenate([part for each in envelopes for part in (each.low, each.high)])
         values = values[np.isfinite(values) & ((values > 0) | (not self.logarithmic))]
@@ -75,6 +77,7 @@ class Lane:
             self.low, self.high = (-3.0, -1.0) if self.logarithmic else (0.0, 0.05)
             return
         low, high = float(values.min()), float(values.max())
+        high = max(high, least_high) if least_high else high
         if self.logarithmic:
             low, high = math.log10(max(low, high * 1e-7)) - 0.1, math.log10(high)
         elif from_zero:

@@ -24,14 +24,17 @@ def paint_lane(ink: Ink, scene: Scene, lane: Lane, quantity: Quantity, is_top: b
     assert run is not None
     curves = [(lane.envelope(run, quantity, scene.horizon_s), look.trace, 1.0)]
     first, transactions = scene.in_view()
-    if scene.pinned and scene.pinned is not run:
+    if scene.pinned and scene.pinned.id != run.id:
         found = lane.envelope(scene.pinned, quantity, math.inf, _pinned_shift_s(scene, first))
         curves.insert(0, (found, look.series[6], 0.8))
     lane.logarithmic = scene.logarithmic and quantity != "voltage_v"
-    lane.scale_to([each[0] for each in curves], from_zero=quantity != "voltage_v")
+    least = scene.least_top_a if quantity == "current_a" else 0.0
+    lane.scale_to([each[0] for each in curves], quantity != "voltage_v", least_high=least)
     if len(transactions) * _TRANSACTIONS_FROM_PX <= lane.width:
         for number, transaction in enumerate(transactions, first + 1):
-            _paint_transaction(ink, lane, transaction, number if is_top else 0)
+            _paint_transaction(ink, lane, transaction, is_top)
+            if is_top and scene.numbered:
+                _paint_number(ink, lane, transaction, number)
     _paint_values(ink, lane, quantity)
     ink.painter.setClipRect(lane.box)
     for curve in curves:
@@ -66,7 +69,7 @@ def _pinned_shift_s(scene: Scene, index: int) -> float:
 
 def _paint_values(ink: Ink, lane: Lane, quantity: Quantity) -> None:
     look, (title, unit) = ink.look, QUANTITIES[quantity]
-    most = max(int(lane.height / (2.4 * ink.line_px)), 2)
+    most = max(int(lane.height / (2.4 * ink.line_px)), 3)
     ticks = (log_ticks if lane.logarithmic else linear_ticks)(lane.low, lane.high, most)
     places = lane.ys(ticks).tolist()
     ink.painter.setPen(hairline(look.muted, opacity=0.2))
@@ -78,20 +81,23 @@ def _paint_values(ink: Ink, lane: Lane, quantity: Quantity) -> None:
     ink.text(lane.left - 7, lane.top, title, RIGHT)
 
 
-def _paint_transaction(ink: Ink, lane: Lane, transaction: Transaction, number: int) -> None:
-    """With a number, it is labelled too."""
+def _paint_transaction(ink: Ink, lane: Lane, transaction: Transaction, named: bool) -> None:
     look, left = ink.look, lane.x(transaction.start_s)
     width = lane.x(transaction.end_s) - left
     if transaction.ok and transaction.phases and width >= _PHASES_FROM_PX:
-        _paint_phases(ink, lane, transaction, bool(number))
+        _paint_phases(ink, lane, transaction, named)
     else:
         name = look.accent if transaction.ok else look.danger
         ink.fill(left, lane.top, width, lane.height, shade(name, look.base))
-    if number and width > ink.line_px:
-        text = f"#{number}" + " warm-up" * transaction.warmup + " failed" * (not transaction.ok)
-        if ink.width(text) + 4 < width:
-            ink.use(look.muted if transaction.ok else look.danger)
-            ink.text(left + 3, lane.top + 2, text)
+
+
+def _paint_number(ink: Ink, lane: Lane, transaction: Transaction, number: int) -> None:
+    left = lane.x(transaction.start_s)
+    width = lane.x(transaction.end_s) - left
+    text = f"#{number}" + " warm-up" * transaction.warmup + " failed" * (not transaction.ok)
+    if width > ink.line_px and ink.width(text) + 4 < width:
+        ink.use(ink.look.muted if transaction.ok else ink.look.danger)
+        ink.text(left + 3, lane.top + 2, text)
 
 
 def _paint_phases(ink: Ink, lane: Lane, transaction: Transaction, named: bool) -> None:

@@ -33,6 +33,9 @@ class Scene:
     logarithmic: bool = False
     range_s: tuple[float, float] | None = None
     trigger_a: float | None = None
+    least_top_a: float = 0.0
+    """A current that the scale reaches in any case, so that two plots can share it."""
+    numbered: bool = True
 
     @property
     def width_s(self) -> float:

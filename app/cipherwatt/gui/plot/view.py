@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QDoubleSpinBox, QWidget
 
-from cipherwatt.analysis.labels import run_label
+from cipherwatt.analysis.labels import run_label, run_labels
 from cipherwatt.gui.document import Document
 from cipherwatt.gui.plot.canvas import Canvas
 from cipherwatt.gui.plot.scene import QUANTITIES, Scene
@@ -19,7 +19,9 @@ from cipherwatt.model.units import MISSING, si
 
 _WELCOME = "Press Run to measure the setup on the left.\nOr drop a session or a current log here."
 _FIGURES = ("Time", "Mean", "Peak", "Charge", "Energy", "Rate")
-_FIGURES_EVERY_S = 0.25
+_FIGURES_EVERY_S = 0.5
+_PAINTING_SHARE = 0.04
+_TICKS_MS = (40, 110)
 
 
 class TraceView(QWidget):
@@ -135,6 +137,12 @@ class TraceView(QWidget):
         """Show all of the run again."""
         self._replay_from_s, self.scene.horizon_s = None, math.inf
 
+    @property
+    def tick_ms(self) -> int:
+        """How often to `tick`: as often as a small share of a core can paint, within limits."""
+        wanted_ms = round(1000 * self.canvas.frame_s / _PAINTING_SHARE, -1)
+        return int(min(max(wanted_ms, _TICKS_MS[0]), _TICKS_MS[1]))
+
     def tick(self) -> None:
         """Advance a live or replayed run."""
         scene = self.scene
@@ -245,20 +253,22 @@ class TraceView(QWidget):
         )
         for figure, text in zip(self.figures.values(), texts, strict=True):
             figure.value.setText(text)
-        parts = ["Selected range" if scene.range_s else "In view"]
-        if run is not None:
-            parts += ["simulated"] * (run.info.origin == "simulated") + ["replay"] * (
-                scene.horizon_s < math.inf
-            )
-            parts += [
-                text
-                for flag, text in ((Flag.GAP, "has gaps"), (Flag.CLIPPED, "clipped"))
-                if stats.flags & flag
-            ]
-            parts = [", ".join(parts), run_label(run)]
-            parts += (
-                [f"orange: pinned {run_label(scene.pinned)}"]
-                if scene.pinned and scene.pinned is not run
-                else []
-            )
-        self._about.setText("  —  ".join(parts))
+        self._about.setText(self._caption(stats))
+
+    def _caption(self, stats: RangeStats) -> str:
+        run, pinned = self.scene.run, self.scene.pinned
+        facts = {
+            "Selected range" if self.scene.range_s else "In view": True,
+            "simulated": run is not None and run.info.origin == "simulated",
+            "replay": self.scene.horizon_s < math.inf,
+            "has gaps": bool(stats.flags & Flag.GAP),
+            "clipped": bool(stats.flags & Flag.CLIPPED),
+        }
+        parts = [", ".join(text for text, holds in facts.items() if holds)]
+        if run and pinned and pinned.id != run.id:
+            own, other = run_labels([run, pinned])
+            mark = ", simulated" * (pinned.info.origin == "simulated")
+            parts += [own, f"orange{mark}: {other}"]
+        elif run:
+            parts.append(run_label(run))
+        return "  —  ".join(parts)

@@ -1,13 +1,14 @@
 """Presenter mode: two setups race on the whole screen, with the outcome in everyday units."""
 
 import time
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QFrame, QLabel, QSizePolicy, QWidget
 
-from cipherwatt.analysis.comparison import COIN_CELL_J, difference, leading_metric
+from cipherwatt.analysis.comparison import COIN_CELL_C, difference, leading_metric
 from cipherwatt.analysis.labels import run_labels, value_label
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
@@ -26,11 +27,11 @@ _PER_CELL = "Per coin cell"
 _OPENING = ({"key": "rsa3072"}, {"key": "secp256r1"})
 
 
-def per_coin_cell(energy_j: float | None) -> tuple[str, str]:
-    """Return a caption, and how many transactions a CR2032's energy is worth, to two digits."""
-    if not energy_j or energy_j < 0:
+def per_coin_cell(charge_c: float | None) -> tuple[str, str]:
+    """Return a caption, and how many transactions a CR2032's charge is worth, to two digits."""
+    if not charge_c or charge_c < 0:
         return _PER_CELL, MISSING
-    count = float(f"{COIN_CELL_J / energy_j:.2g}")
+    count = float(f"{COIN_CELL_C / charge_c:.2g}")
     if count >= 1e6:
         return "Millions per coin cell", f"{count / 1e6:,g}"
     return _PER_CELL, f"{count:,.0f}"
@@ -53,6 +54,12 @@ def outcome(results: list[RunResult], names: list[str]) -> str:
     )
 
 
+@lru_cache(maxsize=2)
+def _peak_a(result: RunResult) -> float:
+    event = result.typical
+    return result.run.trace.stats(event.start_s, event.end_s).max_current_a or 0.0
+
+
 class _Side(QFrame):
     """One racer: its choice of run, its figures, and its median transaction."""
 
@@ -61,7 +68,7 @@ class _Side(QFrame):
         self.choice = ComboBox("Racer")
         self.choice.setPlaceholderText(placeholder)
         self.choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.canvas = Canvas(Scene(), strip=False)
+        self.canvas = Canvas(Scene(numbered=False), strip=False)
         self.values = [label(MISSING) for _ in range(3)]
         self.captions = [label(text, "muted") for text in ("Time", "Energy", _PER_CELL)]
         for each in (*self.values, *self.captions):  # So the figures stay in place as they run.
@@ -77,7 +84,7 @@ class _Side(QFrame):
     def play(self, result: RunResult | None, elapsed_s: float, width_s: float) -> None:
         """Show the run's median transaction as far as it has got."""
         scene, texts = self.canvas.scene, [MISSING] * 3
-        caption, count = per_coin_cell(result.median("energy_j") if result else None)
+        caption, count = per_coin_cell(result.median("charge_c") if result else None)
         self.captions[2].setText(caption)
         scene.run = result.run if result else None
         if result is not None:
@@ -115,7 +122,7 @@ class Presenter(QWidget):
         self.verdict.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._title, self._badge = label("What does security cost?"), simulated_badge()
         self._note = label(
-            "A coin cell is a CR2032's nominal energy, with nothing spent between transactions.",
+            "A coin cell is a CR2032's nominal 225 mAh, with nothing spent between transactions.",
             "muted",
         )
         self._race = button("Race", window.guarded(self.race), "primary", "Space")
@@ -212,8 +219,10 @@ class Presenter(QWidget):
             )
             return
         width_s = max(each.typical.end_s - each.typical.start_s for each in racers) or 1e-6
+        top_a = max(_peak_a(each) for each in racers)
         share = (time.monotonic() - self._started_s) / _RACE_S if self._started_s else 0.0
         for side, result in zip(self.sides, racers, strict=True):
+            side.canvas.scene.least_top_a = top_a
             side.play(result, share * width_s * 1.001, width_s)
         names = [side.choice.currentText() for side in self.sides]
         self.verdict.setText(
