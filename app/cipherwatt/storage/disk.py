@@ -67,7 +67,10 @@ class Disk:
         patches = staged.overwrites()
         if additions := staged.additions():
             try:
-                self._add(additions, staged)
+                self._file.truncate(staged.size)
+                for offset, data in additions:
+                    write_at(self._file, offset, data)
+                locks.sync(self._file)
             except OSError:
                 with contextlib.suppress(OSError):
                     self._file.truncate(staged.base_size)
@@ -100,16 +103,6 @@ class Disk:
             file.writelines(content)
         self._journal.truncate(0)
         self._unapplied = False
-
-    def _add(self, additions: Iterable[tuple[int, bytes | memoryview]], staged: Staged) -> None:
-        self._file.truncate(staged.size)
-        begun = staged.base_size
-        for offset, data in additions:
-            write_at(self._file, offset, data)
-            if isinstance(data, memoryview) and offset - begun >= _COPY_BYTES:
-                locks.begin_sync(self._file, begun, offset - begun)
-                begun = offset
-        locks.sync(self._file)
 
     def _apply(self, patches: Iterable[Patch]) -> None:
         for offset, data in patches:

@@ -53,13 +53,6 @@ def sync(file: FileIO) -> None:
     os.fsync(file.fileno())
 
 
-def begin_sync(file: FileIO, offset: int, count: int) -> None:
-    """Have Linux start on bytes that were just written, so that `sync` has less to wait for."""
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):
-            os.posix_fadvise(file.fileno(), offset, count, os.POSIX_FADV_DONTNEED)
-
-
 def sync_folder(folder: Path) -> None:
     """Make new and renamed files last, on systems that need and allow it."""
     with contextlib.suppress(OSError):
