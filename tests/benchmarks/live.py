@@ -59,7 +59,7 @@ def emulation(folder):
 
 
 def idle_load(folder):
-    for rate_hz in (943, 1880):
+    for rate_hz in (940, 1880):
         shares = sorted(apart(_load, rate_hz) for _ in range(3))
         print(f"window's process at {rate_hz} S/s:", *(f"{each:.1%}" for each in shares))
 

@@ -49,7 +49,7 @@ def paint_lane(ink: Ink, scene: Scene, lane: Lane, quantity: Quantity, is_top: b
 def paint_time_axis(ink: Ink, whole: Lane, zero_s: float) -> None:
     """Label the time below a lane, counting from `zero_s`."""
     lane = replace(whole, start_s=whole.start_s - zero_s, end_s=whole.end_s - zero_s)
-    ticks = linear_ticks(lane.start_s, lane.end_s, int(lane.width / (9 * ink.line_px)))
+    ticks = linear_ticks(lane.start_s, lane.end_s, int(lane.width / (7 * ink.line_px)))
     ink.use(ink.look.muted)
     for tick, text in zip(ticks, tick_labels(tuple(ticks), "s"), strict=True):
         ink.fill(x := int(lane.x(tick)), lane.bottom, 1, 4, ink.look.muted)
@@ -69,7 +69,8 @@ def _pinned_shift_s(scene: Scene, index: int) -> float:
 
 def _paint_values(ink: Ink, lane: Lane, quantity: Quantity) -> None:
     look, (title, unit) = ink.look, QUANTITIES[quantity]
-    most = max(int(lane.height / (2.4 * ink.line_px)), 3)
+    lines = lane.height / ink.line_px
+    most = int(max(lines / 2.4, min(lines / 1.3, 5), 2))
     ticks = (log_ticks if lane.logarithmic else linear_ticks)(lane.low, lane.high, most)
     places = lane.ys(ticks).tolist()
     ink.painter.setPen(hairline(look.muted, opacity=0.2))
