@@ -10,7 +10,7 @@ from cipherwatt.gui.plot.ink import RIGHT, Ink, colour
 from cipherwatt.gui.plot.lane import Lane
 from cipherwatt.gui.plot.scene import Scene
 
-_GROWTH = 1.03
+_GROWTH = 1.05
 """A live run's picture is only squeezed, until the run is so much longer."""
 
 

@@ -104,9 +104,10 @@ def _paint_number(ink: Ink, lane: Lane, transaction: Transaction, number: int) -
 def _paint_phases(ink: Ink, lane: Lane, transaction: Transaction, named: bool) -> None:
     look, bottom = ink.look, lane.bottom
     ink.use(look.text)
-    for phase in transaction.phases:
+    shortest_s = 0.5 * (lane.end_s - lane.start_s) / lane.width
+    for phase in [each for each in transaction.phases if each.end_s - each.start_s > shortest_s]:
         left = lane.x(phase.start_s)
-        if (width := lane.x(phase.end_s) - left) < 0.3:
+        if not (width := lane.x(phase.end_s) - left):
             continue
         name = look.disabled if phase.waiting else look.series[phase_series(phase.name)]
         ink.fill(left, lane.top, width, lane.height - 4, shade(name, look.base))

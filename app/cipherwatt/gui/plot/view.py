@@ -21,7 +21,7 @@ _WELCOME = "Press Run to measure the setup on the left.\nOr drop a session or a 
 _FIGURES = ("Time", "Mean", "Peak", "Charge", "Energy", "Rate")
 _FIGURES_EVERY_S = 0.5
 _PAINTING_SHARE = 0.04
-_TICKS_MS = (40, 110)
+_TICKS_MS = (40, 125)
 
 
 class TraceView(QWidget):
