@@ -49,6 +49,14 @@ def test_a_spike_is_drawn_and_a_gap_is_not(qapp, monkeypatch, stroke_cost, count
     assert (columns.min(), columns.max()) == pytest.approx((0, 399), abs=1.5)
 
 
+@pytest.mark.parametrize("value", [0, -0.01, -1e8, 1e-40, 3e38])
+def test_a_steady_value_gets_a_scale_that_holds_it_and_zero(value):
+    lane = Lane(0, 0, 400, 100, 0, 4)
+    found = lane.envelope(run_of(np.full(10, value)), "current_a", np.inf)
+    lane.scale_to([found], from_zero=True)
+    assert lane.low <= min(float(found.low[0]), 0) <= max(float(found.high[0]), 0) < lane.high
+
+
 def test_the_overview_follows_the_run_and_the_replay(qapp):
     overview, strip = Overview(), Lane(0, 0, 400, 100, 0, 4)
 

@@ -81,7 +81,7 @@ class Lane:
         if self.logarithmic:
             low, high = math.log10(max(low, high * 1e-7)) - 0.1, math.log10(high)
         elif from_zero:
-            low = min(low, 0.0)
+            low, high = min(low, 0.0), max(high, 0.0)
         else:
             low -= max(0.2 * (high - low), 0.005 * abs(high))
         room = max(high - low, 1e-9) * max(0.12, room_px / max(self.height - room_px, room_px))
