@@ -18,7 +18,7 @@ from cipherwatt.analysis.results import analyse
 from cipherwatt.model.errors import InputError, StorageError
 from cipherwatt.model.events import Mark
 from cipherwatt.model.samples import Flag, Samples
-from cipherwatt.storage import disk, journal, staging
+from cipherwatt.storage import disk, journal, source, staging
 from cipherwatt.storage import writer as writer_module
 from cipherwatt.storage.session import open_session
 from cipherwatt.storage.writer import SessionWriter
@@ -162,6 +162,115 @@ def test_a_full_disk_is_reported_and_saving_elsewhere_rescues_everything(tmp_pat
     for name, count in (("s.h5", 1000), ("rescued.h5", 30_000)):
         with open_session(tmp_path / name) as session:
             assert np.array_equal(session.runs[0].trace.read().current_a, ramp(0, count).current_a)
+
+
+def failing_overwrites(patch, after):
+    """Let the drive fail once a commit has made so many of its overwrites."""
+
+    def apply(self, patches):
+        for offset, data in list(patches)[:after]:
+            staging.write_at(self._file, offset, data)
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    patch.setattr(disk.Disk, "_apply", apply)
+
+
+def test_a_retried_commit_keeps_the_journal_that_the_file_still_needs(tmp_path, monkeypatch):
+    def torn(file, offset, data):
+        staging.write_at(file, offset, data[: len(data) // 2])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(writer_module, "COMMIT_S", 1000)
+    writer = SessionWriter.create(path := tmp_path / "s.h5")
+    writer.add_samples(writer.begin_run(INFO), ramp(0, 5000))
+    writer.commit()
+    writer.add_samples(1, ramp(5000, 40_000))
+    with monkeypatch.context() as patch:
+        failing_overwrites(patch, after=4)
+        with pytest.raises(StorageError):
+            writer.commit()
+    with monkeypatch.context() as patch:
+        patch.setattr(journal, "write_at", torn)
+        for retry in (lambda: writer.save_as(path), writer.close):
+            with pytest.raises(StorageError, match="disk is full"):
+                retry()
+    with open_session(path) as session:
+        assert_same_figures(session.runs[0].trace, ramp(0, 40_000), 0)
+
+
+def test_a_look_during_a_commit_does_not_hide_later_samples(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer_module, "COMMIT_S", 1000)
+    with SessionWriter.create(path := tmp_path / "s.h5") as writer:
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 100))
+        writer.set_notes(LONG_NOTES)
+        writer.commit()
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 100))
+    apply = disk.Disk._apply
+
+    def look_first(self, patches):
+        writer.run(1).trace.read()
+        apply(self, patches)
+
+    with SessionWriter.append(path) as writer:
+        writer.set_notes(LONG_NOTES.upper())
+        with monkeypatch.context() as patch:
+            patch.setattr(disk.Disk, "_apply", look_first)
+            writer.commit()
+        writer.set_notes("")  # New chunks take the room that this frees.
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 5000))
+        writer.commit()
+        assert_same_figures(writer.run(3).trace, ramp(0, 5000), 0)
+
+
+def test_a_reader_copies_the_file_whole_after_its_writer_has_failed(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer_module, "COMMIT_S", 1000)
+    writer = SessionWriter.create(path := tmp_path / "s.h5")
+    writer.add_samples(writer.begin_run(INFO), ramp(0, 5000))
+    writer.commit()
+    with open_session(path) as reader:
+        writer.add_samples(1, ramp(5000, 40_000))
+        with monkeypatch.context() as patch:
+            failing_overwrites(patch, after=4)
+            with pytest.raises(StorageError):
+                writer.close()
+        SessionWriter.copy(reader, tmp_path / "copy.h5")
+    with open_session(tmp_path / "copy.h5") as session:
+        assert_same_figures(session.runs[0].trace, ramp(0, 40_000), 0)
+
+
+def test_a_copy_is_refused_if_a_writer_comes_meanwhile(tmp_path):
+    with open_session(path := save(tmp_path / "s.h5", make_run())) as reader:
+        pieces = reader.content()
+        next(pieces)
+        with SessionWriter.append(path) as writer:
+            writer.add_samples(writer.begin_run(INFO), ramp(0, 100))
+        with pytest.raises(InputError, match="changed while"):
+            list(pieces)
+
+
+def test_samples_that_cannot_be_summarised_are_not_half_added(tmp_path, monkeypatch):
+    def unreadable(*_):
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    with SessionWriter.create(tmp_path / "s.h5") as writer:
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 4000))
+        writer.commit()
+        leaves = writer.run(1).trace.summarise(ramp(4000, 5000))
+        with monkeypatch.context() as patch:
+            patch.setattr(source, "read_into", unreadable)
+            with pytest.raises(InputError, match="Check its drive"):
+                writer.run(1).trace.append(ramp(4000, 5000), leaves)
+        writer.update_run(1, name="second")
+    with open_session(tmp_path / "s.h5") as session:
+        assert_same_figures(session.runs[0].trace, ramp(0, 4000), 0)
+
+
+@pytest.mark.parametrize("count", [256, 4096, 65536])
+def test_a_whole_run_fits_in_one_bin(tmp_path, count):
+    with SessionWriter.create(tmp_path / "s.h5") as writer:
+        writer.add_samples(writer.begin_run(INFO), samples := ramp(0, count))
+        found = writer.run(1).trace.envelope(0, 100, 1)
+    assert (found.low.tolist(), found.high.tolist()) == ([0], [samples.current_a.max()])
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
@@ -313,6 +422,29 @@ def test_an_untrustworthy_file_is_refused_and_left_alone(tmp_path, kind):
         with pytest.raises(InputError, match=message):
             opening(path)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("table", "row", "value"),
+    [
+        ("time_s", 0, np.inf),
+        ("time_s", -1, np.nan),
+        ("time_s", -1, 0.0),
+        ("summary_1", 3, np.nan),
+        ("summary_1", 3, np.inf),
+    ],
+)
+def test_impossible_times_and_summaries_get_a_sentence(tmp_path, table, row, value):
+    with SessionWriter.create(path := tmp_path / "s.h5") as writer:
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 5000))
+    with h5py.File(path, "r+") as file:
+        file["runs/0001"][table][row] = value
+    with (
+        open_session(path) as session,
+        np.errstate(invalid="ignore"),
+        pytest.raises(InputError, match="damaged"),
+    ):
+        session.runs[0].trace.stats()
 
 
 def test_damage_anywhere_gives_a_result_or_a_sentence(tmp_path):

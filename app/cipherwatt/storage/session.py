@@ -18,7 +18,6 @@ from cipherwatt.storage.source import Source
 from cipherwatt.storage.trace import StoredTrace, summary_rows
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
-_COPY_BYTES = 4 << 20
 
 
 def is_hdf5(path: Path) -> bool:
@@ -81,11 +80,7 @@ class Session:
         """Yield the file in pieces, unless another program is recording into it."""
         if journal.has_writer(self.path):
             raise InputError(f"{self.path} is still being recorded. Export it, or wait.")
-        size = self._source.size
-        for start in range(0, size, _COPY_BYTES):
-            piece = bytearray(min(_COPY_BYTES, size - start))
-            self._source.read_into(start, memoryview(piece))
-            yield bytes(piece)
+        yield from self._source.content()
 
     def close(self) -> None:
         """Release the file. Its traces can then no longer be read."""

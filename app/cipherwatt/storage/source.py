@@ -3,7 +3,7 @@
 import contextlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from cipherwatt.storage.staging import Patch, Staged, read_into
 T = TypeVar("T")
 
 _TRIES = 50
+_COPY_BYTES = 4 << 20
 
 
 class Source:
@@ -71,6 +72,23 @@ class Source:
                     raise self.damaged("it is cut short")
             except (OSError, ValueError) as error:
                 raise self._unreadable(error) from error
+
+    def forget(self) -> None:
+        """Drop what earlier commits lacked, now that one is whole: it may have reused that room."""
+        with self._lock:
+            if self._patches:
+                self._close_hdf5()
+                self._patches = []
+
+    def content(self) -> Iterator[bytes]:
+        """Yield the file in pieces, as its last commit left it."""
+        commit, size = self.inspect(lambda _: (self._opened_at, self.size))
+        for start in range(0, size, _COPY_BYTES):
+            piece = bytearray(min(_COPY_BYTES, size - start))
+            self.read_into(start, memoryview(piece))
+            yield bytes(piece)
+        if self._commit() != commit:
+            raise InputError(f"{self.path} changed while it was being copied. Try again.")
 
     def move_to(self, path: Path) -> None:
         """Go on with a copy of the file."""

@@ -18,6 +18,8 @@ _BLOCK = 1 << 18
 _SUMMARISED = 128 * LEAF
 _SPANS = (1, *(LEAF * FAN_OUT**level for level in range(15)))
 _STARTS_KEPT = 1024
+_LATEST_S = 1e30
+_BAD_TIMES = "its samples have impossible times"
 _ROWS_AT_ONCE = 8 * FAN_OUT
 """So many summaries are quicker to add up than to look up in the level above."""
 
@@ -85,19 +87,22 @@ class StoredTrace:
     def append(self, samples: Samples, leaves: Rows) -> None:
         """Add samples, which nobody changes afterwards. Readers see them once all is in place."""
         count = self._count + len(samples)
+        added = [leaves]
+        # Reading can fail, so it all comes before the first change.
+        for level in range(len(summary_rows(count)) - 1):
+            if not len(rows := added[level]):
+                break
+            have = len(self._levels[level]) if level < len(self._levels) else 0
+            whole = (have % FAN_OUT + len(rows)) // FAN_OUT * FAN_OUT
+            if whole and have % FAN_OUT:
+                rows = np.concatenate([self._levels[level].read(have - have % FAN_OUT, have), rows])
+            added.append(summaries.combine(rows[:whole], FAN_OUT) if whole else rows[:0])
         for column, values in zip(self._samples, vars(samples).values(), strict=True):
             column.append(values)
-        for level, wanted in enumerate(summary_rows(count), 1):
+        for level, rows in enumerate(filter(len, added), 1):
             if level > len(self._levels):
                 self._levels.append(Column(self._source, self._group, summary_table(level)))
-            column = self._levels[level - 1]
-            if (have := len(column)) == wanted:
-                break
-            if level == 1:
-                column.append(leaves)
-            else:
-                below = self._levels[level - 2].read(have * FAN_OUT, wanted * FAN_OUT)
-                column.append(summaries.combine(below, FAN_OUT))
+            self._levels[level - 1].append(rows)
         self._count = count
 
     def read(self, start_s: float = -np.inf, end_s: float = np.inf) -> Samples:
@@ -134,7 +139,10 @@ class StoredTrace:
             up_low, up_high = -(-low // FAN_OUT), high // FAN_OUT
             rows.append(column.read_two(low, up_low * FAN_OUT, up_high * FAN_OUT, high))
             low, high = up_low, up_high
-        return summaries.as_stats(np.concatenate(rows))
+        try:
+            return summaries.as_stats(np.concatenate(rows))
+        except (ValueError, OverflowError) as error:
+            raise self._source.damaged("its summaries hold impossible figures") from error
 
     def envelope(
         self, start_s: float, end_s: float, bins: int, quantity: Quantity = "current_a"
@@ -143,12 +151,15 @@ class StoredTrace:
         count, first_s, last_s = extent = self._extent()
         first, last = self._rows(start_s, end_s, extent)
         level = 0
-        while (last - first) // span(level + 1) >= max(bins, 1):
+        while span(level + 1) < count and (last - first) // span(level + 1) >= max(bins, 1):
             level += 1
         bin_s = (min(end_s, last_s) - max(start_s, first_s)) / max(bins, 1)
         pieces = list(self._pieces(first, last, level, count, bin_s, quantity))
         if len(pieces) > 1:
             pieces = [tuple(np.concatenate(each) for each in zip(*pieces, strict=True))]
+        times = pieces[0][0]
+        if len(times) and not -_LATEST_S < times[0] <= min(times[-1], end_s) <= last_s:
+            raise self._source.damaged(_BAD_TIMES)
         return rebin(Envelope(*pieces[0]), bins)
 
     def _pieces(
@@ -192,7 +203,9 @@ class StoredTrace:
             times = self._samples[0]
             before_s, last_s = times.read(max(count - 2, 0), count)[[0, -1]].tolist()
             first_s = extent[1] if extent[0] else float(times.read(0, 1)[0])
-            extent = self._ends = (count, first_s, 2 * last_s - before_s)
+            if not -_LATEST_S < first_s <= (end_s := 2 * last_s - before_s) < _LATEST_S:
+                raise self._source.damaged(_BAD_TIMES)
+            extent = self._ends = (count, first_s, end_s)
         return extent
 
     def _rows(

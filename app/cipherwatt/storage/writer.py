@@ -237,6 +237,7 @@ class SessionWriter(Session):
             return
         written: list[tuple[Column, int, schema.Chunks]] = []
         try:
+            self._disk.recover()  # This commit's journal will replace the last one's.
             staged = self._disk.stage()
             with h5py.File(staged, "r+", libver=schema.LIBRARY_VERSIONS, rdcc_nbytes=0) as file:
                 if about:
@@ -249,6 +250,7 @@ class SessionWriter(Session):
                 self._dirty |= {change.run.id for change in changes}
                 self._about_dirty |= bool(about)
             raise
+        self._source.forget()
         with self._changed:
             self._stored |= {change.run.id: change.run for change in changes}
             for column, blocks, chunks in written:
