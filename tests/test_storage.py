@@ -8,6 +8,7 @@ import random
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import h5py
@@ -18,7 +19,7 @@ from cipherwatt.analysis.results import analyse
 from cipherwatt.model.errors import InputError, StorageError
 from cipherwatt.model.events import Mark
 from cipherwatt.model.samples import Flag, Samples
-from cipherwatt.storage import disk, journal, source, staging
+from cipherwatt.storage import disk, journal, locks, source, staging
 from cipherwatt.storage import writer as writer_module
 from cipherwatt.storage.session import open_session
 from cipherwatt.storage.writer import SessionWriter
@@ -248,6 +249,33 @@ def test_a_copy_is_refused_if_a_writer_comes_meanwhile(tmp_path):
             list(pieces)
 
 
+def test_commits_go_on_while_a_session_is_saved_elsewhere(tmp_path, monkeypatch):
+    sync, kept = locks.sync, []
+
+    def slow(file):
+        if str(file.name).endswith(".part") and not kept:
+            writer.add_samples(1, ramp(5000, 40_000))
+            writer.set_notes("")
+            recorder.start()
+            recorder.join(5)
+            with open_session(tmp_path / "s.h5") as session:
+                kept.append(len(session.runs[0].trace))
+            writer.add_samples(1, ramp(40_000, 41_000))
+        sync(file)
+
+    with SessionWriter.create(tmp_path / "s.h5") as writer:
+        recorder = threading.Thread(target=writer.commit)
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 5000))
+        writer.set_notes(LONG_NOTES)
+        writer.commit()
+        monkeypatch.setattr(locks, "sync", slow)
+        writer.save_as(tmp_path / "named.h5")
+    assert kept == [40_000]
+    with open_session(tmp_path / "named.h5") as session:
+        assert session.notes == ""
+        assert_same_figures(session.runs[0].trace, ramp(0, 41_000), 0)
+
+
 def test_samples_that_cannot_be_summarised_are_not_half_added(tmp_path, monkeypatch):
     def unreadable(*_):
         raise OSError(errno.EIO, os.strerror(errno.EIO))
@@ -445,6 +473,17 @@ def test_impossible_times_and_summaries_get_a_sentence(tmp_path, table, row, val
         pytest.raises(InputError, match="damaged"),
     ):
         session.runs[0].trace.stats()
+
+
+def test_a_chunk_at_an_impossible_place_gets_a_sentence(tmp_path):
+    with SessionWriter.create(path := tmp_path / "s.h5") as writer:
+        writer.add_samples(writer.begin_run(INFO), ramp(0, 5 * 16384))
+    with h5py.File(path) as file:
+        place = file["runs/0001/current_a"].id.get_chunk_info(4).byte_offset
+    good, bad = (each.to_bytes(8, "little") for each in (place, place + 2**63))
+    path.write_bytes(path.read_bytes().replace(good, bad))
+    with open_session(path) as session, pytest.raises(InputError, match="damaged"):
+        session.runs[0].trace.read()
 
 
 def test_damage_anywhere_gives_a_result_or_a_sentence(tmp_path):

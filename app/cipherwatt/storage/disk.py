@@ -9,7 +9,8 @@ import errno
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from io import FileIO
 from pathlib import Path
 
@@ -17,6 +18,9 @@ from cipherwatt.model.errors import InputError
 from cipherwatt.storage import journal, locks
 from cipherwatt.storage.files import check_target, replacing, unwritable
 from cipherwatt.storage.staging import Patch, Staged, read_at, write_at
+
+Content = Iterable[bytes] | Callable[[FileIO], None]
+"""The pieces of a new file, or what writes them."""
 
 _COPY_BYTES = 4 << 20
 # A reader that asks whether there is a writer holds the lock for a moment.
@@ -26,12 +30,12 @@ _LOCK_TRIES, _LOCK_WAIT_S = 10, 0.03
 class Disk:
     """A session file that this process alone may write, until `close`."""
 
-    def __init__(
-        self, path: Path, content: Iterable[bytes] | None = None, overwrite: bool = False
-    ) -> None:
+    def __init__(self, path: Path, content: Content | None = None, overwrite: bool = False) -> None:
         """Take hold of the file at `path`, first making it from `content` if that is given."""
         self.path = path
         self._unapplied = True
+        self._touched: list[tuple[int, int]] | None = None
+        """While a copy is being made, the offsets and lengths of what commits write."""
         if content is not None:
             check_target(path, overwrite)
         with contextlib.ExitStack() as undo:
@@ -64,8 +68,10 @@ class Disk:
         """Make the changes last. After an `OSError`, the file holds all of them or none."""
         if not locks.still_at(self._file, self.path):
             raise OSError(errno.ENOENT, "the file was moved or deleted, or its drive is gone")
-        patches = staged.overwrites()
-        if additions := staged.additions():
+        patches, additions = staged.overwrites(), staged.additions()
+        if self._touched is not None:
+            self._touched += [(offset, len(data)) for offset, data in (*additions, *patches)]
+        if additions:
             try:
                 self._file.truncate(staged.size)
                 for offset, data in additions:
@@ -79,12 +85,24 @@ class Disk:
         journal.write(self._journal, self._file, patches)
         self._apply(patches)
 
-    def content(self) -> Iterator[bytes]:
-        """Yield the file as last committed, in pieces."""
-        staged = self.stage()
-        for start in range(0, staged.base_size, _COPY_BYTES):
-            count = min(_COPY_BYTES, staged.base_size - start)
-            yield staged.read(count) if staged.patches else read_at(self._file, start, count)
+    @contextlib.contextmanager
+    def copying(self, copy: FileIO, committing: AbstractContextManager[object]) -> Iterator[None]:
+        """Copy the file between commits. The block takes `committing`, and the copy catches up."""
+        touched: list[tuple[int, int]] = []
+        try:
+            with committing:
+                self._touched, size = touched, self.stage().base_size
+            for start in range(0, size, _COPY_BYTES):
+                with committing:
+                    piece = self._read(start, min(_COPY_BYTES, size - start))
+                write_at(copy, start, piece)
+            locks.sync(copy)
+            yield
+            for offset, count in touched:
+                write_at(copy, offset, self._read(offset, count))
+            copy.truncate(self.stage().base_size)
+        finally:
+            self._touched = None
 
     def close(self) -> None:
         """Let go. The journal stays only if the file still needs it."""
@@ -98,9 +116,19 @@ class Disk:
     def _journal_path(self) -> Path:
         return journal.path_of(self.path)
 
-    def _create(self, content: Iterable[bytes], overwrite: bool) -> None:
-        with replacing(self.path, overwrite) as draft, draft.open("wb") as file:
-            file.writelines(content)
+    def _read(self, offset: int, count: int) -> bytes:
+        """Return bytes of the file as last committed."""
+        staged = self.stage()
+        staged.seek(offset)
+        return staged.read(count) if staged.patches else read_at(self._file, offset, count)
+
+    def _create(self, content: Content, overwrite: bool) -> None:
+        with replacing(self.path, overwrite) as draft, FileIO(draft, "w") as file:
+            if callable(content):
+                content(file)
+            else:
+                for piece in content:
+                    write_at(file, file.tell(), piece)
         self._journal.truncate(0)
         self._unapplied = False
 

@@ -70,6 +70,8 @@ class Source:
                     buffer.cast("B")[:] = staged.read(buffer.nbytes)
                 elif read_into(self._file, offset, buffer) != buffer.nbytes:
                     raise self.damaged("it is cut short")
+            except OverflowError as error:
+                raise self.damaged("a chunk lies past its end") from error
             except (OSError, ValueError) as error:
                 raise self._unreadable(error) from error
 

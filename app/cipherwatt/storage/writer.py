@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from io import FileIO
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -70,6 +71,7 @@ class SessionWriter(Session):
         self.failure: StorageError | None = None
         self._changed = threading.Condition()
         self._committing = threading.RLock()
+        self._saving = threading.Lock()
         self._due = threading.Event()
         for run in self.runs:
             if run.info.status == "interrupted":
@@ -164,14 +166,20 @@ class SessionWriter(Session):
 
     def save_as(self, path: PathLike, overwrite: bool = False) -> Path:
         """Go on in a copy of the file. Return the old file's path."""
-        with self._committing:
+        with self._saving, contextlib.ExitStack() as held:
             old, target = self._disk, real_path(path)
+
+            def fill(copy: FileIO) -> None:
+                with old.copying(copy, self._committing):  # A long copy must not hold commits up.
+                    held.enter_context(self._committing)
+                    with contextlib.suppress(StorageError):
+                        self.commit()
+
             if target == old.path:
+                held.enter_context(self._committing)
                 self.failure = None
             else:
-                with contextlib.suppress(StorageError):
-                    self.commit()
-                self._disk = Disk(target, old.content(), overwrite)
+                self._disk = Disk(target, fill, overwrite)
                 self._source.move_to(target)
                 self.failure = None
                 old.close()
@@ -185,11 +193,12 @@ class SessionWriter(Session):
         self._closed = True
         self._due.set()
         self._thread.join()
-        try:
-            self.commit()
-        finally:
-            self._disk.close()
-            super().close()
+        with self._saving:
+            try:
+                self.commit()
+            finally:
+                self._disk.close()
+                super().close()
 
     def _is_being_recorded(self) -> bool:
         return False  # Holding the file shows that whoever recorded it before has gone.
