@@ -2,6 +2,7 @@
 
 import random
 import shlex
+import threading
 import time
 
 import psutil
@@ -23,6 +24,7 @@ from PySide6.QtWidgets import (
 
 from cipherwatt.bench.doctor import Checkup, Finding
 from cipherwatt.bench.plan import Plan, load_plan
+from cipherwatt.gui.commands import files
 from cipherwatt.gui.dialogs.hardware import show_checkup
 from cipherwatt.gui.form import Form
 from cipherwatt.gui.window import Window
@@ -31,6 +33,7 @@ from cipherwatt.gui.workshop.presenter import per_coin_cell
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.setup import Security
 from cipherwatt.storage import unsaved
+from cipherwatt.storage.writer import SessionWriter
 from support.benches import cli_json
 
 LEFT = Qt.MouseButton.LeftButton
@@ -71,7 +74,8 @@ class Desk:
             self.wait(0.01)
 
     def settle(self):
-        self.until(lambda: not self.window.worker.busy)
+        self.until(lambda: not (self.window.worker.busy or self.window.saver.busy))
+        self.window.document.poll()
         self.wait(0.1)
         self.until(lambda: self.window.document.is_settled)
 
@@ -369,6 +373,26 @@ def test_an_error_after_a_job_is_a_notice(desk):
     desk.window.worker.start("", lambda job: None, lambda _: desk.window.files.save())
     desk.settle()
     assert desk.window.notice.label.text().startswith("There is no run yet.")
+
+
+def test_the_window_goes_on_while_a_recording_is_saved(desk, tmp_path, monkeypatch):
+    threads, save_as = [], SessionWriter.save_as
+
+    def watched(writer, *words, **options):
+        threads.append(threading.current_thread())
+        return save_as(writer, *words, **options)
+
+    monkeypatch.setattr(SessionWriter, "save_as", watched)
+    monkeypatch.setattr(files, "ask_file", lambda *words: words[3](tmp_path / "s.h5"))
+    window = desk.window
+    window.bench.monitor()
+    desk.until(lambda: window.document.runs and len(window.document.runs[0].trace))
+    window.files.save_as()
+    desk.until(lambda: window.windowTitle().startswith("s.h5"))
+    assert window.worker.busy and len(threads) == 1 and threads != [threading.main_thread()]
+    window.bench.stop()
+    desk.settle()
+    assert window.document.runs[0].info.status == "complete"
 
 
 def test_the_example_is_worth_saving_only_once_it_has_changed(desk):

@@ -308,7 +308,9 @@ def test_any_bytes_give_data_or_a_clear_error(tmp_path_factory, noise, place, in
     try:
         _, result, _ = imported(path, {} if inside else {"rate_hz": 10, "current_unit": "A"})
     except InputError as error:
-        assert str(error).startswith("any.csv: ") and str(error).endswith(".")
+        assert str(error).startswith(("any.csv: ", f"{path.resolve()} ")) and str(error).endswith(
+            "."
+        )
     else:
         assert result.duration_s > 0
 

@@ -17,9 +17,9 @@ import pytest
 
 from cipherwatt.analysis.results import analyse
 from cipherwatt.model.errors import InputError, StorageError
-from cipherwatt.model.events import Mark
+from cipherwatt.model.events import Mark, Transaction
 from cipherwatt.model.samples import Flag, Samples
-from cipherwatt.storage import disk, journal, locks, source, staging
+from cipherwatt.storage import disk, journal, locks, schema, source, staging
 from cipherwatt.storage import writer as writer_module
 from cipherwatt.storage.session import open_session
 from cipherwatt.storage.writer import SessionWriter
@@ -400,6 +400,24 @@ def test_a_session_that_cannot_grow_is_read_and_says_so(tmp_path):
 def test_a_session_left_open_does_not_crash_python_at_its_end(tmp_path):
     code = "import sys, cipherwatt; sys.kept = s = cipherwatt.open_session(sys.argv[1]); s.me = s"
     subprocess.run([sys.executable, "-c", code, save(tmp_path / "s.h5", make_run())], check=True)
+
+
+def test_a_transaction_without_a_time_does_not_spoil_the_session(tmp_path):
+    with SessionWriter.create(tmp_path / "s.h5") as writer:
+        writer.add_transactions(writer.begin_run(INFO), Transaction(0, 1))
+        with pytest.raises(ValueError, match="no time"):
+            writer.add_transactions(1, Transaction(2, np.nan))
+    with open_session(tmp_path / "s.h5") as session:
+        assert len(session.runs[0].transactions) == 1
+
+
+def test_a_writer_that_closes_during_opening_is_not_taken_for_a_crash(tmp_path, monkeypatch):
+    writer, decode = SessionWriter.create(tmp_path / "s.h5"), schema.decode_transactions
+    writer.begin_run(INFO)
+    writer.commit()
+    monkeypatch.setattr(schema, "decode_transactions", lambda *r: writer.close() or decode(*r))
+    with open_session(tmp_path / "s.h5") as session:
+        assert session.runs[0].info.status == "recording"
 
 
 def replace_current(make):

@@ -57,6 +57,8 @@ class Window(QMainWindow):
         remembered = self.memory.get("theme", "")
         theme.apply(remembered if remembered in theme.NAMES else theme.NAMES[0])
         self.document, self.worker, self.notice = Document(self), Worker(self), Notice()
+        self.saver = Worker(self)
+        """Saves the session while `worker` is busy."""
         self.panel = SetupPanel(self.catalog, self.memory)
         self.trace_view, self.table = TraceView(self.document), RunsTable(self.document)
         self.bench, self.runs = BenchCommands(self), RunCommands(self)
@@ -128,8 +130,10 @@ class Window(QMainWindow):
         self.worker.busy_changed.connect(self._tick)
         self.worker.warned.connect(self._warned)
         self.worker.asked.connect(self._asked)
-        self.worker.failed.connect(self._failed)
-        self.worker.crashed.connect(self._crashed)
+        for worker in (self.worker, self.saver):
+            worker.failed.connect(self._failed)
+            worker.crashed.connect(self._crashed)
+        self.saver.warned.connect(self._warned)
         self._timers = [
             QTimer(self, interval=self.trace_view.tick_ms),
             QTimer(self, interval=_REREAD_MS),
@@ -218,6 +222,7 @@ class Window(QMainWindow):
         for timer in self._timers:
             timer.stop()
         self.worker.abandon()
+        self.saver.abandon()
         self.panel.remember()
         states = {name: each.saveState() for name, each in self._splitters.items()} | {
             "geometry": self.saveGeometry()

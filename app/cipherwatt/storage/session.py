@@ -34,6 +34,7 @@ class Session:
         if not is_hdf5(real):
             raise InputError(f"{real} is not a CipherWatt session. If it is a log, import it.")
         self._source = Source(real)
+        self._had_writer = journal.has_writer(real)
         try:
             about, ids = self._source.inspect(self._contents)
             self._notes: str = about["notes"]
@@ -113,7 +114,8 @@ class Session:
         return Run(run_id, info, transactions, StoredTrace(self._source, path, stored))
 
     def _is_being_recorded(self) -> bool:
-        return journal.has_writer(self.path)
+        """A writer that has closed meanwhile did not crash, though its run was read too early."""
+        return self._had_writer or journal.has_writer(self.path)
 
 
 def _read_run(path: str, file: GuardedFile) -> tuple[RunInfo, dict[str, int], list[Any]]:

@@ -1,6 +1,7 @@
 """Records into a session. Changes show at once, and a thread commits them a few times a second."""
 
 import contextlib
+import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -131,6 +132,9 @@ class SessionWriter(Session):
 
     def add_transactions(self, run_id: int, *transactions: Transaction) -> None:
         """Add transactions later than the run's last."""
+        spans = (span for each in transactions for span in (each, *each.phases))
+        if not all(math.isfinite(each.start_s + each.end_s) for each in spans):
+            raise ValueError("A transaction or phase has no time, so it cannot be stored.")
         with self._changing():
             run = self._runs[run_id]
             self._put(replace(run, transactions=run.transactions + transactions))

@@ -28,6 +28,8 @@ class FileCommands(Part):
         session = self.document.session
         if self.worker.busy:
             raise InputError("A job is running. Stop it first.")
+        if self.window.saver.busy:
+            raise InputError("The session is being saved. Wait for that.")
         if session is None or not self.document.is_unsaved:
             then()
             return
@@ -120,13 +122,9 @@ class FileCommands(Part):
             then()
 
         def write(path: Path) -> None:
-            if self.worker.busy:  # A recording goes on, into the new file.
-                self.document.save_as(path)
-                saved(path)
-            else:
-                self.worker.start(
-                    "Saving", lambda job: self.document.save_as(path), lambda _: saved(path)
-                )
+            # A recording goes on meanwhile, and then into the new file.
+            worker = self.window.saver if self.worker.busy else self.worker
+            worker.start("Saving", lambda job: self.document.save_as(path), lambda _: saved(path))
 
         ask_file(self.window, "Save as", SESSIONS, self.window.guarded(write), "session.h5")
 
