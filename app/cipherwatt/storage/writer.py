@@ -132,8 +132,9 @@ class SessionWriter(Session):
 
     def add_transactions(self, run_id: int, *transactions: Transaction) -> None:
         """Add transactions later than the run's last."""
-        spans = (span for each in transactions for span in (each, *each.phases))
-        if not all(math.isfinite(each.start_s + each.end_s) for each in spans):
+        sums = [each.start_s + each.end_s for each in transactions]
+        sums += [phase.start_s + phase.end_s for each in transactions for phase in each.phases]
+        if not all(map(math.isfinite, sums)):
             raise ValueError("A transaction or phase has no time, so it cannot be stored.")
         with self._changing():
             run = self._runs[run_id]
