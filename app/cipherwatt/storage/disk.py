@@ -17,12 +17,11 @@ from pathlib import Path
 from cipherwatt.model.errors import InputError
 from cipherwatt.storage import journal, locks
 from cipherwatt.storage.files import check_target, replacing, unwritable
-from cipherwatt.storage.staging import Patch, Staged, read_at, write_at
+from cipherwatt.storage.staging import COPY_BYTES, Patch, Staged, read_at, write_at
 
 Content = Iterable[bytes] | Callable[[FileIO], None]
 """The pieces of a new file, or what writes them."""
 
-_COPY_BYTES = 4 << 20
 # A reader that asks whether there is a writer holds the lock for a moment.
 _LOCK_TRIES, _LOCK_WAIT_S = 10, 0.03
 
@@ -92,9 +91,9 @@ class Disk:
         try:
             with committing:
                 self._touched, size = touched, self.stage().base_size
-            for start in range(0, size, _COPY_BYTES):
+            for start in range(0, size, COPY_BYTES):
                 with committing:
-                    piece = self._read(start, min(_COPY_BYTES, size - start))
+                    piece = self._read(start, min(COPY_BYTES, size - start))
                 write_at(copy, start, piece)
             locks.sync(copy)
             yield
@@ -119,8 +118,9 @@ class Disk:
     def _read(self, offset: int, count: int) -> bytes:
         """Return bytes of the file as last committed."""
         staged = self.stage()
-        staged.seek(offset)
-        return staged.read(count) if staged.patches else read_at(self._file, offset, count)
+        return (
+            staged.read_at(offset, count) if staged.patches else read_at(self._file, offset, count)
+        )
 
     def _create(self, content: Content, overwrite: bool) -> None:
         with replacing(self.path, overwrite) as draft, FileIO(draft, "w") as file:

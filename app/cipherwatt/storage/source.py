@@ -11,12 +11,11 @@ from cipherwatt.model.errors import InputError
 from cipherwatt.storage import journal
 from cipherwatt.storage.files import open_input, reason
 from cipherwatt.storage.guarded import HDF5_ERRORS, GuardedFile
-from cipherwatt.storage.staging import Patch, Staged, read_into
+from cipherwatt.storage.staging import COPY_BYTES, Patch, Staged, read_into
 
 T = TypeVar("T")
 
 _TRIES = 50
-_COPY_BYTES = 4 << 20
 
 
 class Source:
@@ -66,8 +65,7 @@ class Source:
             try:
                 if self._patches:
                     staged = Staged(self._file, self.size, self._patches)
-                    staged.seek(offset)
-                    buffer.cast("B")[:] = staged.read(buffer.nbytes)
+                    buffer.cast("B")[:] = staged.read_at(offset, buffer.nbytes)
                 elif read_into(self._file, offset, buffer) != buffer.nbytes:
                     raise self.damaged("it is cut short")
             except OverflowError as error:
@@ -85,8 +83,8 @@ class Source:
     def content(self) -> Iterator[bytes]:
         """Yield the file in pieces, as its last commit left it."""
         commit, size = self.inspect(lambda _: (self._opened_at, self.size))
-        for start in range(0, size, _COPY_BYTES):
-            piece = bytearray(min(_COPY_BYTES, size - start))
+        for start in range(0, size, COPY_BYTES):
+            piece = bytearray(min(COPY_BYTES, size - start))
             self.read_into(start, memoryview(piece))
             yield bytes(piece)
         if self._commit() != commit:

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+COPY_BYTES = 4 << 20
+"""A file is copied in pieces of this size."""
 Patch = tuple[int, bytes]
 Piece = tuple[int, int, memoryview]
 """Part of an array: its offset in the file, its offset in the array, and its bytes."""
@@ -66,9 +68,12 @@ class Staged:
 
     def read(self, count: int) -> bytes:
         """Return the next bytes, with zeros past the end."""
-        start, end = self._position, self._position + count
-        self._position = end
-        data = bytearray(count)
+        self._position += count
+        return self.read_at(self._position - count, count)
+
+    def read_at(self, start: int, count: int) -> bytes:
+        """Return bytes from any place, and leave the position alone."""
+        data, end = bytearray(count), start + count
         if self._base is not None and start < self.base_size:
             stored = read_at(self._base, start, min(end, self.base_size) - start)
             data[: len(stored)] = stored
@@ -120,8 +125,7 @@ class Staged:
 
     def additions(self) -> list[tuple[int, bytes | memoryview]]:
         """Return the changes that nothing in the base points to, in the order of writing."""
-        rows = sorted(self._rows, key=lambda each: each[0])
-        return [*self._merged(self.base_size, self.size), *rows]
+        return [*self._merged(self.base_size, self.size), *self._rows]
 
     def overwrites(self) -> list[Patch]:
         """Return the other changes."""
@@ -139,8 +143,4 @@ class Staged:
                 spans[-1][1] = max(spans[-1][1], end)
             else:
                 spans.append([start, end])
-        merged = []
-        for start, end in spans:
-            self.seek(start)
-            merged.append((start, self.read(end - start)))
-        return merged
+        return [(start, self.read_at(start, end - start)) for start, end in spans]

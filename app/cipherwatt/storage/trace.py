@@ -17,16 +17,12 @@ from cipherwatt.storage.source import Source
 _BLOCK = 1 << 18
 _SUMMARISED = 128 * LEAF
 _SPANS = (1, *(LEAF * FAN_OUT**level for level in range(15)))
+"""How many samples a row of each level covers. Level 0 is the samples themselves."""
 _STARTS_KEPT = 1024
 _LATEST_S = 1e30
 _BAD_TIMES = "its samples have impossible times"
 _ROWS_AT_ONCE = 8 * FAN_OUT
 """So many summaries are quicker to add up than to look up in the level above."""
-
-
-def span(level: int) -> int:
-    """Return how many samples a row covers. Level 0 is the samples themselves."""
-    return _SPANS[level]
 
 
 def summary_rows(samples: int) -> list[int]:
@@ -151,7 +147,7 @@ class StoredTrace:
         count, first_s, last_s = extent = self._extent()
         first, last = self._rows(start_s, end_s, extent)
         level = 0
-        while span(level + 1) < count and (last - first) // span(level + 1) >= max(bins, 1):
+        while _SPANS[level + 1] < count and (last - first) // _SPANS[level + 1] >= max(bins, 1):
             level += 1
         bin_s = (min(end_s, last_s) - max(start_s, first_s)) / max(bins, 1)
         pieces = list(self._pieces(first, last, level, count, bin_s, quantity))
@@ -166,7 +162,7 @@ class StoredTrace:
         self, first: int, last: int, level: int, count: int, bin_s: float, quantity: Quantity
     ) -> Iterator[tuple[NDArray[Any], ...]]:
         """Yield times, lows and highs. Finer levels serve the ends, and any gap that would show."""
-        size = span(level)
+        size = _SPANS[level]
         low, high = -(-first // size), min(last, count - 1) // size
         if level == 0 or last - first < _SPANS[2]:
             if quantity == "current_a":
@@ -222,7 +218,7 @@ class StoredTrace:
         """Return a time's place among the samples, found by way of every second level."""
         first, last = 0, count
         for level in reversed(range(1, len(self._levels) + 1, 2)):
-            size = span(level)
+            size = _SPANS[level]
             low, high = first // size, min(last, count - 1) // size
             if (starts := self._starts.get((level, low, high))) is None:
                 if len(self._starts) > _STARTS_KEPT:

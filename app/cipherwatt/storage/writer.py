@@ -47,8 +47,7 @@ def _empty_file() -> Iterator[bytes]:
         file.attrs["format_version"] = schema.VERSION
         file.create_group("runs")
         tables.write_json(file, "about", {"notes": "", "meta": {}})
-    staged.seek(0)
-    yield staged.read(staged.size)
+    yield staged.read_at(0, staged.size)
 
 
 class SessionWriter(Session):
