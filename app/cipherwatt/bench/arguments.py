@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from cipherwatt.bench.catalog import Catalog
 from cipherwatt.bench.rig import DEFAULT_METER, NO_METER, Rig
+from cipherwatt.bench.runner import GAP, WARMUP
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.settings import Setting, Value, Values
 from cipherwatt.model.setup import Setup
@@ -82,7 +83,9 @@ def _pairs(words: Iterable[str], flag: str) -> dict[str, Value]:
     return pairs
 
 
-def command_for(catalog: Catalog, setup: Setup, rig: Rig, count: int) -> str:
+def command_for(
+    catalog: Catalog, setup: Setup, rig: Rig, count: int, pacing: Values | None = None
+) -> str:
     """Return the command that repeats a run, quoted for this system's shell, with no secret."""
     values = setup.values()
     main = {name: values[name] for name in _FLAGS if name in values}
@@ -96,7 +99,11 @@ def command_for(catalog: Catalog, setup: Setup, rig: Rig, count: int) -> str:
     if rig.meter != NO_METER and rig.meter_settings:
         declared = catalog.meter_settings(rig.meter or DEFAULT_METER, rig.meter_settings)
         words += _changed("--meter-set", rig.meter_settings, declared)
-    return " ".join(map(_quote, [*words, "--count", str(count)]))
+    words += ["--count", str(count)]
+    for setting in (WARMUP, GAP):
+        if (value := (pacing or {}).get(setting.name, setting.default)) != setting.default:
+            words += [f"--{setting.name.replace('_', '-')}", str(value)]
+    return " ".join(map(_quote, words))
 
 
 def _changed(flag: str, values: Values, declared: Iterable[Setting]) -> list[str]:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 from cipherwatt.bench.arguments import command_for
 from cipherwatt.bench.plan import Plan
 from cipherwatt.bench.rig import Bench, Rig
-from cipherwatt.bench.runner import GAP, WARMUP, monitor, record_run
+from cipherwatt.bench.runner import monitor, record_run
 from cipherwatt.bench.sweep import Sweep, stored_plan
 from cipherwatt.gui.commands.part import Part
 from cipherwatt.gui.dialogs.plan import choose_plan
@@ -132,10 +132,7 @@ class BenchCommands(Part):
                 "cipherwatt sweep plan.toml with the flags for your ports and meter."
             )
             return
-        command = command_for(self.catalog, setup, self.panel.rig(), int(amount["count"]))
-        for each in (WARMUP, GAP):
-            if amount[each.name] != each.default:
-                command += f" --{each.name.replace('_', '-')} {amount[each.name]}"
+        command = command_for(self.catalog, setup, self.panel.rig(), int(amount["count"]), amount)
         QApplication.clipboard().setText(command)
         self.notice.tell(f"Copied: {command}")
 
