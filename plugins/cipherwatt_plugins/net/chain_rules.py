@@ -4,6 +4,7 @@ A certificate bundle keeps only a root's name and key, so the board cannot check
 """
 
 import datetime
+import warnings
 from collections.abc import Sequence
 
 from cryptography import x509
@@ -16,6 +17,11 @@ _UNDERSTOOD = (
     ExtensionOID.SUBJECT_ALTERNATIVE_NAME, ExtensionOID.CERTIFICATE_POLICIES,
     ExtensionOID.SUBJECT_KEY_IDENTIFIER, ExtensionOID.AUTHORITY_KEY_IDENTIFIER,
 )  # fmt: skip
+
+
+def accept_old_roots() -> None:
+    """Some have a serial number of 0. mbedTLS takes that, and `cryptography` warns at each use."""
+    warnings.filterwarnings("ignore", "Parsed a serial number")
 
 
 def flaw(der: bytes, below: Sequence[bytes], deprecated: bool) -> str:
@@ -56,12 +62,17 @@ def _extensions(link: x509.Certificate) -> "list[x509.Extension[x509.ExtensionTy
         return []  # Then nothing shows that it is a CA.
 
 
+def is_ca(link: x509.Certificate) -> bool:
+    """Whether a certificate's basic constraints call it a CA."""
+    values = (own.value for own in _extensions(link))
+    return any(isinstance(value, x509.BasicConstraints) and value.ca for value in values)
+
+
 def _may_issue(link: x509.Certificate) -> bool:
     if link.version is x509.Version.v1:  # An old root has no extensions.
         return True
-    values = [own.value for own in _extensions(link)]
-    is_ca = any(isinstance(value, x509.BasicConstraints) and value.ca for value in values)
-    return is_ca and all(own.key_cert_sign for own in values if isinstance(own, x509.KeyUsage))
+    usages = (own.value for own in _extensions(link) if isinstance(own.value, x509.KeyUsage))
+    return is_ca(link) and all(usage.key_cert_sign for usage in usages)
 
 
 def _path_length(link: x509.Certificate) -> int | None:

@@ -1,6 +1,5 @@
 """The user's own certificates and keys, as PEM or DER files, or as PEM text from `env:`."""
 
-import warnings
 from typing import Any
 
 from cryptography import x509
@@ -8,6 +7,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
 from cipherwatt.plugin import InputError, decode_text, guard, read_file
+from cipherwatt_plugins.net.chain_rules import accept_old_roots
 from cipherwatt_plugins.net.identity import Identity
 from cipherwatt_plugins.net.pki import key_der, key_pem
 
@@ -38,8 +38,7 @@ def read(name: str) -> bytes:
 def certificates(name: str) -> tuple[bytes, ...]:
     """Return the certificates in a file, as DER."""
     data = read(name)
-    # Old roots have a serial number of 0, and each later use would warn of it too.
-    warnings.filterwarnings("ignore", "Parsed a serial number")
+    accept_old_roots()
     try:
         if b"-----BEGIN" in data:
             found = x509.load_pem_x509_certificates(data)

@@ -1,7 +1,6 @@
 """Takes the shape of a real certificate chain. No key, signature or address of it is kept."""
 
 import re
-import warnings
 from collections.abc import Sequence
 
 from cryptography import x509
@@ -12,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtensionOID
 
 from cipherwatt.plugin import InputError, decode_text, guard
-from cipherwatt_plugins.net import pki, user_files
+from cipherwatt_plugins.net import chain_rules, pki, user_files
 from cipherwatt_plugins.net.chain_security import has_issued
 from cipherwatt_plugins.net.servers.profile import (
     CERTIFIABLE,
@@ -68,14 +67,14 @@ def shape_of(
             "Use the chain of one server, not a bundle of roots.",
             code="limit-exceeded",
         )
+    chain_rules.accept_old_roots()
     try:
-        with warnings.catch_warnings(action="ignore"):  # Old roots have a serial number of 0.
-            links = [x509.load_der_x509_certificate(der) for der in dict.fromkeys(found)]
-            issuers = [ca for ca in trusted if any(has_issued(ca, der) for der in found)]
-            roots = [x509.load_der_x509_certificate(der) for der in issuers]
-            if trusted and not roots:
-                raise _wrong_root(title)
-            return _shape(title, links, roots, as_sent)
+        links = [x509.load_der_x509_certificate(der) for der in dict.fromkeys(found)]
+        issuers = [ca for ca in trusted if any(has_issued(ca, der) for der in found)]
+        roots = [x509.load_der_x509_certificate(der) for der in issuers]
+        if trusted and not roots:
+            raise _wrong_root(title)
+        return _shape(title, links, roots, as_sent)
     except (
         ValueError,
         UnsupportedAlgorithm,
@@ -123,7 +122,7 @@ def _leaf(title: str, links: Sequence[x509.Certificate]) -> x509.Certificate:
         if any(other.issuer == link.subject for other in links if other != link):
             return False
         # A self-signed certificate for a server usually calls itself a CA.
-        return not _is_ca(link) or (len(links) == 1 and link.issuer == link.subject)
+        return not chain_rules.is_ca(link) or (len(links) == 1 and link.issuer == link.subject)
 
     if len(links) == 1 and _is_root(links[0]):
         raise _refusal(
@@ -149,11 +148,6 @@ def _path(leaf: x509.Certificate, links: Sequence[x509.Certificate]) -> list[x50
 
 def _has(link: x509.Certificate, oid: x509.ObjectIdentifier) -> bool:
     return any(extension.oid == oid for extension in link.extensions)
-
-
-def _is_ca(link: x509.Certificate) -> bool:
-    values = (extension.value for extension in link.extensions)
-    return any(isinstance(value, x509.BasicConstraints) and value.ca for value in values)
 
 
 def _is_root(link: x509.Certificate) -> bool:
