@@ -248,7 +248,7 @@ def _headline(scored: Scored) -> str:
         "Against published measurements that the model was not fitted to, the median estimate is "
         f"off by a factor of {_factor(connections):.1f} for a whole connection, and "
         f"{_factor(wakes):.1f} for a Wi-Fi wake cycle. Of these {len(connections) + len(wakes)} "
-        f"estimates, {too_low} are too low."
+        f"estimates, {too_low} are too low: the real device took longer, or used more charge."
     )
     return textwrap.fill(text, 100, break_on_hyphens=False)
 
