@@ -4,6 +4,7 @@ import contextlib
 import getpass
 import ssl
 import subprocess
+import warnings
 
 import pytest
 
@@ -133,6 +134,17 @@ def test_the_profile_has_the_servers_own_order_and_limits(files):
     assert (setup.suite, setup.options["group"]) == (suites[1], "secp384r1")
     with pytest.raises(InputError, match=r"no TLS 1\.3"):
         catalog().resolve(chosen | {"suite": "TLS_AES_128_GCM_SHA256"})
+
+
+@tools
+def test_a_server_that_sends_a_root_with_a_serial_number_of_zero_gives_no_warning(files, tmp_path):
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out root -subj /CN=Old"
+    subprocess.run([*command.split(), "-set_serial", "0"], cwd=tmp_path, check=True)
+    with (
+        s_server(files, "-cert_chain", tmp_path / "root") as address,
+        warnings.catch_warnings(action="error"),
+    ):
+        assert cli("probe", address, "--name", "old")[0] == 0
 
 
 @tools

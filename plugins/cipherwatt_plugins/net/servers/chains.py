@@ -67,7 +67,6 @@ def shape_of(
             "Use the chain of one server, not a bundle of roots.",
             code="limit-exceeded",
         )
-    chain_rules.accept_old_roots()
     try:
         links = [x509.load_der_x509_certificate(der) for der in dict.fromkeys(found)]
         issuers = [ca for ca in trusted if any(has_issued(ca, der) for der in found)]

@@ -11,6 +11,7 @@ from OpenSSL import SSL
 from cipherwatt.plugin import InputError, Job, TransactionError
 from cipherwatt_plugins.crypto.suites import HYBRIDS, ML_KEM, SUITES, TLS_GROUPS, TLS_KEYS
 from cipherwatt_plugins.net import network
+from cipherwatt_plugins.net.chain_rules import accept_old_roots
 from cipherwatt_plugins.net.identity import Identity
 from cipherwatt_plugins.net.servers.chains import shape_of
 from cipherwatt_plugins.net.servers.profile import STOCK_GROUPS, STOCK_SUITES, Server
@@ -139,6 +140,7 @@ class Probe:
             if is_open and wants_session and tls.get_protocol_version() == SSL.TLS1_3_VERSION:
                 # A ticket, or the refusal of the client, comes after the handshake.
                 is_open = exchange.drive(lambda: tls.recv(1), _TICKET_WAIT_S) is not False
+        accept_old_roots()
         links = tls.get_peer_cert_chain(as_cryptography=True) or []
         suite, resumed = tls.get_cipher_name() or "", pyopenssl.is_resumed(tls)
         group = records.key_exchange_group(exchange.received, False, False)
