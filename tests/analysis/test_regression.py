@@ -69,6 +69,16 @@ def test_a_baseline_with_fewer_settings_and_conditions_still_pairs(tmp_path):
     assert [entry["difference"]["change"] for entry in found] == pytest.approx([1, 0], abs=0.02)
 
 
+def test_a_setup_that_only_the_baseline_has_names_what_differs_from_the_nearest():
+    def runs(*clocks):
+        chosen = ({"sdk": "arduino", "clock_mhz": clock} for clock in clocks)
+        return [analyse(make_run(info={"setup": catalog().resolve(own)})) for own in chosen]
+
+    lone, paired = check(runs(80, 160), runs(160, 240), "energy_j", 0.05)
+    assert (lone.outcome, paired.outcome) == ("unknown", "passed")
+    assert lone.difference.doubt.endswith("the nearest differs in clock_mhz")
+
+
 def test_a_devices_own_phases_differ_in_colour():
     series = phase_series(["join", "handshake", "dns", "join", "send", "sleep"])
     assert (len(set(series.values())), series["handshake"]) == (5, 1)

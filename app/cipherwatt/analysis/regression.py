@@ -1,19 +1,23 @@
 """Compares one session's runs with another's, for continuous integration."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Literal
 
 from cipherwatt.analysis.comparison import Difference, difference, labelled, ranking_notes
 from cipherwatt.analysis.contrast import contrast
+from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
-from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.analysis.statistics import describe
-from cipherwatt.model.settings import Trait, Values
+from cipherwatt.model.settings import Trait, Value, Values
 from cipherwatt.model.setup import Setup
 
 Verdict = Literal["passed", "regressed", "unknown"]
+_Identity = frozenset[tuple[str, Value]]
+_Runs = Mapping[_Identity, RunResult]
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -58,27 +62,24 @@ def check(
     a phase, by `phase_limit` if there is one. `defaults` gives the settings that a setup has
     today, some of which an older session does not have.
     """
-    sides = before, after
-    following = _following(sides)
-    old, new = ({_identity(run, defaults, following): run for run in side} for side in sides)
-    if len(old) == len(new) == 1:
-        new = dict(zip(old, new.values(), strict=True))
+    old, new = ({_identity(run, defaults): run for run in side} for side in (before, after))
+    pairs = _paired(old, new)
     phase_limit = limit if phase_limit is None else phase_limit
     checks = []
     for key, (result, label) in zip(old, labelled(list(old.values())), strict=True):
         phases: tuple[PhaseCheck, ...] = ()
         changes, notes = "", []
-        if key not in new:
-            found = Difference(None, doubt="the second session does not have this setup")
-        elif _conflict(result.run.info.conditions, new[key].run.info.conditions):
+        if (other := pairs.get(key)) is None:
+            found = Difference(None, doubt=_why_unpaired(key, new))
+        elif _conflict(result.run.info.conditions, other.run.info.conditions):
             found = Difference(None, doubt="link or measuring point differ")
         else:
-            compared = contrast(result, new[key], metric)
+            compared = contrast(result, other, metric)
             found, changes = compared.difference, compared.changes_text
             if compared.by_period:
                 changes += ", so whole periods are compared"
-            phases = _phases(result, new[key], metric, phase_limit)
-            notes = ranking_notes([result, new[key]])
+            phases = _phases(result, other, metric, phase_limit)
+            notes = ranking_notes([result, other])
         checks.append(Check(label, found, _verdict(found, limit), phases, changes, tuple(notes)))
     return checks
 
@@ -127,26 +128,54 @@ def _conflict(old: Values, new: Values) -> bool:
     return any(old.get(name) != new.get(name) for name in names)
 
 
-def _following(sides: Sequence[Sequence[RunResult]]) -> set[str]:
-    """Return the settings that follow from an SDK or a file, and that no session sweeps.
-
-    They may have changed with the file, and that change is what is compared.
-    """
-    following: set[str] = set()
-    swept: set[str] = set()
-    for side in sides:
-        swept.update(SettingTable.of(result.run for result in side).varying())
-        for result in side:
-            following.update(result.run.info.setup.having(Trait.FOLLOWS))
-    return following - swept
-
-
-def _identity(
-    result: RunResult, defaults: Callable[[Values], Setup], following: set[str]
-) -> object:
+def _identity(result: RunResult, defaults: Callable[[Values], Setup]) -> _Identity:
     info = result.run.info
     if not info.setup.workload:
-        return info.name
+        return frozenset({("name", info.name)})
     today = defaults(info.setup.values())
-    stated = today.stated_values() | info.setup.stated_values()
-    return frozenset((name, value) for name, value in stated.items() if name not in following)
+    return frozenset((today.stated_values() | info.setup.stated_values()).items())
+
+
+def _paired(old: _Runs, new: _Runs) -> _Runs:
+    """Return the counterpart of each old run that has one.
+
+    An edit of a file, such as an sdkconfig, changes the settings that follow from it. That edit is
+    what is compared, so runs that differ only in those settings pair too, the nearest first.
+    """
+    if len(old) == len(new) == 1:
+        return dict(zip(old, new.values(), strict=True))
+    pairs = {key: new[key] for key in old.keys() & new.keys()}
+    lone_old, lone_new = (
+        {key: _from_file(result) for key, result in side.items() if key not in pairs}
+        for side in (old, new)
+    )
+    near = [
+        (key, other)
+        for key, other in product(lone_old, lone_new)
+        if _differing(key, other) <= lone_old[key] | lone_new[other]
+    ]
+    taken: set[_Identity] = set()
+    for key, other in sorted(near, key=lambda pair: len(_differing(*pair))):
+        if key not in pairs and other not in taken:
+            pairs[key] = new[other]
+            taken.add(other)
+    return pairs
+
+
+def _from_file(result: RunResult) -> set[str]:
+    """Name the settings that choose a file of defaults, and those that may follow from it."""
+    setup = result.run.info.setup
+    files = {name for name in setup.having(Trait.GIVES_DEFAULTS) if setup.options.get(name)}
+    return files | set(setup.having(Trait.FOLLOWS)) if files else set()
+
+
+def _differing(one: _Identity, other: _Identity) -> set[str]:
+    return {name for name, _ in one ^ other}
+
+
+def _why_unpaired(key: _Identity, others: Iterable[_Identity]) -> str:
+    why = "the second session does not have this setup"
+    names = sorted(min((_differing(key, other) for other in others), key=len, default=()))
+    if 0 < len(names) <= _MOST_NAMED:
+        return f"{why}, and the nearest differs in {listed(names)}"
+    return why

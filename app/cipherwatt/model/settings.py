@@ -45,6 +45,8 @@ class Trait(StrEnum):
     """A setup without the setting had this choice, or this setting's own default."""
     FOLLOWS = "follows"
     """The value comes with another choice, such as the SDK, so only that choice names a run."""
+    GIVES_DEFAULTS = "gives defaults"
+    """It names a file that other settings follow from. `compare` pairs runs whatever its name."""
     SCALES_READINGS = "scales readings"
     """A wrong value scales every figure, so Connect hardware always shows it."""
     LEGIBLE = "legible"

@@ -164,6 +164,12 @@ def test_a_real_board_is_never_replaced_by_a_virtual_one(resolve):
     }
 
 
+def test_a_clock_that_esp_idf_would_ignore_is_listed_with_the_line_that_works(resolve):
+    setup = resolve("CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ=240")
+    assert setup.clock_mhz == 160
+    assert "CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ_240=y" in notes(setup)["sdkconfig_not_modelled_note"]
+
+
 def test_a_run_lists_what_it_used_replaced_and_could_not_model(resolve):
     found = notes(resolve(PRODUCT, board="virtual-esp32c3", fixed_point=False))
     changed, unchanged, replaced = found["sdkconfig_used_note"].split(". ")
@@ -208,12 +214,12 @@ def test_a_missing_file_is_refused():
     assert (status, "There is no file" in err) == (2, True)
 
 
-def _compared(folder, swept, before, after):
+def _compared(folder, swept, before, after, names=("sdkconfig", "sdkconfig")):
     """Return what `compare` says of a plan that ran before and after an edit of the file."""
-    path, plan = folder / "sdkconfig", folder / "plan.toml"
+    plan = folder / "plan.toml"
     plan.write_text(f"count = 1\nwarmup = 0\n[settings]\n{swept}")
-    for name, text in (("before.h5", before), ("after.h5", after)):
-        path.write_text(f"CONFIG_MBEDTLS_HARDWARE_MPI=y\n{text}")
+    for name, text, file in zip(("before.h5", "after.h5"), (before, after), names, strict=True):
+        (path := folder / file).write_text(f"CONFIG_MBEDTLS_HARDWARE_MPI=y\n{text}")
         words = ("--set", f"sdkconfig={path}", "--meter", "none", "--out", folder / name)
         assert cli("sweep", plan, *words)[0] == 0
     return cli("compare", folder / "before.h5", folder / "after.h5")[1]
@@ -235,10 +241,27 @@ def test_compare_pairs_the_runs_of_a_plan_before_and_after_an_edit(tmp_path, bef
 
 @pytest.mark.slow
 def test_compare_pairs_by_a_swept_value_that_the_file_also_has(tmp_path):
-    lines = (f"CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ={clock}" for clock in (160, 240))
+    lines = (f"CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ_{clock}=y" for clock in (160, 240))
     out = _compared(tmp_path, "clock_mhz = [160, 240]", *lines)
     assert "does not have this setup" not in out
     assert "differ in" not in out
+
+
+@pytest.mark.slow
+def test_compare_pairs_across_file_names_where_one_setup_states_what_the_file_changes(tmp_path):
+    setups = "payload_bytes = 100\n[[setups]]\n[[setups]]\ntls_in_bytes = 4096"
+    edit = "CONFIG_MBEDTLS_SSL_IN_CONTENT_LEN=8192"
+    out = _compared(tmp_path, setups, "", edit, ("sdkconfig.old", "sdkconfig"))
+    assert "does not have this setup" not in out
+    assert out.count("The runs differ in") >= 1
+
+
+@pytest.mark.slow
+def test_compare_pairs_a_board_whose_clock_the_file_changes(tmp_path):
+    lines = (f"CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ_{clock}=y" for clock in (160, 240))
+    out = _compared(tmp_path, 'board = ["virtual-esp32", "virtual-esp32c3"]', *lines)
+    assert "does not have this setup" not in out
+    assert "160 MHz to 240 MHz" in out
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ from cipherwatt_plugins.firmware.settings import option
 SDKCONFIG = Setting(
     "sdkconfig", "sdkconfig", "",
     "Your project's sdkconfig or sdkconfig.defaults. Its options replace those of the stock SDK.",
-    advanced=True, picker="file", traits=(Trait.IMPLIED, Trait.LEADING),
+    advanced=True, picker="file", traits=(Trait.IMPLIED, Trait.LEADING, Trait.GIVES_DEFAULTS),
     placeholder="None: a stock build",
 )  # fmt: skip
 _NEAREST = {"esp32s2": "esp32s3", "esp32c2": "esp32c3"} | dict.fromkeys(

@@ -174,6 +174,10 @@ def not_modelled(config: Sdkconfig) -> list[str]:
         for pattern, effect in _NOT_MODELLED.items()
         if re.fullmatch(pattern, line)
     ]
+    clock = config.options.get("ESP_DEFAULT_CPU_FREQ_MHZ")
+    if clock and config.options.get(chosen := f"ESP_DEFAULT_CPU_FREQ_MHZ_{clock}") != "y":
+        line = f"CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ={clock}"
+        found.append(f"{line} (ESP-IDF ignores it, so write CONFIG_{chosen}=y)")
     # It is on by default only for the chips whose accelerator cannot do RSA-4096.
     if config.target in ("esp32c3", "esp32c6") and config.options.get(_LARGE_KEYS) == "n":
         found.append(f"CONFIG_{_LARGE_KEYS}=n (faster RSA verification, and no RSA-4096)")
