@@ -79,6 +79,31 @@ def test_a_setup_that_only_the_baseline_has_names_what_differs_from_the_nearest(
     assert lone.difference.doubt.endswith("the nearest differs in clock_mhz")
 
 
+def with_file(folder, text, *chosen, step_a=0.03):
+    (path := folder / "sdkconfig").write_text(text)
+    setups = dict.fromkeys(catalog().resolve({"sdkconfig": str(path), **own}) for own in chosen)
+    return [analyse(make_run(step_a=step_a, info={"setup": setup})) for setup in setups]
+
+
+def test_an_edit_is_compared_even_if_another_setup_keeps_the_old_value(tmp_path):
+    line, chosen = "CONFIG_MBEDTLS_ECP_FIXED_POINT_OPTIM", ({}, {"fixed_point": True})
+    before = with_file(tmp_path, f"{line}=y", *chosen)
+    [edited] = with_file(tmp_path, f"{line}=n", chosen[0], step_a=0.06)
+    [kept] = with_file(tmp_path, f"{line}=n", chosen[1])
+    checks = check(before, [edited, kept], "energy_j", 0.05)
+    assert [found.outcome for found in checks] == ["regressed", "passed"]
+
+
+@pytest.mark.parametrize("sizes", [(16384, 4096), (4096, 16384)])
+def test_a_swept_value_is_not_paired_with_another_under_the_same_file(tmp_path, sizes):
+    before, after = (
+        with_file(tmp_path, "CONFIG_A=y", {"tls_in_bytes": 8192}, {"tls_in_bytes": size})
+        for size in sizes
+    )
+    checks = check(before, after, "energy_j", 0.05)
+    assert [found.outcome for found in checks] == ["passed", "unknown"]
+
+
 def test_a_devices_own_phases_differ_in_colour():
     series = phase_series(["join", "handshake", "dns", "join", "send", "sleep"])
     assert (len(set(series.values())), series["handshake"]) == (5, 1)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cipherwatt.analysis.comparison import Difference, difference, labelled, ranking_notes
 from cipherwatt.analysis.contrast import contrast
 from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
+from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.analysis.statistics import describe
 from cipherwatt.model.settings import Trait, Value, Values
 from cipherwatt.model.setup import Setup
@@ -67,21 +67,25 @@ def check(
     phase_limit = limit if phase_limit is None else phase_limit
     checks = []
     for key, (result, label) in zip(old, labelled(list(old.values())), strict=True):
-        phases: tuple[PhaseCheck, ...] = ()
-        changes, notes = "", []
-        if (other := pairs.get(key)) is None:
-            found = Difference(None, doubt=_why_unpaired(key, new))
-        elif _conflict(result.run.info.conditions, other.run.info.conditions):
-            found = Difference(None, doubt="link or measuring point differ")
-        else:
-            compared = contrast(result, other, metric)
-            found, changes = compared.difference, compared.changes_text
-            if compared.by_period:
-                changes += ", so whole periods are compared"
-            phases = _phases(result, other, metric, phase_limit)
-            notes = ranking_notes([result, other])
-        checks.append(Check(label, found, _verdict(found, limit), phases, changes, tuple(notes)))
+        if key not in pairs:
+            found = Difference(None, doubt=_why_unpaired(key, result, new))
+            checks.append(Check(label, found, "unknown"))
+        for other in pairs.get(key, ()):
+            checks.append(_checked(label, result, other, metric, limit, phase_limit))
     return checks
+
+
+def _checked(
+    label: str, old: RunResult, new: RunResult, metric: str, limit: float, phase_limit: float
+) -> Check:
+    if _conflict(old.run.info.conditions, new.run.info.conditions):
+        return Check(label, Difference(None, doubt="link or measuring point differ"), "unknown")
+    compared = contrast(old, new, metric)
+    found, changes = compared.difference, compared.changes_text
+    if compared.by_period:
+        changes += ", so whole periods are compared"
+    phases, notes = _phases(old, new, metric, phase_limit), tuple(ranking_notes([old, new]))
+    return Check(label, found, _verdict(found, limit), phases, changes, notes)
 
 
 def _verdict(found: Difference, limit: float) -> Verdict:
@@ -136,46 +140,60 @@ def _identity(result: RunResult, defaults: Callable[[Values], Setup]) -> _Identi
     return frozenset((today.stated_values() | info.setup.stated_values()).items())
 
 
-def _paired(old: _Runs, new: _Runs) -> _Runs:
-    """Return the counterpart of each old run that has one.
+def _paired(old: _Runs, new: _Runs) -> dict[_Identity, list[RunResult]]:
+    """Return the counterparts of each old run that has any.
 
     An edit of a file, such as an sdkconfig, changes the settings that follow from it. That edit is
-    what is compared, so runs that differ only in those settings pair too, the nearest first.
+    what is compared, so a new run also pairs with the nearest old one that differs only by it.
     """
     if len(old) == len(new) == 1:
-        return dict(zip(old, new.values(), strict=True))
-    pairs = {key: new[key] for key in old.keys() & new.keys()}
-    lone_old, lone_new = (
-        {key: _from_file(result) for key, result in side.items() if key not in pairs}
-        for side in (old, new)
-    )
-    near = [
-        (key, other)
-        for key, other in product(lone_old, lone_new)
-        if _differing(key, other) <= lone_old[key] | lone_new[other]
-    ]
-    taken: set[_Identity] = set()
-    for key, other in sorted(near, key=lambda pair: len(_differing(*pair))):
-        if key not in pairs and other not in taken:
-            pairs[key] = new[other]
-            taken.add(other)
+        return {key: list(new.values()) for key in old}
+    old_sources, new_sources = _sources(old), _sources(new)
+    pairs: dict[_Identity, list[RunResult]] = {}
+    for key, result in new.items():
+        edited = (
+            other
+            for other, source in old_sources.items()
+            if source.leads_to(new_sources[key], _differing(key, other))
+        )
+        found = key if key in old else min(edited, key=lambda own: len(own ^ key), default=None)
+        if found is not None:
+            pairs.setdefault(found, []).append(result)
     return pairs
 
 
-def _from_file(result: RunResult) -> set[str]:
-    """Name the settings that choose a file of defaults, and those that may follow from it."""
-    setup = result.run.info.setup
-    files = {name for name in setup.having(Trait.GIVES_DEFAULTS) if setup.options.get(name)}
-    return files | set(setup.having(Trait.FOLLOWS)) if files else set()
+class _Source(NamedTuple):
+    """Where a run's settings come from."""
+
+    from_file: set[str]
+    """Those that name a file of defaults, and those that may follow from it."""
+    swept: set[str]
+    """The others that vary in its session."""
+
+    def leads_to(self, other: "_Source", changed: set[str]) -> bool:
+        """Whether an edit of a file can explain these changes."""
+        return changed <= (self.from_file | other.from_file) - self.swept - other.swept
+
+
+def _sources(runs: _Runs) -> dict[_Identity, _Source]:
+    varying = set(SettingTable.of(result.run for result in runs.values()).varying())
+    sources = {}
+    for key, result in runs.items():
+        setup = result.run.info.setup
+        files = {name for name in setup.having(Trait.GIVES_DEFAULTS) if setup.options.get(name)}
+        following = set(setup.having(Trait.FOLLOWS)) if files else set()
+        sources[key] = _Source(files | following, varying - following)
+    return sources
 
 
 def _differing(one: _Identity, other: _Identity) -> set[str]:
     return {name for name, _ in one ^ other}
 
 
-def _why_unpaired(key: _Identity, others: Iterable[_Identity]) -> str:
+def _why_unpaired(key: _Identity, result: RunResult, others: Iterable[_Identity]) -> str:
     why = "the second session does not have this setup"
-    names = sorted(min((_differing(key, other) for other in others), key=len, default=()))
+    names = min((_differing(key, other) for other in others), key=len, default=set())
+    names = names.difference(result.run.info.setup.having(Trait.FOLLOWS)) or names
     if 0 < len(names) <= _MOST_NAMED:
-        return f"{why}, and the nearest differs in {listed(names)}"
+        return f"{why}, and the nearest differs in {listed(sorted(names))}"
     return why

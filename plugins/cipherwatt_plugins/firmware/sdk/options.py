@@ -175,7 +175,8 @@ def not_modelled(config: Sdkconfig) -> list[str]:
         if re.fullmatch(pattern, line)
     ]
     clock = config.options.get("ESP_DEFAULT_CPU_FREQ_MHZ")
-    if clock and config.options.get(chosen := f"ESP_DEFAULT_CPU_FREQ_MHZ_{clock}") != "y":
+    chosen = f"ESP_DEFAULT_CPU_FREQ_MHZ_{clock}"
+    if f"{chosen}=y" in _CHOICES and config.options.get(chosen) != "y":
         line = f"CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ={clock}"
         found.append(f"{line} (ESP-IDF ignores it, so write CONFIG_{chosen}=y)")
     # It is on by default only for the chips whose accelerator cannot do RSA-4096.
