@@ -153,7 +153,8 @@ class Transactor:
             raise TransactionError(
                 "The board has stopped answering.", "Reset it, and run again.", code="board-silent"
             )
-        if reply.done:
+        # A board that only finds its RAM too small keeps its connection, so its data must be read.
+        if reply.done and not reply.events:
             # On Wi-Fi the board's last packets may come after its report.
             self._ended_s = self._ended_s or now_s
             if reply.error or now_s - self._ended_s > _DIAL_S:

@@ -5,6 +5,7 @@
 
 import os
 import re
+import time
 from dataclasses import replace
 
 import pytest
@@ -161,6 +162,22 @@ def test_a_setup_that_does_not_fit_says_how_much_ram_it_needs():
     assert available_kib == 20
     # The rest is static data, and gaps in the heap.
     assert 20 < used_kib < needed_kib < used_kib + 10
+
+
+@pytest.mark.slow
+def test_a_kept_connection_that_does_not_fit_says_so_each_time_on_a_busy_host(monkeypatch):
+    """The board's last data and its verdict then arrive together, and it keeps the connection."""
+    watch = transactor.Transactor.watch
+
+    def late(self):
+        time.sleep(0.05)
+        watch(self)
+
+    monkeypatch.setattr(transactor.Transactor, "watch", late)
+    setup = {"workload": "https", "library": "wolfssl", "suite": "TLS_AES_128_GCM_SHA256"}
+    with bench_on() as bench:
+        found = outcomes(bench, 6, board="virtual-frdm-kl25z", keep_alive=True, **setup)
+    assert all(ram_kib(outcome.error) for outcome in found)
 
 
 @pytest.mark.slow
