@@ -15,7 +15,7 @@ from cipherwatt.files.access import check_target, real_path
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.job import Job
 from cipherwatt.model.run import Run
-from cipherwatt.model.settings import Setting
+from cipherwatt.model.settings import Setting, Value
 from cipherwatt.storage import unsaved
 from cipherwatt.storage.recording import recording
 from cipherwatt.storage.session import Session, open_session
@@ -38,7 +38,7 @@ def add_settings(parser: argparse.ArgumentParser, settings: Iterable[Setting]) -
         parser.add_argument(flag(setting.name), metavar="VALUE", help=text.replace("%", "%%"))
 
 
-def given(args: argparse.Namespace, settings: Iterable[Setting]) -> dict[str, object]:
+def given(args: argparse.Namespace, settings: Iterable[Setting]) -> dict[str, Value]:
     """Return the validated values of those settings whose flags were given."""
     texts = ((setting, getattr(args, setting.name)) for setting in settings)
     return {setting.name: setting.parse(text) for setting, text in texts if text is not None}

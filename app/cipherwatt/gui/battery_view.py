@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QBoxLayout, QSizePolicy
 from cipherwatt.analysis.battery import best, life
 from cipherwatt.analysis.battery.supply import Question, battery_settings
 from cipherwatt.analysis.lives_table import lives_table
+from cipherwatt.analysis.product.description import Product
 from cipherwatt.analysis.table import Table
 from cipherwatt.gui.chart_view import ChartView
 from cipherwatt.gui.dialogs.basic import Listing
@@ -57,7 +58,8 @@ class BatteryView(ChartView):
     def picture_file(self) -> PictureFile:
         if (index := self.kinds.currentIndex()) >= len(KINDS):
             return super().picture_file()
-        kind, report = list(KINDS)[index], Report(self._document.compared, battery=self.form.public)
+        report = Report(self._document.compared, product=Product(battery=self.form.public))
+        kind = list(KINDS)[index]
         return PictureFile(f"{kind}.pdf", CHART, lambda path: report.write_chart(kind, path, True))
 
     def _draw(self, look: Look) -> None:

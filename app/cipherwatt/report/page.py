@@ -1,13 +1,13 @@
 """One self-contained HTML page for a set of runs, and single charts as files."""
 
 import base64
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from matplotlib.figure import Figure
 
 from cipherwatt.analysis import run_columns as columns
@@ -19,6 +19,9 @@ from cipherwatt.analysis.contrast import changes
 from cipherwatt.analysis.effects import effects
 from cipherwatt.analysis.lives_table import lives_table
 from cipherwatt.analysis.metrics import METRICS
+from cipherwatt.analysis.product.answer import Answer, answer_for, why_unanswered
+from cipherwatt.analysis.product.description import Product
+from cipherwatt.analysis.product.summary import summary_of
 from cipherwatt.analysis.quantum import quantum_section
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.score import score_section
@@ -51,9 +54,42 @@ class Report:
     """What charts and effects show: by default, energy or time."""
     bits: int = 128
     quantum_safe: str = ""
-    battery: Mapping[str, object] = field(default_factory=dict)
+    product: Product = field(default_factory=Product)
     across: Sequence[str] = ()
     """The two settings of a single heat map."""
+    sweep_id: str = ""
+    """The sweep that has `product`. The answer is from its runs alone."""
+
+    @cached_property
+    def answer(self) -> Answer | None:
+        """Whether the product meets its targets; None if no run has a battery life."""
+        return answer_for(self.results, self.product, self.sweep_id)
+
+    @property
+    def leads_with_answer(self) -> bool:
+        """Whether the runs are of a product, and not only a comparison of settings."""
+        setups = (result.run.info.setup for result in self.results)
+        is_product = self.sweep_id or self.product.targets
+        return bool(is_product or (life.asks_for_life(setups) and not sections(self.results)))
+
+    def write_answer(self, path: PathLike, sessions: Sequence[Session], overwrite: bool) -> None:
+        """Save the answer as one page of HTML or PDF, by the file's suffix."""
+        target = real_path(path)
+        if (suffix := target.suffix.lower()) not in (".html", ".htm", ".pdf"):
+            fix = "End the name in .html or .pdf."
+            raise InputError(f"The one page cannot be saved as {target.name}.", fix)
+        if self.answer is None:
+            raise why_unanswered(self.results, self.product)
+        check_results(target, (result.run for result in self.results))
+        about = _provenance(sessions, self.results) | {"summary": summary_of(self.answer)}
+        if suffix == ".pdf":
+            from cipherwatt.report.answer_pdf import answer_pdf  # reportlab is slow to load.
+
+            content = answer_pdf(about["title"], about["summary"])
+        else:
+            content = _template("answer_page.html").render(about).encode("utf-8", "replace")
+        with replacing(target, overwrite) as draft:
+            draft.write_bytes(content)
 
     def write_chart(self, kind: str, path: PathLike, overwrite: bool) -> None:
         """Save one of `CHARTS` as PNG, SVG or PDF, by the file's suffix."""
@@ -68,7 +104,7 @@ class Report:
             metric = self.metric or leading_metric(results)
             content = comparison_charts.picture(kind, results, metric, file_format, self.across)
         elif kind in battery_charts.KINDS:
-            question = Question.of(self.battery)
+            question = self.product.question()
             if not (lives := life.lives(results, question)):
                 raise InputError("No run has a charge per transaction.", "Record one with a meter.")
             if not battery_charts.has_chart(lives):
@@ -92,12 +128,12 @@ class Report:
             fix = "End the name in .html."
             raise InputError(f"A report cannot be saved as {target.name}.", fix)
         check_results(target, (result.run for result in results))
-        question, metric = Question.of(self.battery), self.metric or leading_metric(results)
-        environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-        source = (data_folder("resources") / "report.html").read_text("utf-8")
+        question, metric = self.product.question(), self.metric or leading_metric(results)
+        answer = self.answer if self.leads_with_answer else None
         with replacing(target, overwrite) as draft:
-            page = environment.from_string(source).render(
+            page = _template("report.html").render(
                 _provenance(sessions, results) | _tables(results),
+                summary=summary_of(answer) if answer else None,
                 advice=advise(results, self.bits, self.quantum_safe),
                 sections=sections(results),
                 next_runs=offers,
@@ -109,6 +145,12 @@ class Report:
                 charts=_charts(results, metric, job),
             )
             draft.write_text(page, "utf-8", errors="replace")
+
+
+def _template(name: str) -> Template:
+    loader = FileSystemLoader(data_folder("resources"))
+    options: dict[str, Any] = {"undefined": StrictUndefined, "trim_blocks": True}
+    return Environment(loader=loader, autoescape=True, **options).get_template(name)
 
 
 def _battery(results: Sequence[RunResult], question: Question) -> dict[str, Any]:

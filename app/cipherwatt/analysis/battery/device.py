@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cipherwatt.analysis.battery.cycle import Cycle, cycle_of
+from cipherwatt.analysis.battery.day import EVENT, QUANTUM, Day, Extra, extras_of, role
 from cipherwatt.analysis.comparison import in_order, labelled, why_incomparable
 from cipherwatt.analysis.labels import SEPARATOR, numbered
 from cipherwatt.analysis.results import RunResult
@@ -22,6 +23,9 @@ class Device:
     cycle: Cycle
     renewal: Cycle | None = None
     """The transaction that it falls back on, if a run has that."""
+    renewing: RunResult | None = None
+    """That run."""
+    extras: tuple[Extra, ...] = ()
 
     @property
     def is_fit(self) -> bool:
@@ -38,22 +42,41 @@ class Device:
     @property
     def is_known(self) -> bool:
         """Whether its whole day's charge is known."""
-        return self.cycle.rest.current_a is not None and not self.lacks_renewal
+        is_complete = not (self.lacks_renewal or self.missing_events)
+        return self.cycle.rest.current_a is not None and is_complete
+
+    @property
+    def missing_events(self) -> list[str]:
+        """The events whose charge no run gives."""
+        return [extra.name for extra in self.extras if extra.charge_c is None]
+
+    def pings(self, period_s: float) -> int:
+        """Return how many a kept connection needs in one period."""
+        return max(math.ceil(period_s / self.cycle.silence_s) - 1, 0)
+
+    def renewal_share(self, period_s: float) -> float:
+        """Return the share of its transactions that find their ticket expired."""
+        return 1 / max(math.ceil(self.cycle.lifetime_s / period_s), 1)
 
     def parts_a(self, period_s: float) -> dict[str, float] | None:
         """Return each part of its mean current; None if unknown, or if the period is too short."""
         cycle, rest = self.cycle, self.cycle.rest
         charges = defaultdict(float, cycle.charges_c)  # A device may give a phase any name.
-        pings = max(math.ceil(period_s / cycle.silence_s) - 1, 0)
+        pings = self.pings(period_s)
         busy_s = (1 + pings) * cycle.time_s
         if pings:  # A ping is taken to cost what a message does.
             charges["pings"] += pings * cycle.charge_c
         if cycle.lifetime_s < math.inf:
             if self.renewal is None:
                 return None
-            share = 1 / max(math.ceil(cycle.lifetime_s / period_s), 1)
+            share = self.renewal_share(period_s)
             charges["full handshakes"] += share * (self.renewal.charge_c - cycle.charge_c)
             busy_s += share * (self.renewal.time_s - cycle.time_s)
+        for extra in self.extras:
+            if extra.charge_c is None:
+                return None
+            charges[extra.name] += extra.times_in(period_s) * extra.charge_c
+            busy_s += extra.times_in(period_s) * extra.duration_s
         if busy_s > period_s or rest.current_a is None:
             return None
         charges[rest.name] += rest.current_a * (period_s - busy_s)
@@ -74,13 +97,21 @@ class Device:
         return (self.result.stats["charge_c"].margin or 0.0) * busy_share
 
 
-def devices_of(results: Sequence[RunResult], sleep_a: float | None = None) -> list[Device]:
-    """Return the runs whose charge is known, named by their strategies."""
-    cycles = {result: cycle for result in in_order(results) if (cycle := cycle_of(result, sleep_a))}
+def devices_of(
+    results: Sequence[RunResult], sleep_a: float | None = None, day: Day | None = None
+) -> list[Device]:
+    """Return the runs whose charge is known, named by their strategies.
+
+    The run of an event is part of another's day, and a post-quantum pair only shows a difference.
+    """
+    event_runs = [result for result in results if role(result, EVENT)]
+    own = [result for result in results if not (role(result, EVENT) or role(result, QUANTUM))]
+    cycles = {result: cycle for result in in_order(own) if (cycle := cycle_of(result, sleep_a))}
     devices = []
     for (result, cycle), label in zip(cycles.items(), _labels(list(cycles)), strict=True):
-        renewal = next((cycles[other] for other in cycles if is_fallback(other, result)), None)
-        devices.append(Device(result, label, cycle, renewal))
+        full = next((other for other in cycles if is_fallback(other, result)), None)
+        extras = tuple(extras_of(result, day, event_runs)) if day else ()
+        devices.append(Device(result, label, cycle, cycles[full] if full else None, full, extras))
     return devices
 
 

@@ -50,8 +50,11 @@ class Life:
         # The time at rest is given by the period, so only its current is in doubt.
         resting = Factors() if self.rest.source == "user" else estimate.resting
         rest_a = self.parts_a.get(self.rest.name, 0.0)
+        stated = (extra for extra in self.device.extras if extra.is_stated)
+        stated_a = sum((extra.charge_c or 0.0) / (extra.period_s or 1.0) for extra in stated)
+        busy_a = mean_a - rest_a - stated_a
         longest_s, shortest_s = (
-            self.supply.life_s((mean_a - rest_a) * busy + rest_a * idle) or 0.0
+            self.supply.life_s(busy_a * busy + rest_a * idle + stated_a) or 0.0
             for busy, idle in zip(estimate.energy, resting, strict=True)
         )
         return shortest_s, longest_s
@@ -87,22 +90,26 @@ def life_s(device: Device, period_s: float, question: Question) -> float | None:
 
 def lives(results: Sequence[RunResult], question: Question) -> list[Life]:
     """Answer the question for each run whose charge is known."""
-    devices, supply = devices_of(results, question.sleep_a), question.supply
+    devices = devices_of(results, question.sleep_a, question.day)
     plain = [
         device
         for device in devices
         if (level := device.result.run.info.security) and not level.bits
     ]
-    found = []
-    for device in devices:
-        period_s = question.period_s or device.cycle.period_s
-        parts = device.parts_a(period_s) or {}
-        lasts_s = life_s(device, period_s, question)
-        losses = supply.losses_a(sum(parts.values())) if parts else {}
-        share = _security_share(device, plain, period_s)
-        warnings = tuple(filter(None, _warnings(device, period_s, lasts_s, supply)))
-        found.append(Life(device, period_s, lasts_s, parts, losses, share, warnings, supply))
-    return found
+    return [
+        life_of(device, question.period_s or device.cycle.period_s, question.supply, plain)
+        for device in devices
+    ]
+
+
+def life_of(device: Device, period_s: float, supply: Supply, plain: Sequence[Device] = ()) -> Life:
+    """Return one device's life. `plain` are the devices without TLS."""
+    parts = device.parts_a(period_s) or {}
+    lasts_s = supply.life_s(sum(parts.values())) if parts else None
+    losses = supply.losses_a(sum(parts.values())) if parts else {}
+    share = _security_share(device, plain, period_s)
+    warnings = tuple(filter(None, _warnings(device, period_s, lasts_s, supply)))
+    return Life(device, period_s, lasts_s, parts, losses, share, warnings, supply)
 
 
 def _security_share(device: Device, plain: Sequence[Device], period_s: float) -> float | None:
@@ -130,6 +137,8 @@ def _warnings(
             f"The session ticket expires after {duration(cycle.lifetime_s)}, and a full handshake "
             "follows. To get a battery life, also record this setup with resumption off."
         )
+    for name in device.missing_events:
+        yield f"The event '{name}' has no successful run for this setup. Run the product's plan."
     if lasts_s is None and device.is_known:
         yield f"A transaction takes {si(cycle.time_s, 's')}, which is too long for this period."
     yield from cycle.notes

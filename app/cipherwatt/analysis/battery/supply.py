@@ -1,9 +1,10 @@
 """The cell and its regulator, and the settings of a question about battery life."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
+from cipherwatt.analysis.battery.day import Day
 from cipherwatt.model.folders import resource_toml
 from cipherwatt.model.settings import Choice, Setting, parse_all
 
@@ -105,6 +106,7 @@ class Question:
     supply: Supply
     period_s: float | None
     sleep_a: float | None
+    day: Day = field(default_factory=Day)
 
     @classmethod
     def of(cls, chosen: Mapping[str, object]) -> "Question":

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cipherwatt.bench.discovery.catalog import Catalog, Form
 from cipherwatt.bench.plans.overrides import Axes, Override, Overrides, lenient
@@ -28,6 +28,8 @@ class Expansion:
     dropped: tuple[Dropped, ...]
     changes: tuple[str, ...] = ()
     """A sentence for each way in which the plan was adapted to another board."""
+    chosen: Mapping[Setup, Values] = field(default_factory=dict)
+    """What the plan states for each setup. The rest are defaults, which may follow a change."""
 
 
 def expand(products: Sequence[Axes], overrides: Sequence[Override], catalog: Catalog) -> Expansion:
@@ -37,7 +39,7 @@ def expand(products: Sequence[Axes], overrides: Sequence[Override], catalog: Cat
     """
     forms = list(all_forms(products, overrides, catalog))
     declared = declared_in(form for _, form in forms)
-    setups = dict.fromkeys(form.setup for _, form in forms if not form.error)
+    setups = {form.setup: chosen for chosen, form in forms if not form.error}
     dropped = [Dropped(chosen, str(form.error)) for chosen, form in forms if form.error]
     changes: list[Axes] = [
         {name: [value] for name, value in override.settings.items()} for override in overrides
@@ -50,7 +52,7 @@ def expand(products: Sequence[Axes], overrides: Sequence[Override], catalog: Cat
     refuse_unknown(itertools.chain(*named), declared, "No setup of the plan has a setting")
     if not setups and (error := forms[0][1].error):
         raise InputError(f"No setup of the plan can run. {error.cause}", error.fix, code=error.code)
-    return Expansion(tuple(setups), tuple(dropped))
+    return Expansion(tuple(setups), tuple(dropped), chosen=setups)
 
 
 def declared_in(forms: Iterable[Form]) -> dict[str, list[Setting]]:

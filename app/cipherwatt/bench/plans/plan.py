@@ -1,5 +1,6 @@
 """A plan: lists of settings whose product is a sweep. `docs/plans.md` has the format."""
 
+import itertools
 import json
 import math
 import os
@@ -8,9 +9,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from cipherwatt.analysis.product.description import PRODUCT_KEYS, Product
 from cipherwatt.bench.discovery.catalog import Catalog
 from cipherwatt.bench.plans.adaptation import adapt
 from cipherwatt.bench.plans.expansion import Expansion, expand
+from cipherwatt.bench.plans.follow_ups import event_setup
 from cipherwatt.bench.plans.overrides import Axes, Override
 from cipherwatt.bench.running.runner import COUNT, GAP, WARMUP
 from cipherwatt.files.toml_files import check_keys, naming, read_toml
@@ -80,6 +83,7 @@ class Plan:
     """The boards that it was written for, if it was moved to another."""
     held: Sequence[str] = ()
     """The settings that the user has fixed, which never adapt."""
+    product: Product = field(default_factory=Product)
 
     def products(self) -> list[Axes]:
         """Return the lists of values for each product. Refuses a plan that is too large."""
@@ -117,11 +121,18 @@ class Plan:
             products, overrides, changes = self.products(), self.overrides, list[str]()
             if old := [board for board in self.moved_from if board in catalog.profiles]:
                 products, overrides, changes = adapt(products, overrides, old, self.held, catalog)
-            return replace(expand(products, overrides, catalog), changes=tuple(changes))
+            found = expand(products, overrides, catalog)
+            events = [event for event in self.product.events if event.settings]
+            _limit(len(found.setups) * len(events), MAX_SETUPS, "setups times events that are run")
+            for chosen, event in itertools.product(found.chosen.values(), events):
+                event_setup(catalog, chosen, event)
+            return replace(found, changes=tuple(changes))
 
     def stored(self) -> dict[str, Any]:
         """Return the plan as JSON data, for a session."""
-        return dict(json.loads(json.dumps(asdict(replace(self, path="")))))
+        data = asdict(replace(self, path=""))
+        del data["product"]
+        return dict(json.loads(json.dumps(data | self.product.content())))
 
     @classmethod
     def from_stored(cls, data: Mapping[str, Any]) -> "Plan":
@@ -136,7 +147,7 @@ class Plan:
         return replace(plan, moved_from=moved["moved_from"], held=moved["held"])
 
 
-_KEYS = (*(key.name for key in PLAN_KEYS), "settings", "setups", "override")
+_KEYS = (*(key.name for key in PLAN_KEYS), "settings", "setups", "override", *PRODUCT_KEYS)
 
 
 def _limit(count: int, most: int, what: str) -> None:
@@ -175,6 +186,7 @@ def _parse(content: Mapping[str, Any], name: str, path: str) -> Plan:
         settings=_axes(content.get("settings", {}), "[settings]"),
         setups=[_axes(own, "[[setups]]") for own in _tables(content.get("setups", []), "setups")],
         overrides=list(map(_override, _tables(content.get("override", []), "override"))),
+        product=_product(content),
         name=name,
         path=path,
         **single,
@@ -182,6 +194,15 @@ def _parse(content: Mapping[str, Any], name: str, path: str) -> Plan:
     if not any(plan.products()):
         raise InputError("The plan has no settings.", "Add a [settings] table of values to try.")
     return plan
+
+
+def _product(content: Mapping[str, Any]) -> Product:
+    product = Product.of(content)
+    events = (
+        replace(event, settings={name: _admitted(name, x) for name, x in event.settings.items()})
+        for event in product.events
+    )
+    return replace(product, events=tuple(events))
 
 
 def _texts(content: object) -> Iterator[str]:

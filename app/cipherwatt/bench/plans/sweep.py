@@ -8,6 +8,7 @@ import random
 import secrets
 import threading
 import time
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -18,12 +19,14 @@ from cipherwatt.analysis.labels import setup_label
 from cipherwatt.analysis.results import analyse
 from cipherwatt.analysis.stability import more_needed
 from cipherwatt.analysis.statistics import MIN_COUNT
+from cipherwatt.bench.plans.follow_ups import FollowUp, FollowUps
 from cipherwatt.bench.plans.plan import Plan
 from cipherwatt.bench.running.bench import Bench
 from cipherwatt.bench.running.recorder import Recorder
 from cipherwatt.bench.running.runner import BenchChanged, Runner, SetupFailed, awake
 from cipherwatt.model.errors import CipherWattError, DeviceError, InputError, Stopped
 from cipherwatt.model.job import Job
+from cipherwatt.model.settings import Values
 from cipherwatt.model.setup import Setup
 from cipherwatt.model.units import duration
 
@@ -63,9 +66,9 @@ def rough_duration_s(plan: Plan, setups: int) -> float:
     return setups * (plan.count + plan.warmup * _rounds(plan)) * (_FIRST_GUESS_S + plan.gap_s)
 
 
-def _digest(setup: Setup) -> str:
+def _digest(setup: Setup, roles: Values | None = None) -> str:
     """Name a setup for resuming. Its place in the plan may differ on another computer."""
-    text = json.dumps(setup.stated_values(), sort_keys=True)
+    text = json.dumps({**setup.stated_values(), **(roles or {})}, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
@@ -97,15 +100,44 @@ class Sweep:
         self._lock = threading.Lock()
         self._workers = 1
         self._faults = 0
-        self._items = []
-        for index, setup in enumerate(self.expansion.setups):
-            mark = {"sweep": f"{self._id}/{_digest(setup)}"}
-            mark |= {"study": plan.study} if plan.study else {}
-            item = _Item(index, Runner(setup, writer, provenance=mark, gap_s=plan.gap_s))
-            if run := earlier.get(mark["sweep"]):
-                item.runner.recorder = Recorder(writer, run.id)
-                item.takes, item.done = len(run.info.takes), run.info.status == "complete"
-            self._items.append(item)
+        self._earlier = earlier
+        self._items: list[_Item] = []
+        study = {"study": plan.study} if plan.study else {}
+        chosen = {
+            self._add(setup, "", study): self.expansion.chosen[setup]
+            for setup in self.expansion.setups
+        }
+        self._follow_ups = FollowUps(bench.catalog, plan.product, chosen)
+        if plan.product:
+            self._add_all(self._follow_ups.first())
+
+    def _add(self, setup: Setup, name: str, roles: Values) -> str:
+        """Add a setup, with its run if it has one from before. Return the mark of its run."""
+        mark = f"{self._id}/{_digest(setup, roles if name else {})}"
+        runner = Runner(setup, self._writer, name, {"sweep": mark, **roles}, self.plan.gap_s)
+        item = _Item(len(self._items), runner)
+        if run := self._earlier.get(mark):
+            runner.recorder = Recorder(self._writer, run.id)
+            item.takes, item.done = len(run.info.takes), run.info.status == "complete"
+        self._items.append(item)
+        return mark
+
+    def _add_all(self, follow_ups: Iterable[FollowUp]) -> None:
+        for found in follow_ups:
+            self._add(found.setup, found.name, found.roles)
+
+    def _run_stages(self, job: Job) -> None:
+        """Run the plan. For a product, each further stage follows from the results so far."""
+        self._run_waiting(job)
+        ups = self._follow_ups
+        for stage in (ups.changes, ups.together, ups.changed_events) if self.plan.product else ():
+            runs = map(self._writer.run, self.run_ids)
+            self._add_all(stage(list(map(self._bench.catalog.analyse, runs))))
+            self._run_waiting(job)
+
+    def _run_waiting(self, job: Job) -> None:
+        for image, items in self._by_image().items():
+            self._run_image(image, items, job)
 
     @property
     def flashes(self) -> int:
@@ -124,8 +156,7 @@ class Sweep:
         self._bench.simulate_supply(self.plan.supply_v)
         try:
             with awake():
-                for image, items in self._by_image().items():
-                    self._run_image(image, items, job)
+                self._run_stages(job)
         finally:
             self._bench.simulate_supply(None)
             for recorder in (item.runner.recorder for item in self._items):

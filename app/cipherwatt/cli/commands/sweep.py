@@ -6,12 +6,17 @@ from dataclasses import replace
 from typing import Any
 
 from cipherwatt.analysis.labels import setup_labels
+from cipherwatt.analysis.product.answer import answer_for, as_json, why_unanswered
+from cipherwatt.analysis.product.description import Product
+from cipherwatt.analysis.product.summary import summary_of
+from cipherwatt.analysis.results import RunResult
 from cipherwatt.bench.arguments import add_rig_arguments, add_setup_arguments, chosen_from, rig_from
 from cipherwatt.bench.discovery.catalog import Catalog
 from cipherwatt.bench.plans.plan import PLAN_KEYS, Plan, bundled_plans, load_plan
 from cipherwatt.bench.plans.sweep import Sweep, rough_duration_s, stored_plan
 from cipherwatt.bench.running.bench import Bench
 from cipherwatt.cli import common
+from cipherwatt.cli.answer_text import print_answer
 from cipherwatt.cli.terminal import printable
 from cipherwatt.model.errors import InputError, Stopped
 from cipherwatt.model.job import Job
@@ -71,8 +76,28 @@ def run(args: argparse.Namespace, job: Job) -> int:
                 raise
             runs = list(map(writer.run, sweep.run_ids))
             more = {**adjustments, "flashes": sweep.flashes, "seed": sweep.plan.seed}
-            common.print_summary(runs, args.json, (), **more)
+            if plan.product:
+                _print_product(list(map(catalog.analyse, runs)), plan.product, args, more, job)
+            else:
+                common.print_summary(runs, args.json, (), **more)
     return 1 if all(run.info.status == "failed" for run in runs) else 0
+
+
+def _print_product(
+    results: list[RunResult],
+    product: Product,
+    args: argparse.Namespace,
+    more: dict[str, Any],
+    job: Job,
+) -> None:
+    """The answer takes the place of the table of runs."""
+    answer, runs = answer_for(results, product), [result.run for result in results]
+    if answer is None:
+        job.warn(str(why_unanswered(results, product)))
+    if args.json or answer is None:
+        common.print_summary(runs, args.json, (), **more, answer=answer and as_json(answer))
+    else:
+        print_answer(summary_of(answer))
 
 
 def _new(args: argparse.Namespace) -> Plan:

@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication
 
 from cipherwatt.analysis.labels import counted
+from cipherwatt.analysis.product.description import Product
 from cipherwatt.bench.plans.isolation import next_runs
 from cipherwatt.exporting.exporter import Selection, export
 from cipherwatt.exporting.table_formats import SUMMARIES
@@ -79,9 +80,9 @@ class ExportCommands(Part):
         """Write the HTML report on all that is compared."""
         from cipherwatt.report.page import Report
 
-        view, battery = self._compare.view, self.memory.values("battery")
+        view, product = self._compare.view, Product(battery=self.memory.values("battery"))
         sessions, results = [self._session(), *view.others], view.results
-        report = Report(results, "", view.advice.bits, view.advice.quantum_safe, battery)
+        report = Report(results, "", view.advice.bits, view.advice.quantum_safe, product)
 
         def write(path: Path, job: Job) -> None:
             report.write_page(path, sessions, next_runs(self.catalog, results), job, overwrite=True)

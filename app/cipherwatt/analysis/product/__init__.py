@@ -1,0 +1,1 @@
+"""A product with its targets, and the answer: does it meet them, and what should change?"""

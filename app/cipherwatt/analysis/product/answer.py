@@ -1,0 +1,214 @@
+"""Does a product meet its targets, with which setup, and which changes would help most?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from cipherwatt.analysis.battery.day import CHANGE, EVENT, OF, QUANTUM, mark, role
+from cipherwatt.analysis.battery.life import Life, life_of, lives
+from cipherwatt.analysis.product.checks import Check, Verdict, checks_of, life_days, rank, worst
+from cipherwatt.analysis.product.description import Product
+from cipherwatt.analysis.results import RunResult
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.folders import resource_toml
+from cipherwatt.model.units import duration
+
+JOINED_BY = "+"
+"""Between the keys of changes that one run has together."""
+CLASSICAL, POST_QUANTUM = "classical", "post-quantum"
+_LEAST_GAIN = 0.02
+_LONGER = 2
+
+
+@cache
+def known_changes() -> dict[str, dict[str, Any]]:
+    """Return the changes that are worth a try, by key. The file explains their entries."""
+    return resource_toml("changes.toml")
+
+
+@dataclass(frozen=True)
+class Option:
+    """A setup of the plan, or the best of them with a change, against the targets."""
+
+    life: Life
+    checks: dict[str, Check]
+    key: str = ""
+    title: str = ""
+    how: str = ""
+
+    @property
+    def result(self) -> RunResult:
+        """The run that shows it."""
+        return self.life.device.result
+
+    @property
+    def days(self) -> float:
+        """How long its battery lasts."""
+        return self.value("life_days") or 0.0
+
+    @property
+    def bits(self) -> float:
+        """Its security level; 0 if that is unknown."""
+        return self.value("security_bits") or 0
+
+    def value(self, name: str) -> float | None:
+        """Return its figure for one of the targets."""
+        return figure[0] if (figure := self.checks[name].figure) else None
+
+    def improves(self, other: "Option") -> list[str]:
+        """Name what it does better: battery life, and the targets that the other does not pass."""
+        names = ["life_days"] if self.days > other.days * (1 + _LEAST_GAIN) else []
+        for name in ("heap_bytes", "latency_s", "monthly_bytes"):
+            own, before = self.value(name), other.value(name)
+            if rank(other.checks[name].verdict) and own and before:
+                names += [name] if own < before * (1 - _LEAST_GAIN) else []
+        return names
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`changes` are the helpful ones, the most helpful first. Each is tried alone on `best`."""
+
+    product: Product
+    best: Option
+    rivals: tuple[RunResult, ...]
+    """The setups among which it was chosen, itself included."""
+    changes: tuple[Option, ...]
+    together: Option | None
+    quantum: tuple[RunResult, RunResult] | None
+    """A classical and a post-quantum run that differ only in their key exchange."""
+    is_explored: bool
+    """Whether changes were tried on this setup."""
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """That of the target that fares worst; None without targets."""
+        return worst(self.best.checks.values())
+
+    def gain(self, option: Option) -> float:
+        """Return the share by which a change lengthens the battery's life."""
+        return option.days / self.best.days - 1
+
+
+def answer_for(results: Sequence[RunResult], product: Product, sweep_id: str = "") -> Answer | None:
+    """Answer from the runs of one sweep, or from all. None if no run has a battery life."""
+    results = [result for result in results if mark(result).startswith(sweep_id)]
+    found = (life for life in lives(results, product.question()) if life.life_s)
+    options = [Option(life, checks_of(life, product)) for life in found]
+    if not (planned := [own for own in options if not role(own.result, OF)]):
+        return None
+    best = min(planned, key=_preference)
+    tried = [result for result in results if mark(best.result) == role(result, OF) != ""]
+    changed = [_named(own) for own in options if own.result in tried and role(own.result, CHANGE)]
+    helpful = [own for own in (*changed, *_longer(best, product)) if _helps(own, best, product)]
+    helpful.sort(key=lambda own: (_shortfall(own), -own.days))
+    quantum = {role(own, QUANTUM): own for own in tried if own.ok and not role(own, EVENT)}
+    has_both = CLASSICAL in quantum and POST_QUANTUM in quantum
+    return Answer(
+        product,
+        best,
+        tuple(own.result for own in planned),
+        tuple(_best_of_each_group([own for own in helpful if JOINED_BY not in own.key])),
+        next((own for own in helpful if JOINED_BY in own.key), None),
+        (quantum[CLASSICAL], quantum[POST_QUANTUM]) if has_both else None,
+        any(role(own, CHANGE) for own in tried),
+    )
+
+
+def why_unanswered(results: Sequence[RunResult], product: Product) -> InputError:
+    """Return the reason why `answer_for` has no answer."""
+    warnings = (text for life in lives(results, product.question()) for text in life.warnings)
+    errors = (result.run.info.error for result in results if result.run.info.error)
+    fix = " ".join(dict.fromkeys((*errors, *warnings))) or "Record a run with a meter."
+    return InputError("No run has a battery life, so there is no answer.", fix, code="no-result")
+
+
+def _shortfall(option: Option) -> int:
+    return sum(rank(check.verdict) for check in option.checks.values())
+
+
+def _preference(option: Option) -> tuple[object, ...]:
+    """Security comes first: if no setup has enough, the most secure is the best."""
+    missing_bits = max(option.checks["security_bits"].target - option.bits, 0)
+    verdict = worst(option.checks.values())
+    return (
+        missing_bits,
+        not option.life.device.is_fit,
+        rank(verdict),
+        _shortfall(option),
+        -option.days,
+    )
+
+
+def _named(option: Option) -> Option:
+    key = role(option.result, CHANGE)
+    how = known_changes().get(key, {}).get("how", "")
+    return Option(option.life, option.checks, key, change_title(key), how)
+
+
+def change_title(key: str) -> str:
+    """Return the title of a change, or of several together."""
+    if JOINED_BY in key:
+        return "All firmware changes together"
+    return str(known_changes().get(key, {}).get("title", key))
+
+
+def _longer(best: Option, product: Product) -> Iterator[Option]:
+    """A period needs no run, since the transaction stays the same."""
+    if best.life.device.cycle.charges_c:
+        life = life_of(best.life.device, _LONGER * best.life.period_s, best.life.supply)
+        title = f"Report every {duration(life.period_s)}"
+        yield Option(life, checks_of(life, product), "longer-period", title)
+
+
+def _helps(option: Option, best: Option, product: Product) -> bool:
+    """It must keep the security that is asked for, and make no verdict worse."""
+    is_secure = option.bits >= (product.target("security_bits") or best.bits)
+    if option.result is not best.result and not (is_secure and option.life.device.is_fit):
+        return False
+    if any(
+        rank(own.verdict) > rank(best.checks[own.name].verdict) for own in option.checks.values()
+    ):
+        return False
+    return bool(option.improves(best))
+
+
+def _best_of_each_group(options: Sequence[Option]) -> list[Option]:
+    groups: dict[str, Option] = {}
+    for option in options:
+        groups.setdefault(known_changes().get(option.key, {}).get("group", option.key), option)
+    return list(groups.values())
+
+
+def as_json(answer: Answer) -> dict[str, Any]:
+    """Return the report's `answer`."""
+
+    def figures(option: Option) -> dict[str, Any]:
+        days = life_days(option.life)
+        return {
+            "verdict": worst(option.checks.values()),
+            "run": option.result.run.id,
+            "days": option.days,
+            "days_range": list(days[1:]) if days else None,
+        }
+
+    def change(option: Option) -> dict[str, Any]:
+        about = {"key": option.key, "title": option.title, "how": option.how}
+        return about | figures(option) | {"gain": answer.gain(option)}
+
+    targets = {
+        name: {
+            "target": check.target or None,
+            "value": check.figure[0] if check.figure else None,
+            "range": list(check.figure[1:]) if check.figure else None,
+            "verdict": check.verdict,
+        }
+        for name, check in answer.best.checks.items()
+    }
+    return figures(answer.best) | {
+        "origin": answer.best.result.run.info.origin,
+        "targets": targets,
+        "changes": list(map(change, answer.changes)),
+        "together": change(answer.together) if answer.together else None,
+    }
