@@ -81,13 +81,14 @@ class Report:
         if self.answer is None:
             raise why_unanswered(self.results, self.product)
         check_results(target, (result.run for result in self.results))
-        about = _provenance(sessions, self.results) | {"summary": summary_of(self.answer)}
+        title, summary = _provenance(sessions, self.results)["title"], summary_of(self.answer)
         if suffix == ".pdf":
             from cipherwatt.report.answer_pdf import answer_pdf  # reportlab is slow to load.
 
-            content = answer_pdf(about["title"], about["summary"])
+            content = answer_pdf(str(title), summary)
         else:
-            content = _template("answer_page.html").render(about).encode("utf-8", "replace")
+            page = _template("answer_page.html").render(title=title, summary=summary)
+            content = page.encode("utf-8", "replace")
         with replacing(target, overwrite) as draft:
             draft.write_bytes(content)
 

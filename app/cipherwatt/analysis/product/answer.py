@@ -131,14 +131,8 @@ def _shortfall(option: Option) -> int:
 def _preference(option: Option) -> tuple[object, ...]:
     """Security comes first: if no setup has enough, the most secure is the best."""
     missing_bits = max(option.checks["security_bits"].target - option.bits, 0)
-    verdict = worst(option.checks.values())
-    return (
-        missing_bits,
-        not option.life.device.is_fit,
-        rank(verdict),
-        _shortfall(option),
-        -option.days,
-    )
+    is_unfit, verdict = not option.life.device.is_fit, worst(option.checks.values())
+    return missing_bits, is_unfit, rank(verdict), _shortfall(option), -option.days
 
 
 def _named(option: Option) -> Option:
@@ -167,11 +161,9 @@ def _helps(option: Option, best: Option, product: Product) -> bool:
     is_secure = option.bits >= (product.target("security_bits") or best.bits)
     if option.result is not best.result and not (is_secure and option.life.device.is_fit):
         return False
-    if any(
-        rank(own.verdict) > rank(best.checks[own.name].verdict) for own in option.checks.values()
-    ):
-        return False
-    return bool(option.improves(best))
+    pairs = zip(option.checks.values(), best.checks.values(), strict=True)
+    is_worse = any(rank(own.verdict) > rank(before.verdict) for own, before in pairs)
+    return not is_worse and bool(option.improves(best))
 
 
 def _best_of_each_group(options: Sequence[Option]) -> list[Option]:

@@ -8,7 +8,7 @@ from typing import Literal
 from cipherwatt.analysis.battery.device import Device
 from cipherwatt.analysis.battery.life import Life
 from cipherwatt.analysis.battery.supply import DAY_S
-from cipherwatt.analysis.product.description import TARGETS, Product
+from cipherwatt.analysis.product.description import Product
 from cipherwatt.analysis.results import RunResult
 
 Verdict = Literal["pass", "marginal", "fail"]
@@ -66,13 +66,11 @@ def checks_of(life: Life, product: Product) -> dict[str, Check]:
         "latency_s": _latency_s(result),
         "monthly_bytes": monthly_bytes(life.device, life.period_s),
     }
-    return {
-        own.name: Check(own.name, product.target(own.name), figures[own.name]) for own in TARGETS
-    }
+    return {name: Check(name, product.target(name), figure) for name, figure in figures.items()}
 
 
 def life_days(life: Life) -> Figure | None:
-    """Return the life. A measured one's range is the transactions' scatter and the meter's error."""
+    """Return the life. The range of a measured one is from its scatter and the meter's error."""
     if not (life.life_s and life.mean_current_a):
         return None
     error = life.device.scatter(life.period_s) + (life.device.result.meter_error or 0.0)

@@ -162,9 +162,8 @@ def _event(table: Mapping[str, Any]) -> Event:
         cause = f"The event '{name}' must be either run or stated."
         raise InputError(cause, "Give it either set, or both current_a and duration_s.")
     if duration_s > period_s:
-        raise InputError(
-            f"The event '{name}' lasts longer than its period.", "Correct one of them."
-        )
+        cause = f"The event '{name}' lasts longer than its period."
+        raise InputError(cause, "Correct duration_s or period_s.")
     return Event(name, period_s, settings, current_a, duration_s)
 
 

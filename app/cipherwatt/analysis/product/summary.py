@@ -22,12 +22,13 @@ _TONES: dict[Verdict | None, Tone] = {
     "pass": "good", "marginal": "warning", "fail": "danger", None: "text",
 }  # fmt: skip
 _TITLES = {target.name: target.label for target in TARGETS}
-_MOST_CHANGES, _MOST_PARTS = 5, 7
+_MOST_CHANGES, _MOST_PARTS = 5, 5
+_LOSSES = "Regulator and self-discharge"
 _PARTS = {
     "boot": "Booting", "load keys": "Booting", "join": "Joining Wi-Fi",
     "address": "Getting an IP address", "between transactions": "Between reports",
-    "awake between transactions": "Awake between reports", "regulator": "Regulator and cell losses",
-    "self-discharge": "Regulator and cell losses",
+    "awake between transactions": "Awake between reports", "regulator": _LOSSES,
+    "self-discharge": _LOSSES,
 }  # fmt: skip
 _MEASUREMENTS = {
     "log": "Time your own Wi-Fi join. Save the output of idf.py monitor over a few wakes, run "
@@ -136,7 +137,8 @@ def _targets(best: Option) -> Table[Check]:
         Column("Range", _range),
         Column("Verdict", verdict, align="left"),
     ]
-    rows = [check for check in best.checks.values() if check.target or check.figure]
+    checks = best.checks.values()
+    rows = [own for own in checks if own.target] or [own for own in checks if own.figure]
     return Table([own for own in columns if any(own.cell(row).text for row in rows)], rows)
 
 
@@ -250,7 +252,7 @@ def _quantum(answer: Answer) -> str:
 def _measurement(life: Life) -> str:
     if (found := remedies.best_measurement(life)) is None:
         return ""
-    narrows = f"The range then narrows from a factor of {found.before:.1f} to {found.after:.1f}."
+    narrows = f"The range narrows from a factor of {found.before:.1f} to about {found.after:.1f}."
     return f"{_MEASUREMENTS[found.kind]} {narrows}"
 
 

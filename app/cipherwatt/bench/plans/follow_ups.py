@@ -82,10 +82,10 @@ class FollowUps:
             return
         keys: list[str] = []
         found = None
-        for key in (change.key for change in answer.changes):
-            if key in known_changes() and not known_changes()[key].get("alone"):
-                if more := self._changed(answer, JOINED_BY.join([*keys, key])):
-                    keys, found = [*keys, key], more
+        firmware = [key for key, about in known_changes().items() if not about.get("alone")]
+        for key in (change.key for change in answer.changes if change.key in firmware):
+            if more := self._changed(answer, JOINED_BY.join([*keys, key])):
+                keys, found = [*keys, key], more
         if found and len(keys) > 1:
             yield found
             recorded = [result.run.info.setup for result in results]
