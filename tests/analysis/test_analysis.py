@@ -52,9 +52,8 @@ def test_failures_and_warm_ups_are_left_out_and_few_transactions_give_no_interva
     )
     assert (result.ok, result.failed, result.time_s.interval) == (9, 1, None)
     assert result.time_s.maximum == pytest.approx(0.2)
-    assert "no verdict: fewer than 10 transactions" in str(
-        difference(result, analyse(make_run(0.4)), "energy_j")
-    )
+    few, many = (analyse(make_run(count=n, info={"origin": "measured"})) for n in (9, 10))
+    assert "no verdict: fewer than 10 transactions" in str(difference(few, many, "energy_j"))
 
 
 def test_outliers_are_flagged_and_kept():

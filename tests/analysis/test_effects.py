@@ -31,4 +31,5 @@ def test_an_effect_within_the_models_error_or_of_few_transactions_gets_no_verdic
     rough = {"provenance": {"model_error": 0.9, "model_ratio_error": 0.6}}
     key, clock = effects(sweep(info=rough), "energy_j")
     assert key.difference.is_clear and "within the model's error" in str(clock)
-    assert "fewer than 10 transactions" in str(effects(sweep(count=3), "energy_j")[0])
+    few = sweep(count=3, info={"origin": "measured"})
+    assert "fewer than 10 transactions" in str(effects(few, "energy_j")[0])

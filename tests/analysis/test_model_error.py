@@ -53,7 +53,7 @@ def test_the_models_error_takes_the_place_of_the_emulators_repeatability(capsys)
 )  # fmt: skip
 def test_a_difference_that_the_model_cannot_resolve_is_too_close(time_s, kind, too_close):
     found = difference(estimated(0.2, "a"), estimated(time_s, "b", kind), "energy_j")
-    assert (str(found) == TOO_CLOSE) == too_close != found.is_clear
+    assert str(found).endswith(f" %, {TOO_CLOSE}") == too_close != found.is_clear
     assert found.interval.high - found.interval.low > 0.14
 
 

@@ -353,7 +353,7 @@ def test_too_many_groups_of_bars_get_the_height_of_their_rows(keys, height_in):
         ({"time_s": 0.206}, 0, "passed"),
         ({"time_s": 0.1}, 0, "−50 %"),
         ({"time_s": 0.22}, 1, "regressed"),
-        ({"time_s": 0.4, "count": 5}, 2, "fewer than 10 transactions"),
+        ({"time_s": 0.4, "count": 2}, 1, "regressed"),
         ({"info": {"origin": "measured"}}, 2, "only one is simulated"),
         ({"info": {"conditions": {"link": "wifi"}}}, 2, "link or measuring point differ"),
     ],

@@ -53,7 +53,9 @@ def test_a_race_within_the_model_s_error_has_no_winner(swept):
     for run_id in (1, 2):
         swept.writer().update_run(run_id, provenance=rough)
     results = list(map(swept.analyse, swept.session.runs[:2]))
-    assert outcome(results, "AB") == "Within the model's error, so measure it on hardware."
+    said = outcome(results, "AB")
+    assert said.startswith("Too close to call: +")
+    assert said.endswith(" %, within the model's error, so measure it on hardware.")
 
 
 def test_quantum_safety_can_be_asked_for_once_a_run_has_it(desk, swept):

@@ -9,6 +9,7 @@ from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.model_error import JOINING, resolution
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable
+from cipherwatt.analysis.stability import needs_no_repeats, simulated_margin
 from cipherwatt.analysis.statistics import MIN_COUNT, Interval, change_interval
 from cipherwatt.model.settings import Trait
 
@@ -36,14 +37,14 @@ class Difference:
     def brief(self) -> str:
         """The text for a table's cell, without the reason for a missing verdict."""
         if self.too_close:
-            return "within the model's error"
+            return f"{percent(self.change or 0.0, True)}, within the model's error"
         if self.interval is None and self.change:
             return f"{percent(self.change, True)}, no verdict"
         return str(self)
 
     def __str__(self) -> str:
         if self.too_close:
-            return TOO_CLOSE
+            return f"{percent(self.change or 0.0, True)}, {TOO_CLOSE}"
         if self.interval is None:
             shown = "" if self.change is None else f"{percent(self.change, True)}, "
             return f"{shown}no verdict: {self.doubt}"
@@ -127,13 +128,23 @@ def difference(before: RunResult, after: RunResult, metric: str) -> Difference:
     if not old or new is None:
         return Difference(None, doubt="a figure is missing")
     values = before.values(metric), after.values(metric)
-    few = min(map(len, values)) < MIN_COUNT
-    doubt = TOO_FEW if few else "the baseline could be zero"
-    change, interval = (new - old) / abs(old), change_interval(*values, METRICS[metric].by_mean)
+    change, doubt = (new - old) / abs(old), "the baseline could be zero"
+    if min(map(len, values)) >= MIN_COUNT:
+        interval = change_interval(*values, METRICS[metric].by_mean)
+    elif needs_no_repeats(before) and needs_no_repeats(after):
+        margins = (simulated_margin(result, metric) for result in (before, after))
+        interval = around(change, math.hypot(*margins))
+    else:
+        interval, doubt = None, TOO_FEW
     # The model's error cancels for the same setup, and does not apply to an exact count.
     exact = METRICS[metric].exact or before.run.info.setup == after.run.info.setup
     error = 0.0 if exact else resolution_between(before, after, metric)
     return judged(change, interval, doubt, error)
+
+
+def around(change: float, margin: float) -> Interval:
+    """Return the interval of a change whose ratio is uncertain by this share."""
+    return Interval(*sorted(((1 + change) / (1 + margin) - 1, (1 + change) * (1 + margin) - 1)))
 
 
 def judged(change: float, interval: Interval | None, doubt: str, model_error: float) -> Difference:

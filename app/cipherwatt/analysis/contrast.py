@@ -8,6 +8,7 @@ from cipherwatt.analysis.battery.device import Device, is_fallback
 from cipherwatt.analysis.comparison import (
     TOO_FEW,
     Difference,
+    around,
     difference,
     judged,
     resolution_between,
@@ -16,7 +17,8 @@ from cipherwatt.analysis.comparison import (
 from cipherwatt.analysis.readings import voltage_text
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable
-from cipherwatt.analysis.statistics import MIN_COUNT, Interval
+from cipherwatt.analysis.stability import needs_no_repeats
+from cipherwatt.analysis.statistics import MIN_COUNT
 from cipherwatt.model.settings import Trait, Value
 from cipherwatt.model.setup import Setup
 
@@ -137,7 +139,7 @@ def _of_periods(before: RunResult, after: RunResult, metric: str) -> Difference:
             return Difference(None, doubt="the energy of a whole period is unknown")
         costs.append(mean_a * (result.voltage_v or 1.0) if metric == "energy_j" else mean_a)
         scatters.append(device.scatter(period_s))
-    ratio, factor = costs[1] / costs[0], 1 + math.hypot(*scatters)
-    is_enough = min(before.ok, after.ok) >= MIN_COUNT
-    interval = Interval(ratio / factor - 1, ratio * factor - 1) if is_enough else None
-    return judged(ratio - 1, interval, TOO_FEW, resolution_between(before, after))
+    change = costs[1] / costs[0] - 1
+    is_enough = all(own.ok >= MIN_COUNT or needs_no_repeats(own) for own in (before, after))
+    interval = around(change, math.hypot(*scatters)) if is_enough else None
+    return judged(change, interval, TOO_FEW, resolution_between(before, after))

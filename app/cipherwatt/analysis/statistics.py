@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 MIN_COUNT = 10
-"""With fewer transactions there is no interval and no verdict."""
+"""With fewer transactions a run has no interval."""
 
 _DRAWS = 4000
 _TAILS = (0.025, 0.975)
@@ -105,6 +105,14 @@ def interval(values: ArrayLike) -> Interval | None:
     if len(series) < MIN_COUNT:
         return None
     return Interval(*_at_ranks(series, _tail_ranks(_effective_count(series))).tolist())
+
+
+def mean_margin(values: ArrayLike) -> float:
+    """Return Student's 95 % interval of a few values, as a share of their mean. 0 for one."""
+    series = _finite(values)
+    if len(series) < 2 or not (mean := abs(float(series.mean()))):
+        return 0.0
+    return float(series.std(ddof=1)) / math.sqrt(len(series)) * _student_arm(len(series)) / mean
 
 
 def change_interval(before: ArrayLike, after: ArrayLike, by_mean: bool = False) -> Interval | None:

@@ -7,8 +7,8 @@ from PySide6.QtCore import Signal
 
 from cipherwatt.analysis.labels import counted
 from cipherwatt.bench.discovery.catalog import Catalog
-from cipherwatt.bench.plans.plan import PRECISION, Plan
-from cipherwatt.bench.plans.sweep import rough_duration_s
+from cipherwatt.bench.plans.pacing import rough_duration_s
+from cipherwatt.bench.plans.plan import PRECISION, SWEEP_WARMUP, Plan
 from cipherwatt.bench.running.bench import DEFAULT_METER, NO_METER, Rig
 from cipherwatt.bench.running.runner import COUNT, GAP, WARMUP, usual_warmup
 from cipherwatt.gui.dialogs.results import quantum_safety
@@ -191,7 +191,8 @@ class SetupPanel(Surface):
     def _amount_settings(self, chosen: Values) -> list[Setting]:
         is_sweep = self.setup_form.several or chosen.get(PRECISION.name)
         count = int(chosen.get(COUNT.name, COUNT.default))
-        usual = Plan.warmup if is_sweep else usual_warmup(self.setup_form.values.get("key"), count)
+        key = self.setup_form.values.get("key")
+        usual = SWEEP_WARMUP.default if is_sweep else usual_warmup(key, count)
         warmup = replace(WARMUP, default=usual)
         options = (warmup, GAP, replace(PRECISION, unit="%", placeholder="Off"))
         return [COUNT, *(replace(setting, advanced=True) for setting in options)]
@@ -277,7 +278,7 @@ class SetupPanel(Surface):
         except InputError as error:
             return str(error), "problem", "Run", ""
         count = len(found.setups)
-        text = f"Takes about {duration(rough_duration_s(plan, count))}."
+        text = f"Takes about {duration(rough_duration_s(plan, found.setups, self._catalog))}."
         if found.dropped:
             text += f" Skips {counted(len(found.dropped), 'unsupported combination')}."
         reasons = "\n".join(list(dict.fromkeys(dropped.reason for dropped in found.dropped))[:12])

@@ -11,6 +11,7 @@ from cipherwatt.analysis.comparison import in_order, labelled, why_incomparable
 from cipherwatt.analysis.labels import SEPARATOR, numbered
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import run_values
+from cipherwatt.analysis.stability import needs_no_repeats, simulated_margin
 from cipherwatt.model.settings import Values
 
 
@@ -94,7 +95,10 @@ class Device:
         if not (parts := self.parts_a(period_s)) or (mean_a := sum(parts.values())) <= 0:
             return 0.0
         busy_share = 1 - parts[self.cycle.rest.name] / mean_a
-        return (self.result.stats["charge_c"].margin or 0.0) * busy_share
+        margin = self.result.stats["charge_c"].margin
+        if margin is None and needs_no_repeats(self.result):
+            margin = simulated_margin(self.result, "charge_c")
+        return (margin or 0.0) * busy_share
 
 
 def devices_of(

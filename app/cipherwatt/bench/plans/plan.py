@@ -38,7 +38,17 @@ SEED = Setting(
     "seed", "Seed", 0, "Makes the shuffled order repeatable.", minimum=0, maximum=2**32,
     placeholder="Random",
 )  # fmt: skip
-_WARMUP = replace(WARMUP, default=1, help="Not counted, each time the sweep switches to a setup.")
+SWEEP_WARMUP = replace(
+    WARMUP, default=1, help="Not counted, each time the sweep switches to a setup."
+)
+_COUNT = replace(
+    COUNT, placeholder="Automatic",
+    help="For each setup. Without it, a simulated run stops when its mean is stable.",
+)  # fmt: skip
+_BOARD_COUNT = replace(
+    COUNT, name="board_count", label="Count on a real board",
+    help="Used if the plan has no count. A simulated run may stop earlier.",
+)  # fmt: skip
 _MAX_COUNT = replace(
     COUNT, name="max_count", label="Maximum count", default=1000,
     help="A setup stops at this many transactions, even if its precision is not reached.",
@@ -48,8 +58,9 @@ PLAN_KEYS = (
     Setting("title", "Title", "", "Shown in the window and the report."),
     Setting("description", "Description", "", "Shown in the window and the report."),
     Setting("study", "Study", "", "The published figures to show beside the results."),
-    COUNT,
-    _WARMUP,
+    _COUNT,
+    _BOARD_COUNT,
+    SWEEP_WARMUP,
     GAP,
     PRECISION,
     _MAX_COUNT,
@@ -65,8 +76,10 @@ class Plan:
     settings: Axes = field(default_factory=dict)
     setups: Sequence[Axes] = ()
     overrides: Sequence[Override] = ()
-    count: int = int(COUNT.default)
-    warmup: int = int(_WARMUP.default)
+    count: int | None = None
+    """With none, a simulated run stops when its mean is stable, and others get `board_count`."""
+    board_count: int = int(COUNT.default)
+    warmup: int | None = None
     """Per take: loading a key makes the first transaction after it slower."""
     gap_s: float = float(GAP.default)
     precision_percent: float = 0.0

@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING
 
 from cipherwatt.analysis.labels import setup_label
 from cipherwatt.analysis.results import analyse
-from cipherwatt.analysis.stability import more_needed
-from cipherwatt.analysis.statistics import MIN_COUNT
+from cipherwatt.analysis.stability import is_settled, more_needed
 from cipherwatt.bench.plans.follow_ups import FollowUp, FollowUps
+from cipherwatt.bench.plans.pacing import Pace
 from cipherwatt.bench.plans.plan import Plan
 from cipherwatt.bench.running.bench import Bench
 from cipherwatt.bench.running.recorder import Recorder
@@ -34,11 +34,9 @@ if TYPE_CHECKING:
     from cipherwatt.storage.session import Session
     from cipherwatt.storage.writer import SessionWriter
 
-_MOST_ROUNDS = 5
 _MOST_BOARDS = 16
 _MOST_FAULTS = 3
 """This many hardware faults in a row end a sweep, since they do not come from one setup."""
-_FIRST_GUESS_S = 1.5
 
 
 @dataclass
@@ -51,6 +49,7 @@ class _Item:
     busy: bool = False
     done: bool = False
     transaction_s: float | None = None
+    pace: Pace | None = None
 
 
 def stored_plan(session: "Session") -> tuple[str, Plan] | None:
@@ -61,19 +60,10 @@ def stored_plan(session: "Session") -> tuple[str, Plan] | None:
     return None
 
 
-def rough_duration_s(plan: Plan, setups: int) -> float:
-    """Guess how long a plan takes, before any of it has been timed."""
-    return setups * (plan.count + plan.warmup * _rounds(plan)) * (_FIRST_GUESS_S + plan.gap_s)
-
-
 def _digest(setup: Setup, roles: Values | None = None) -> str:
     """Name a setup for resuming. Its place in the plan may differ on another computer."""
     text = json.dumps({**setup.stated_values(), **(roles or {})}, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-def _rounds(plan: Plan) -> int:
-    return min(max(round(math.sqrt(plan.count)), 1), _MOST_ROUNDS)
 
 
 class Sweep:
@@ -246,9 +236,10 @@ class Sweep:
             if count := self._wanted(item):
                 bench.board(str(runner.setup.board), job)
                 bench.fast_forward(True)
-                start_s = time.monotonic()
-                runner.take(bench, quiet, count, self.plan.warmup)
+                pace, start_s = self._pace(item), time.monotonic()
+                runner.take(bench, quiet, count, pace.warmup, stop_early=pace.stops_early)
                 item.takes, self._faults = item.takes + 1, 0
+                count = pace.expected if pace.stops_early else count
                 item.transaction_s = (time.monotonic() - start_s) / count
             if not self._wanted(item) and runner.recorder:
                 item.done = True
@@ -263,16 +254,21 @@ class Sweep:
             runner.fail(bench, error)
             job.warn(f"{label} failed. {error}")
 
+    def _pace(self, item: _Item) -> Pace:
+        item.pace = item.pace or Pace.of(self.plan, item.runner.setup, self._bench.catalog)
+        return item.pace
+
     def _wanted(self, item: _Item) -> int:
         """Return how many transactions the next take should have."""
-        plan, counted = self.plan, len(item.runner.measured)
-        least = max(plan.count, MIN_COUNT) if plan.precision_percent else plan.count
-        share = math.ceil(least / _rounds(plan))
-        if counted < least:
-            return min(share, least - counted)
+        plan, pace, counted = self.plan, self._pace(item), len(item.runner.measured)
+        share = math.ceil(pace.count / pace.rounds)
         if item.runner.recorder is None:
-            return 0
+            return share
         run = item.runner.recorder.run
+        if pace.stops_early and is_settled(run):
+            return 0
+        if counted < pace.count:
+            return min(share, pace.count - counted)
         if (more := more_needed(run, plan.max_count)) or not plan.precision_percent:
             return more
         margin = analyse(run).margin
@@ -281,13 +277,14 @@ class Sweep:
         return max(min(max(share, counted // 4), plan.max_count - counted), 0)
 
     def _report(self, text: str, job: Job) -> None:
-        count = self.plan.count
+        counts = [self._pace(item).expected for item in self._items]
         left = [
-            0 if item.done else max(count - len(item.runner.measured), 0) for item in self._items
+            0 if item.done else max(count - len(item.runner.measured), 0)
+            for item, count in zip(self._items, counts, strict=True)
         ]
         if timed := [item.transaction_s for item in self._items if item.transaction_s]:
             usual_s = sum(timed) / len(timed)
             pairs = zip(left, self._items, strict=True)
             left_s = sum(number * (item.transaction_s or usual_s) for number, item in pairs)
             text += f" (about {duration(left_s / self._workers)} left)"
-        job.progress(text, 1 - sum(left) / (count * len(left)))
+        job.progress(text, 1 - sum(left) / sum(counts))

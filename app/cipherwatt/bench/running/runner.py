@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from cipherwatt.analysis.stability import more_needed
+from cipherwatt.analysis.stability import is_settled, more_needed
 from cipherwatt.bench.interfaces.board import BoardState
 from cipherwatt.bench.interfaces.outcome import Transactions
 from cipherwatt.bench.running.bench import Bench
@@ -96,11 +96,18 @@ class Runner:
         return [transaction for transaction in recorded if not transaction.warmup]
 
     def take(
-        self, bench: Bench, job: Job, count: int, warmup: int = 0, until_stable: bool = False
+        self,
+        bench: Bench,
+        job: Job,
+        count: int,
+        warmup: int = 0,
+        until_stable: bool = False,
+        stop_early: bool = False,
     ) -> None:
         """Prepare the board and record `count` transactions after `warmup` others.
 
-        `until_stable` adds as many as the mean of a run with random delays needs.
+        `until_stable` adds as many as the mean of a run with random delays needs. `stop_early`
+        ends a simulated run before `count`, once its transactions agree.
         """
         _log.info("A take of %d after %d: %s", count, warmup, self.setup.values())
         with _reconnecting(bench):
@@ -122,7 +129,7 @@ class Runner:
                 idle_s = IDLE_S if acquisition else 0.0
                 with recorder.take(acquisition, job) as timeline:
                     timeline.rest(idle_s, job)
-                    steps = self._steps(count, warmup, until_stable, job)
+                    steps = self._steps(count, warmup, until_stable, stop_early, job)
                     self._transact(outcomes, timeline, job, steps, warmup + count, gap_s)
                     timeline.rest(idle_s, job)
 
@@ -145,7 +152,7 @@ class Runner:
         self.recorder.end_with(error)
 
     def _steps(
-        self, count: int, warmup: int, until_stable: bool, job: Job
+        self, count: int, warmup: int, until_stable: bool, stop_early: bool, job: Job
     ) -> Iterator[tuple[str, bool]]:
         """Announce each transaction, and yield its title and whether it is a warm-up."""
         assert self.recorder is not None
@@ -154,10 +161,14 @@ class Runner:
             yield "Warming up", True
         done, reason = 0, ""
         while done < count:
-            text = f"Transaction {done + 1} of {count}{reason}"
+            text = f"Transaction {done + 1}"
+            if not stop_early:
+                text += f" of {count}{reason}"
             job.progress(text, done / count)
             yield text, False
             done += 1
+            if stop_early and is_settled(self.recorder.run):
+                return
             if done == count and until_stable:
                 count += more_needed(self.recorder.run)
                 reason = ": delays are random, so the run continues until its mean is stable"

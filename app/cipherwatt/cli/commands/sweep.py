@@ -12,8 +12,9 @@ from cipherwatt.analysis.product.summary import summary_of
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.bench.arguments import add_rig_arguments, add_setup_arguments, chosen_from, rig_from
 from cipherwatt.bench.discovery.catalog import Catalog
+from cipherwatt.bench.plans.pacing import rough_duration_s, size_text
 from cipherwatt.bench.plans.plan import PLAN_KEYS, Plan, bundled_plans, load_plan
-from cipherwatt.bench.plans.sweep import Sweep, rough_duration_s, stored_plan
+from cipherwatt.bench.plans.sweep import Sweep, stored_plan
 from cipherwatt.bench.running.bench import Bench
 from cipherwatt.cli import common
 from cipherwatt.cli.answer_text import print_answer
@@ -53,8 +54,8 @@ def run(args: argparse.Namespace, job: Job) -> int:
     for change in expansion.changes:
         job.warn(f"Changed: {change}")
     adjustments = {"dropped": dropped, "changes": list(expansion.changes)}
-    rough = duration(rough_duration_s(plan, len(expansion.setups)))
-    job.warn(f"{len(expansion.setups)} setups, {plan.count} transactions each: roughly {rough}.")
+    rough = duration(rough_duration_s(plan, expansion.setups, catalog))
+    job.warn(f"{size_text(plan, expansion.setups, catalog)}: roughly {rough}.")
     if args.list:
         if args.json:
             setups = [setup.values() for setup in expansion.setups]

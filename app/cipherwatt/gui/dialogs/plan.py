@@ -6,11 +6,10 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from cipherwatt.analysis.labels import counted
 from cipherwatt.analysis.statistics import MIN_COUNT
 from cipherwatt.bench.discovery.catalog import Catalog
+from cipherwatt.bench.plans.pacing import paces, rough_duration_s, size_text
 from cipherwatt.bench.plans.plan import Plan, bundled_plans, load_plan
-from cipherwatt.bench.plans.sweep import rough_duration_s
 from cipherwatt.bench.running.runner import COUNT
 from cipherwatt.gui.dialogs.basic import ask_values
 from cipherwatt.gui.form import Form, plain
@@ -52,10 +51,9 @@ def choose_plan(
         except InputError as error:
             preview.setText(str(error))
             return
-        setups = len(found.setups)
-        size = f"{counted(setups, 'setup')} with {counted(plan.count, 'transaction')} each."
-        size += f" Takes about {duration(rough_duration_s(plan, setups))}."
-        if plan.count < MIN_COUNT:
+        size = f"{size_text(plan, found.setups, catalog)}."
+        size += f" Takes about {duration(rough_duration_s(plan, found.setups, catalog))}."
+        if not all(pace.gives_verdict for pace in paces(plan, found.setups, catalog)):
             size += f" A reliable comparison needs at least {MIN_COUNT} transactions."
         lines = (plan.description, size, *found.changes)
         preview.setText("\n".join(lines).strip())

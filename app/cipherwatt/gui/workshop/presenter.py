@@ -40,7 +40,7 @@ def outcome(results: list[RunResult], names: list[str]) -> str:
     winner, name = results[first], names[first]
     found = contrast(winner, results[1 - first], metric).difference
     if found.too_close:
-        return f"{str(found).capitalize()}."
+        return f"Too close to call: {found}."
     if not found.is_clear:
         return f"No clear result: {found.doubt}." if found.doubt else "No clear difference."
     times = f"{1 + (found.change or 0):.{1 if (found.change or 0) > 0.2 else 2}f}"
