@@ -251,6 +251,8 @@ def test_each_bundled_plan_runs_with_nothing_plugged_in_and_gives_a_report(tmp_p
     elif name in ("tls-libraries", "handshake-score"):
         # Each further core has a board of its own, which starts with the default image.
         assert 2 <= swept["flashes"] <= 2 * os.cpu_count()
+    elif load_plan(name).product:  # Its changes have boards and images of their own.
+        assert swept["answer"]["verdict"] and swept["answer"]["changes"]
     elif name in ("clock-frequency", "secure-hardware"):
         assert 1 <= swept["flashes"] <= os.cpu_count()
     else:

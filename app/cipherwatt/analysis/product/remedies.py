@@ -37,19 +37,18 @@ def capacity_c(life: Life, days: float) -> float | None:
     return wanted_s * load_a / left if left > 0 else None
 
 
-def smallest_cell(life: Life, product: Product) -> Supply | None:
+def smallest_cell(life: Life, product: Product) -> tuple[str, Supply] | None:
     """Return the known cell that just meets the target, and can supply the peak current."""
-    cells = (
-        product.overlaid({"cell": choice.value}, {}).question().supply
-        for choice in battery_settings({})[0].choices
-    )
+    names = (str(choice.value) for choice in battery_settings({})[0].choices)
+    cells = {name: product.overlaid({"cell": name}, {}).question().supply for name in names}
     lasting = {
-        cell: cell.life_s(life.mean_current_a or 0.0) or 0.0
-        for cell in cells
+        name: cell.life_s(life.mean_current_a or 0.0) or 0.0
+        for name, cell in cells.items()
         if life.device.cycle.peak_a * cell.gain <= cell.peak_a
     }
-    enough = [cell for cell in lasting if lasting[cell] >= product.target("life_days") * DAY_S]
-    return min(enough, key=lasting.__getitem__, default=None)
+    enough = [name for name in lasting if lasting[name] >= product.target("life_days") * DAY_S]
+    name = min(enough, key=lasting.__getitem__, default=None)
+    return (name, cells[name]) if name else None
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ _TONES: dict[Verdict | None, Tone] = {
 }  # fmt: skip
 _TITLES = {target.name: target.label for target in TARGETS}
 _MOST_CHANGES, _MOST_PARTS = 5, 5
+_LEAST_PART = 0.005
 _LOSSES = "Regulator and self-discharge"
 _PARTS = {
     "boot": "Booting", "load keys": "Booting", "join": "Joining Wi-Fi",
@@ -168,7 +169,7 @@ def _cell_for(best: Option, product: Product) -> str:
     if best.days >= days:
         return ""
     if cell := remedies.smallest_cell(best.life, product):
-        return f"use this cell: {cell.title}"
+        return f"use this cell: {cell[1].title}"
     size_c = remedies.capacity_c(best.life, days)
     return f"use {si(size_c / 3600, 'Ah', 2)} of the same cells" if size_c else ""
 
@@ -204,6 +205,7 @@ def _parts(life: Life) -> list[tuple[str, float]]:
         sums[titles.get(name, name[:1].upper() + name[1:])] += current_a
     total_a = sum(sums.values())
     parts = sorted(((title, a / total_a) for title, a in sums.items()), key=lambda part: -part[1])
+    parts = [part for part in parts if part[1] >= _LEAST_PART]
     if len(parts) > _MOST_PARTS + 1:
         return [*parts[:_MOST_PARTS], ("Other", sum(share for _, share in parts[_MOST_PARTS:]))]
     return parts
