@@ -1,6 +1,7 @@
 """Remakes the example session, and the manual's pictures. Needs a screen."""
 
 import os
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -10,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 import cipherwatt
 from cipherwatt.bench.checks import wiring_picture
 from cipherwatt.gui.window import Window
+from cipherwatt.model.folders import own_command
 from cipherwatt.plugin import Catalog, Value, data_folder
 from cipherwatt.report.page import Report
 
@@ -63,6 +65,16 @@ def draw_battery(folder: Path) -> None:
         Report(results).write_chart("battery", IMAGES / "battery.png", overwrite=True)
 
 
+def draw_answer(folder: Path) -> None:
+    """Write the one page as it is printed. This needs Poppler's pdftoppm."""
+    session, page = folder / "field-sensor.h5", folder / "answer.pdf"
+    cipherwatt.sweep("field-sensor", session)
+    subprocess.run([*own_command(), "report", session, "--one-page", "--out", page], check=True)
+    subprocess.run(
+        ["pdftoppm", "-r", "100", "-png", "-singlefile", page, IMAGES / "answer"], check=True
+    )
+
+
 def draw_wiring() -> None:
     """Write the pictures that Bench, Wiring shows."""
     board, bridge = map(Catalog.load().profile, ("esp32c3", "bridge-uno"))
@@ -79,3 +91,4 @@ if __name__ == "__main__":
         take_screenshot()
         draw_wiring()
         draw_battery(Path(home))
+        draw_answer(Path(home))

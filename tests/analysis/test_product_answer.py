@@ -1,10 +1,13 @@
 """A product's answer, on runs whose charges are known."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
-from cipherwatt.analysis.battery.day import CHANGE, EVENT, OF, QUANTUM
+from cipherwatt.analysis.advice import advise
+from cipherwatt.analysis.comparison import baseline_of
+from cipherwatt.analysis.labels import run_labels
 from cipherwatt.analysis.product import remedies
 from cipherwatt.analysis.product.answer import answer_for, as_json, why_unanswered
 from cipherwatt.analysis.product.checks import Check
@@ -12,6 +15,7 @@ from cipherwatt.analysis.product.description import Product
 from cipherwatt.analysis.product.summary import summary_of
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.events import Counters
+from cipherwatt.model.run import CHANGE, EVENT, OF, QUANTUM
 from support.benches import catalog
 from support.synthetic import make_run
 
@@ -99,12 +103,12 @@ def test_the_best_setup_has_the_security_and_fits_before_it_lasts():
 
 
 def test_changes_are_ranked_and_none_costs_security_or_a_target():
-    def change(key, time_s, **more):
-        return run(f"s/{key}", time_s, {CHANGE: key, OF: "s/a"}, **more)
+    def change(name, time_s, **more):
+        return run(f"s/{name}", time_s, {CHANGE: name, OF: "s/a"}, **more)
 
     results = [
         run(),
-        change("static-address", 0.1, static_address=True),
+        change("static-address", 0.12, static_address=True),
         change("quiet-boot", 0.18, app_log=False),
         change("no-delay", 0.199, tcp_nodelay=True),
         change("fast-arithmetic", 0.05, fixed_point=True, heap=90_000),
@@ -113,7 +117,7 @@ def test_changes_are_ranked_and_none_costs_security_or_a_target():
     found = as_json(answer(*results, targets={"security_bits": 128, "heap_bytes": 60_000}))
     gains = {own["key"]: own["gain"] for own in found["changes"]}
     assert list(gains) == ["longer-period", "static-address", "quiet-boot"]
-    expected = days(0.1 * BUSY_A, 0.1) / days(0.2 * BUSY_A, 0.2) - 1
+    expected = days(0.12 * BUSY_A, 0.12) / days(0.2 * BUSY_A, 0.2) - 1
     assert gains["static-address"] == pytest.approx(expected, rel=0.02)
 
 
@@ -181,3 +185,18 @@ def test_a_mistake_in_a_product_is_refused_with_its_cause(content, cause):
 def test_another_cell_brings_its_own_capacity():
     product = Product.of({"battery": {"cell": "lipo", "capacity_mah": 50, "sleep_ua": 9}})
     assert product.overlaid({"cell": "18650"}, {}).battery == {"cell": "18650", "sleep_ua": 9}
+
+
+def test_a_products_further_runs_leave_the_names_and_the_advice_to_its_setups():
+    def further(name, facts, **settings):
+        result = run(f"s/{name}{facts}", 0.01, facts, **settings)
+        return replace(result, run=replace(result.run, info=replace(result.run.info, name=name)))
+
+    slow, fast = run(clock_mhz=80), run("s/b", 0.1, clock_mhz=160)
+    updates = [further("update", {EVENT: "update", OF: of}, qos=0) for of in ("s/a", "s/b")]
+    results = [further("1st change", {CHANGE: "x", OF: "s/b"}, dns=False), slow, fast, *updates]
+    assert run_labels([result.run for result in results]) == [
+        "1st change", "80 MHz", "160 MHz", "update · 80 MHz", "update · 160 MHz",
+    ]  # fmt: skip
+    assert baseline_of(results) is slow
+    assert [found.best for found in advise(results, 128).recommendations] == [fast]

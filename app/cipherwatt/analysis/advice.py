@@ -162,6 +162,8 @@ def _purpose(result: RunResult) -> Purpose:
 
 
 def _unusable(result: RunResult, metric: str) -> str:
+    if result.run.info.follows_up:
+        return "it is part of a product's answer, and not a setup of its plan"
     if metric not in result.stats:
         return f"its {METRICS[metric].title.lower()} is unknown"
     return "" if result.run.info.security else "its security level is unknown"

@@ -78,7 +78,8 @@ def leading_metric(results: Sequence[RunResult]) -> str:
 
 def baseline_of(results: Sequence[RunResult]) -> RunResult:
     """Return the run that a report compares the others with. There must be one."""
-    metric, ordered = leading_metric(results), in_order(results)
+    metric = leading_metric(results)
+    ordered = sorted(in_order(results), key=lambda result: bool(result.run.info.follows_up))
     return next((result for result in ordered if metric in result.stats), ordered[0])
 
 

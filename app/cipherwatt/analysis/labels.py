@@ -50,11 +50,20 @@ def run_label(run: Run) -> str:
 
 def run_labels(runs: Sequence[Run]) -> list[str]:
     """Name runs shown together by what sets them apart. No two labels are the same."""
-    labels = [
-        run.info.name or SEPARATOR.join(parts.values()) or _fallback(run)
-        for run, parts in zip(runs, label_parts(SettingTable.of(runs)), strict=True)
-    ]
-    return numbered(labels)
+    # A product's further runs have names, and would only lengthen those of its setups.
+    own = [run for run in runs if not (run.info.follows_up and run.info.name)]
+    labels = {
+        run: run.info.name or SEPARATOR.join(parts.values()) or _fallback(run)
+        for run, parts in zip(own, label_parts(SettingTable.of(own)), strict=True)
+    }
+    owners = {run.info.provenance.get("sweep"): run.info.name or labels.get(run) for run in runs}
+    names = Counter(run.info.name for run in runs)
+
+    def further(run: Run) -> str:
+        owner = owners.get(run.info.follows_up) if names[run.info.name] > 1 else None
+        return f"{run.info.name}{SEPARATOR}{owner}" if owner else run.info.name
+
+    return numbered([labels.get(run) or further(run) for run in runs])
 
 
 def listed(words: Sequence[str]) -> str:

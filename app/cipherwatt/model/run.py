@@ -11,6 +11,11 @@ from cipherwatt.model.setup import Security, Setup
 
 Origin = Literal["measured", "simulated", "imported"]
 Status = Literal["recording", "complete", "stopped", "failed", "interrupted"]
+EVENT, CHANGE, QUANTUM, OF = "product_event", "product_change", "product_quantum", "product_of"
+"""In the provenance of a run that follows up another: its role, and the other's `sweep`.
+
+One with `OF` alone is the full handshake that a resumed setup falls back on.
+"""
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,11 @@ class RunInfo:
     marks: tuple[Mark, ...] = ()
     integrity: tuple[str, ...] = ()
     """`Integrity` codes, for a run that is not as it was recorded."""
+
+    @property
+    def follows_up(self) -> str:
+        """The `sweep` entry of the product's setup that this run adds to; empty for any other."""
+        return str(self.provenance.get(OF, ""))
 
     @property
     def board_notes(self) -> list[str]:

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from cipherwatt.analysis import run_columns as columns
 from cipherwatt.analysis.advice import advise
 from cipherwatt.analysis.battery import best, life
+from cipherwatt.analysis.battery.day import role
 from cipherwatt.analysis.battery.supply import Question
 from cipherwatt.analysis.comparison import baseline_of, in_order, leading_metric, ranking_notes
 from cipherwatt.analysis.contrast import changes
@@ -33,6 +34,7 @@ from cipherwatt.files.access import PathLike, check_results, real_path, replacin
 from cipherwatt.model.errors import InputError, suggestion
 from cipherwatt.model.folders import data_folder
 from cipherwatt.model.job import Job
+from cipherwatt.model.run import QUANTUM
 from cipherwatt.model.version import VERSION
 from cipherwatt.report import battery_charts, comparison_charts
 from cipherwatt.report.frame import FORMATS, Look, rendered
@@ -175,7 +177,8 @@ def _battery(results: Sequence[RunResult], question: Question) -> dict[str, Any]
 
 def sections(results: Sequence[RunResult]) -> list[Section]:
     """Return the parts of the report that only some sets of runs have."""
-    return list(filter(None, (quantum_section(results), score_section(results))))
+    own = [result for result in results if not role(result, QUANTUM)]  # The answer has those.
+    return list(filter(None, (quantum_section(own), score_section(own))))
 
 
 def _embedded(paint: Callable[[Figure, Look], object]) -> str:

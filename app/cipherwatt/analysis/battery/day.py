@@ -4,13 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cipherwatt.analysis.results import RunResult
+from cipherwatt.model.run import EVENT, OF
 from cipherwatt.model.settings import Values
 
-EVENT, CHANGE, QUANTUM, OF = "product_event", "product_change", "product_quantum", "product_of"
-"""In the provenance of a run that follows up another: its role, and the other's `sweep`.
-
-One with `OF` alone is the full handshake that a resumed setup falls back on.
-"""
 FAILED_JOINS = "failed joins"
 _JOINING = ("join", "address")
 

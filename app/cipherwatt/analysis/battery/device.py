@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cipherwatt.analysis.battery.cycle import Cycle, cycle_of
-from cipherwatt.analysis.battery.day import EVENT, QUANTUM, Day, Extra, extras_of, role
+from cipherwatt.analysis.battery.day import Day, Extra, extras_of, role
 from cipherwatt.analysis.comparison import in_order, labelled, why_incomparable
 from cipherwatt.analysis.labels import SEPARATOR, numbered
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import run_values
 from cipherwatt.analysis.stability import needs_no_repeats, simulated_margin
+from cipherwatt.model.run import EVENT, QUANTUM
 from cipherwatt.model.settings import Values
 
 

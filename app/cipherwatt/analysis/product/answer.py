@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from cipherwatt.analysis.battery.day import CHANGE, EVENT, OF, QUANTUM, mark, role
+from cipherwatt.analysis.battery.day import mark, role
 from cipherwatt.analysis.battery.life import Life, life_of, lives
 from cipherwatt.analysis.product.checks import Check, Verdict, checks_of, life_days, rank, worst
 from cipherwatt.analysis.product.description import Product
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.folders import resource_toml
+from cipherwatt.model.run import CHANGE, EVENT, OF, QUANTUM
 from cipherwatt.model.units import duration
 
 JOINED_BY = "+"

@@ -157,10 +157,12 @@ def _period_for(life: Life, product: Product, name: str) -> str:
         return ""
     sure_s = remedies.shortest_period_s(life, passes)
     if is_met(life):
-        return f"report every {duration(sure_s)} to be sure" if sure_s else ""
+        return f"report every {duration(sure_s)} for the whole range" if sure_s else ""
     if (likely_s := remedies.shortest_period_s(life, is_met)) is None:
         return ""
-    sure = f" (every {duration(sure_s)} to be sure)" if sure_s and sure_s != likely_s else ""
+    sure = (
+        f" (every {duration(sure_s)} for the whole range)" if sure_s and sure_s != likely_s else ""
+    )
     return f"report every {duration(likely_s)}{sure}"
 
 

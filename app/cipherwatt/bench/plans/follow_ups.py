@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cipherwatt.analysis.battery.day import CHANGE, EVENT, OF, QUANTUM, Event, mark, role
+from cipherwatt.analysis.battery.day import Event, mark, role
 from cipherwatt.analysis.product.answer import (
     CLASSICAL,
     JOINED_BY,
@@ -19,6 +19,7 @@ from cipherwatt.analysis.product.description import Product
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.bench.discovery.catalog import Catalog
 from cipherwatt.model.errors import InputError
+from cipherwatt.model.run import CHANGE, EVENT, OF, QUANTUM
 from cipherwatt.model.settings import Values, refuse_unknown
 from cipherwatt.model.setup import Setup
 
