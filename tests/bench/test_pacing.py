@@ -8,7 +8,7 @@ from cipherwatt.analysis.comparison import difference
 from cipherwatt.analysis.results import analyse
 from cipherwatt.analysis.stability import is_settled
 from cipherwatt.api import recording
-from cipherwatt.bench.plans.pacing import Pace, size_text
+from cipherwatt.bench.plans.pacing import Pace, rough_duration_s, size_text
 from cipherwatt.bench.plans.plan import Plan, load_plan
 from cipherwatt.bench.plans.sweep import Sweep
 from cipherwatt.plugin import Bench, Job
@@ -45,6 +45,14 @@ def test_the_study_keeps_its_count_for_a_real_board():
     assert size_text(plan, [virtual], catalog()) == "1 setup, each until its mean is stable"
 
 
+def test_the_rough_duration_includes_the_further_runs_of_a_product():
+    plan, setups = load_plan("field-sensor"), [catalog().resolve({})]
+    alone = replace(plan, product=Plan().product)
+    assert rough_duration_s(plan, setups, catalog()) > 10 * rough_duration_s(
+        alone, setups, catalog()
+    )
+
+
 def test_a_stored_plan_keeps_its_count_or_its_lack_of_one():
     today = Plan({"clock_mhz": [80]}, board_count=100).stored()
     earlier = {"settings": {"clock_mhz": [80]}, "count": 10, "warmup": 1}
@@ -58,7 +66,7 @@ def test_a_stored_plan_keeps_its_count_or_its_lack_of_one():
     ("warmups", "lengths_s", "settled"),
     [
         (0, [1.0], False),
-        (0, [10.5], True),
+        (0, [3.1], True),
         (0, [1.0, 1.004], True),
         (0, [1.0, 1.007], False),
         (0, [1.0, 1.007, 1.003, 1.004], True),

@@ -5,7 +5,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import frames, instructions, limits, live, post_quantum, ppk2, storage, table
+from benchmarks import (
+    frames,
+    instructions,
+    limits,
+    live,
+    post_quantum,
+    ppk2,
+    storage,
+    sweeps,
+    table,
+)
 
 ALL = {
     benchmark.__name__: benchmark
@@ -15,6 +25,7 @@ ALL = {
         *(storage.kills, storage.flips),
         *(limits.limits, limits.stopping),
         ppk2.ppk2,
+        sweeps.sweep,
         post_quantum.lattices,
         instructions.instructions,
     )

@@ -17,7 +17,7 @@ _MIN_LOSSES = 5
 _MIN_PACKETS = 2
 AGREEMENT = 0.005
 """Simulated transactions of one setup usually differ by less, through their random numbers."""
-_LONG_S = 10.0
+_LONG_S = 3.0
 """Random numbers change a simulated transaction of this length too little to repeat it."""
 _RANDOM_WORK = ("ml-dsa", "rsa-keygen")
 """These retry until their random numbers fit, so two transactions agree only by chance."""

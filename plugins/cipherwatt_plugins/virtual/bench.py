@@ -56,7 +56,7 @@ class VirtualBench:
         self._heard = b""
 
     def post(self, action: Callable[[], object]) -> None:
-        """Have `action` done on the bench's thread, within about 10 ms."""
+        """Have `action` done on the bench's thread, within 10 ms, or 30 ms in fast-forward."""
         self._posted.append(action)
 
     def connect_meter(self, meter: Modelled) -> None:

@@ -1,5 +1,6 @@
 """Board time: what the board draws as it passes, and how it relates to the wall clock."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Protocol
@@ -7,6 +8,8 @@ from typing import Protocol
 _STEP_S = 0.01
 _CATCH_UP_S = 0.1
 """How much of a lag behind the wall clock is made up afterwards."""
+_FAST_SERVE_S = 0.03
+"""In fast-forward, a busy board serves its ports this often. Each time also wakes the host."""
 _FAST_IDLE_RATE = 5.0
 _FAST_IDLE_S = 1.0
 """In fast-forward, this much idle time after any activity passes at the rate above. Runs record
@@ -38,6 +41,8 @@ class Timeline:
         self._due = time.perf_counter()
         """The wall-clock time at which board time should have reached `now_s`."""
         self._active_s = 0.0
+        self._served = -math.inf
+        """The wall-clock time at which `keep_pace` last served the ports."""
 
     def set_marker(self, high: bool) -> None:
         """Drive the marker pin."""
@@ -62,6 +67,9 @@ class Timeline:
 
     def keep_pace(self) -> None:
         """Serve the ports, for as long as board time is ahead of the wall clock."""
+        if self.fast_forward and time.perf_counter() - self._served < _FAST_SERVE_S:
+            return
+        self._served = time.perf_counter()
         self._serve(0.0)
         while (ahead_s := self._due - time.perf_counter()) > 0:
             self._serve(ahead_s)

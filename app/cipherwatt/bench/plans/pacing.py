@@ -13,8 +13,12 @@ from cipherwatt.model.setup import Setup
 
 _MOST_ROUNDS = 5
 _FIRST_GUESS_S = 1.5
-_SIMULATED_GUESS_S = 0.7
+_SIMULATED_GUESS_S = 0.4
 """Virtual boards run ahead of the wall clock, and several at once."""
+USUAL_CHANGES = 12
+"""About so many runs with a change follow the setups of a product."""
+_CHANGE_S = 1.0
+"""Many of them need another board or image."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +66,15 @@ def paces(plan: Plan, setups: Sequence[Setup], catalog: Catalog) -> list[Pace]:
 
 def rough_duration_s(plan: Plan, setups: Sequence[Setup], catalog: Catalog) -> float:
     """Guess how long a plan takes, before any of it has been timed."""
-    return sum(
+    own_s = sum(
         (pace.expected + pace.warmup * pace.rounds)
         * (_SIMULATED_GUESS_S if pace.simulated else _FIRST_GUESS_S + plan.gap_s)
         for pace in paces(plan, setups, catalog)
     )
+    if not plan.product or not setups:
+        return own_s
+    events = sum(bool(event.settings) for event in plan.product.events)
+    return own_s * (1 + events) + USUAL_CHANGES * (own_s / len(setups) + _CHANGE_S)
 
 
 def size_text(plan: Plan, setups: Sequence[Setup], catalog: Catalog) -> str:

@@ -15,11 +15,12 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from cipherwatt.analysis.battery.day import CHANGE
 from cipherwatt.analysis.labels import setup_label
 from cipherwatt.analysis.results import analyse
 from cipherwatt.analysis.stability import is_settled, more_needed
 from cipherwatt.bench.plans.follow_ups import FollowUp, FollowUps
-from cipherwatt.bench.plans.pacing import Pace
+from cipherwatt.bench.plans.pacing import USUAL_CHANGES, Pace
 from cipherwatt.bench.plans.plan import Plan
 from cipherwatt.bench.running.bench import Bench
 from cipherwatt.bench.running.recorder import Recorder
@@ -282,9 +283,13 @@ class Sweep:
             0 if item.done else max(count - len(item.runner.measured), 0)
             for item, count in zip(self._items, counts, strict=True)
         ]
+        to_come = 0
+        if self.plan.product and not any(CHANGE in item.runner.provenance for item in self._items):
+            to_come = USUAL_CHANGES * counts[0]
         if timed := [item.transaction_s for item in self._items if item.transaction_s]:
             usual_s = sum(timed) / len(timed)
             pairs = zip(left, self._items, strict=True)
             left_s = sum(number * (item.transaction_s or usual_s) for number, item in pairs)
+            left_s += to_come * usual_s
             text += f" (about {duration(left_s / self._workers)} left)"
-        job.progress(text, 1 - sum(left) / sum(counts))
+        job.progress(text, 1 - (sum(left) + to_come) / (sum(counts) + to_come))
