@@ -11,7 +11,9 @@ from PySide6.QtGui import QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from cipherwatt.model.events import Transaction
+from cipherwatt.model.run import RunInfo
 from cipherwatt.model.samples import Samples
+from cipherwatt.model.setup import Setup
 from support.desk import LEFT
 from support.sessions import INFO
 
@@ -137,3 +139,35 @@ def test_the_view_is_saved_as_a_drawing(desk, view, tmp_path):
     desk.name_file(tmp_path / "view.svg")
     text = (tmp_path / "view.svg").read_text("utf-8")
     assert "simulated" in text and ">40 mA<" in text and "<image" not in text
+
+
+def test_the_largest_figures_are_those_of_a_transaction_unless_a_range_is_selected(desk, swept):
+    figures = desk.window.trace_view.figures
+    headline = figures.headline
+
+    def largest():
+        answers = headline.energy, headline.time, headline.change
+        return [answer.figure.value.text() for answer in answers if answer.isVisible()]
+
+    swept.show(1)
+    assert largest() == ["150 mJ", "1.50 s", "–"] and not figures.energy.isVisible()
+    assert headline.energy.detail.text() == "Simulated: expect 140 to 160 mJ"
+    swept.show(3)
+    assert largest() == ["600 mJ", "6.00 s", "+300 %"] and "(#1, " in figures.about.text()
+    swept.pin(4)
+    desk.settle()
+    assert largest()[2] == "+50 %" and desk.column("Change from baseline")[2].startswith("+50 %")
+    desk.menu("Range")
+    assert not largest() and figures.energy.isVisible()
+    assert figures.energy.value.text() == "8.00 J"  # A third of 240 s at 0.1 W.
+
+
+@pytest.mark.parametrize(("origin", "bursts"), [("imported", 0), ("measured", 2)])
+def test_a_log_and_a_monitor_recording_show_the_figures_of_the_view(desk, origin, bursts):
+    writer, figures = desk.window.document.writer(), desk.window.trace_view.figures
+    run_id = writer.begin_run(RunInfo(Setup(), origin))
+    writer.add_samples(run_id, Samples.of(np.arange(1000) / 100, 0.036, 5.0))
+    writer.add_transactions(run_id, *(Transaction(2 * n + 1, 2 * n + 2) for n in range(bursts)))
+    writer.update_run(run_id, status="complete")
+    desk.settle()
+    assert figures.energy.isVisible() and figures.energy.value.text() == "1.80 J"

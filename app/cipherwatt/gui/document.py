@@ -112,6 +112,12 @@ class Document(QObject):
         return [self.results[run.id] for run in runs if run.id in self.results]
 
     @property
+    def baseline(self) -> RunResult | None:
+        """The pinned run, or else the first that has a transaction."""
+        pinned = self.results.get(self.pinned_id or 0)
+        return pinned or next((result for result in self.visible_results if result.ok), None)
+
+    @property
     def compared(self) -> list[RunResult]:
         """Those of `visible_results` that pass the table's filter."""
         return [result for result in self.visible_results if result.run.id not in self.filtered_ids]

@@ -1,10 +1,15 @@
 """The figures below the plot, and the large readout above it."""
 
-from cipherwatt.analysis.labels import run_label, run_labels
+from PySide6.QtWidgets import QSizePolicy, QStackedLayout
+
+from cipherwatt.analysis.labels import counted, run_label, run_labels
 from cipherwatt.analysis.readings import at_voltage, current_text, mean_voltage_v
+from cipherwatt.analysis.results import RunResult
+from cipherwatt.gui.plot.headline import Headline
 from cipherwatt.gui.plot.scene import Scene
-from cipherwatt.gui.widgets import ElidedLabel, Figure, Surface, column, row, set_role
+from cipherwatt.gui.widgets import ElidedLabel, Figure, Surface, column, frame, row, set_role
 from cipherwatt.model.errors import CipherWattError
+from cipherwatt.model.run import Run
 from cipherwatt.model.samples import Flag, RangeStats
 from cipherwatt.model.units import MISSING, ampere_hours, charge_text, si
 
@@ -19,7 +24,7 @@ def _stats(scene: Scene, start_s: float, end_s: float) -> RangeStats:
 
 
 class Figures(Surface):
-    """The figures of the selected range, or else of the view."""
+    """The figures of the selected range, or else of a transaction, or else of the view."""
 
     def __init__(self) -> None:
         super().__init__("footer")
@@ -29,10 +34,16 @@ class Figures(Surface):
         self.about = ElidedLabel("muted")
         figures = row(*self.figures, grow=self.figures)
         figures.setStretchFactor(self.charge, 2)
-        self.setLayout(column(self.about, figures, margins=(12, 5, 12, 6), spacing=2))
+        self.headline, self._of_range = Headline(), frame(column(figures, None))
+        # Both take the same height, so that the plot stays in place while a range is dragged.
+        self._stack = QStackedLayout()
+        self.setLayout(column(self.about, self._stack, margins=(12, 5, 12, 6), spacing=2))
+        self._stack.addWidget(self._of_range)
+        self._stack.addWidget(self.headline)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
 
-    def show_scene(self, scene: Scene) -> None:
-        """Calculate the figures again."""
+    def show_scene(self, scene: Scene, result: RunResult | None, base: RunResult | None) -> None:
+        """Calculate the figures again. `result` is that of the scene's run, once it is known."""
         start_s, end_s = scene.range_s or (scene.start_s, scene.end_s)
         start_s, end_s = max(start_s, 0.0), min(end_s, scene.extent_s)
         stats, meter = _stats(scene, start_s, end_s), scene.run.info.meter if scene.run else None
@@ -47,23 +58,40 @@ class Figures(Surface):
         for figure, text in zip(self.figures, texts, strict=True):
             figure.value.setText(text)
         self.energy.caption.setText(f"Energy{at_voltage([mean_voltage_v(stats)])}".upper())
-        self.about.setText(_caption(scene, stats))
+        if result and _has_headline(result) and not (scene.range_s or scene.is_live):
+            self.headline.show_result(result, base)
+            self._stack.setCurrentWidget(self.headline)
+            subject, other = counted(result.ok, "transaction"), base.run if base else None
+            if result.failed:
+                subject += f" ({result.failed} more failed)"
+        else:
+            self._stack.setCurrentWidget(self._of_range)
+            subject, other = "Selected range" if scene.range_s else "Visible range", scene.pinned
+        self.about.setText(_caption(scene, stats, subject, other))
 
 
-def _caption(scene: Scene, stats: RangeStats) -> str:
-    run, pinned = scene.run, scene.pinned
+def _has_headline(result: RunResult) -> bool:
+    """The bursts in a monitor recording need not be alike, so their mean is no answer."""
+    info = result.run.info
+    return bool(result.ok and (info.setup.workload or info.origin == "imported"))
+
+
+def _caption(scene: Scene, stats: RangeStats, subject: str, base: Run | None) -> str:
+    run = scene.run
     facts = {
-        "Selected range" if scene.range_s else "Visible range": True,
+        subject: True,
         "simulated": run is not None and run.info.origin == "simulated",
         "replay": scene.is_replayed,
         "samples lost (red marks)": bool(stats.flags & Flag.GAP),
         "meter range exceeded": bool(stats.flags & Flag.CLIPPED),
     }
     parts = [", ".join(text for text, holds in facts.items() if holds)]
-    if run and pinned and pinned.id != run.id:
-        own, other = run_labels([run, pinned])
-        mark = ", simulated" if pinned.info.origin == "simulated" else ""
-        parts += [own, f"baseline (orange{mark}): {other}"]
+    if run and base and base.id != run.id:
+        own, other = run_labels([run, base])
+        marks = ["orange" if scene.pinned else f"#{base.id}"]
+        if base.info.origin == "simulated":
+            marks.append("simulated")
+        parts += [own, f"baseline ({', '.join(marks)}): {other}"]
     elif run:
         parts.append(run_label(run))
     return "  —  ".join(parts)

@@ -165,7 +165,8 @@ class TraceView(View):
             self.tools[name].setChecked(state)
         self.tools["follow"].setEnabled(scene.is_live)
         self._figures_s = time.monotonic()
-        self.figures.show_scene(scene)
+        result = self._document.results.get(scene.run.id) if scene.run else None
+        self.figures.show_scene(scene, result, self._document.baseline)
         self.readout.show_scene(scene)
 
     def _use(self, act: Callable[[], object] | None) -> None:
