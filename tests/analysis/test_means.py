@@ -40,8 +40,8 @@ def test_tables_charts_and_verdicts_give_the_mean():
     row = next(row for row in summary_rows(results) if row["loss"])
     assert (row["energy_j"], row["charge_c"]) == pytest.approx((0.105, 0.021), rel=0.001)
     assert row["low_energy_j"] < 0.105 < row["high_energy_j"] and row["voltage_v"] == 5
-    for suffix in (".md", ".tex"):
-        assert "105 mJ" in (text := SUMMARIES[suffix](results)) and "Energy is given at 5 V" in text
+    for suffix, cell in ((".md", "105 mJ"), (".tex", "& 105 &")):
+        assert cell in (text := SUMMARIES[suffix](results)) and "Energy is given at 5 V" in text
     bars = comparison_charts.draw(figure := Figure(), "bars", results, "energy_j", Look())
     assert sorted(bar.get_width() for bar, _ in bars) == pytest.approx([0.035, 0.105], rel=0.001)
     assert figure.axes[0].get_xlabel() == "Energy per transaction at 5 V"

@@ -57,9 +57,9 @@ def test_text_stays_text_in_latex_and_in_a_spreadsheet(tmp_path):
         r"=1+1 \textbar{} \textless{}b\textgreater{}x\textless{}/b\textgreater{} {*}y{*} "
         r"{[}z{]}(u) "
         r"`c` \textbackslash{}input\{f\} 5\% \$a\_b\textasciicircum{}c\$ \& \#\textasciitilde{} "
-        r"\textbackslash{}\textbackslash{} \#1 & 80 MHz & 2 & "
+        r"\textbackslash{}\textbackslash{} \#1 (80 MHz $\cdot$ window size 2) & "
     ) in text
-    assert "& 128 bit & 200 ms" in text
+    assert "& 128 & 12 & 200 &" in text
     assert "SIMULATED" in text
     cli_json("export", tmp_path / "s.h5", "--kind", "summary", "--out", tmp_path / "t.csv")
     assert pd.read_csv(tmp_path / "t.csv").label[0].startswith("'=1+1")

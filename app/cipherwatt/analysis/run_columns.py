@@ -46,10 +46,16 @@ def rows_of(results: Sequence[RunResult], base: RunResult | None = None) -> list
 
 
 def result_column(
-    title: str, value: Callable[[RunResult], Cell | str], help: str = "", align: Align = "right"
+    title: str,
+    value: Callable[[RunResult], Cell | str],
+    help: str = "",
+    align: Align = "right",
+    unit: str = "",
 ) -> RunColumn:
     """Return a column that is empty for a run that is not analysed yet."""
-    return Column(title, lambda row: value(row.result) if row.result else "", help, align)
+    return Column(
+        title, lambda row: value(row.result) if row.result else "", help, align, unit=unit
+    )
 
 
 def metric_column(name: str) -> RunColumn:
@@ -58,12 +64,11 @@ def metric_column(name: str) -> RunColumn:
 
     def cell(result: RunResult) -> Cell:
         value = result.headline(name)
-        if metric.unit == "C" and value is not None:  # Batteries are rated, and filtered, in Ah.
-            return Cell(charge_text(value), value / 3600)
-        return Cell(metric.format(value), value)
+        return _charge(value) if metric.unit == "C" else Cell(metric.format(value), value)
 
     statistic = "mean" if metric.by_mean else "median"
-    return result_column(metric.title, cell, f"{metric.help} The {statistic} per transaction.")
+    help = f"{metric.help} The {statistic} per transaction."
+    return result_column(metric.title, cell, help, unit="Ah" if metric.unit == "C" else metric.unit)
 
 
 def other_metrics(results: Sequence[RunResult]) -> list[str]:
@@ -81,7 +86,8 @@ def setting_column(name: str, table: SettingTable) -> RunColumn:
         text = table.text(name, value)
         return Cell(text, natural_key(text.lower()) if isinstance(value, str | bool) else value)
 
-    return Column(table.heading(name), cell, f"The setting {name}.", "left", groups=True)
+    help = f"The setting {name}."
+    return Column(table.heading(name), cell, help, "left", groups=True, unit=table.unit(name))
 
 
 def first_column(metric: str) -> RunColumn:
@@ -92,7 +98,7 @@ def first_column(metric: str) -> RunColumn:
         tone: Tone = "text" if result.first_is_higher(metric) else "muted"
         return Cell(METRICS[metric].format(value), value, tone)
 
-    return result_column("First transaction", cell, FIRST_NOTE)
+    return result_column("First transaction", cell, FIRST_NOTE, unit=METRICS[metric].unit)
 
 
 def first_if_higher(results: Sequence[RunResult]) -> list[RunColumn]:
@@ -149,9 +155,20 @@ def _current(result: RunResult) -> str:
     return current_text(result.transaction_current_a, result.run.info.meter, flags)
 
 
-def _recording_current(result: RunResult) -> str:
+def _recording_current(result: RunResult) -> Cell:
     whole = result.recording
-    return current_text(whole.mean_current_a, result.run.info.meter, whole.flags)
+    text = current_text(whole.mean_current_a, result.run.info.meter, whole.flags)
+    is_bound = text != si(whole.mean_current_a, "A")
+    return Cell(text, None if is_bound else whole.mean_current_a)
+
+
+def _charge(charge_c: float | None) -> Cell:
+    """Batteries are rated, and filtered, in Ah."""
+    return Cell(charge_text(charge_c), None if charge_c is None else charge_c / 3600)
+
+
+def _quantity(value: float | None, unit: str) -> Cell:
+    return Cell(si(value, unit), value)
 
 
 def change_cell(row: RunRow, in_full: bool = False) -> Cell:
@@ -182,7 +199,9 @@ SOURCE: RunColumn = Column(
     "left",
     groups=True,
 )
-SECURITY = Column("Security", _security, "The weakest of key, group and cipher.", groups=True)
+SECURITY = Column(
+    "Security", _security, "The weakest of key, group and cipher.", groups=True, unit="bit"
+)
 COUNT = result_column("Transactions", _count, "The number of transactions that succeeded.")
 TIME, ENERGY = map(metric_column, USUAL_METRICS)
 UNCERTAINTY = result_column(
@@ -195,6 +214,7 @@ VOLTAGE = result_column(
     "Voltage",
     lambda result: Cell(voltage_text(result.voltage_v), result.voltage_v, "muted"),
     "The supply voltage at which the energy applies.",
+    unit="V",
 )
 CURRENT = result_column("Mean current", _current, "During the transactions.")
 SAMPLE_RATE = result_column("Sample rate", lambda result: si(result.rate_hz, "Hz"), "Of the meter.")
@@ -210,12 +230,12 @@ CHANGE = Column(
     "left",
 )
 RECORDING = [
-    result_column(title, value, "Of the whole recording.")
-    for title, value in (
-        ("Duration", lambda result: si(result.duration_s, "s")),
-        ("Overall current", _recording_current),
-        ("Total charge", lambda result: charge_text(result.recording.charge_c)),
-        ("Total energy", lambda result: si(result.recording.energy_j, "J")),
+    result_column(title, value, "Of the whole recording.", unit=unit)
+    for title, unit, value in (
+        ("Duration", "s", lambda result: _quantity(result.duration_s, "s")),
+        ("Overall current", "A", _recording_current),
+        ("Total charge", "Ah", lambda result: _charge(result.recording.charge_c)),
+        ("Total energy", "J", lambda result: _quantity(result.recording.energy_j, "J")),
     )
 ]
 
@@ -234,10 +254,15 @@ def mark_note(results: Sequence[RunResult]) -> str:
     return f"* {NOT_VALIDATED.capitalize()} and workload." if is_marked else ""
 
 
+def statistics_note(results: Sequence[RunResult]) -> str:
+    """Say which figures are means, and at which voltage the energy applies."""
+    voltage = at_voltage(result.voltage_v for result in results if result.energy_j)
+    return f"{HEADLINES} Energy is given{voltage}." if voltage else HEADLINES
+
+
 def run_notes(results: Sequence[RunResult]) -> list[str]:
     """Return what a reader needs to know about the figures of these runs."""
-    voltage = at_voltage(result.voltage_v for result in results if result.energy_j)
-    notes = [f"{HEADLINES} Energy is given{voltage}." if voltage else HEADLINES]
+    notes = [statistics_note(results)]
     if any(result.estimate for result in results):
         notes.append("SIMULATED: the uncertainty is the range to expect on a real board.")
         estimates = (result.estimate for result in results if result.ok and result.estimate)

@@ -48,6 +48,10 @@ class SettingTable:
         """Return a setting's label: "Window size"."""
         return self._describe(name).label
 
+    def unit(self, name: str) -> str:
+        """Return a setting's unit; empty if it has none."""
+        return self._describe(name).unit
+
     def title(self, name: str) -> str:
         """Return its label for use inside a sentence: "window size", but "SHA accelerator"."""
         label = self.heading(name)
@@ -63,7 +67,7 @@ class SettingTable:
             return short
         if isinstance(value, str):
             return value
-        return f"{value:.10g} {self._describe(name).unit}".strip()
+        return f"{value:.10g} {self.unit(name)}".strip()
 
     def label(self, name: str, value: Value) -> str:
         """Write a value so that it is clear without its column: "160 MHz", "window size 4"."""
@@ -98,9 +102,9 @@ class SettingTable:
         differing = self.differing()
         return {name: self.rows[0][name] for name in self.names() if name not in differing}
 
-    def swept(self) -> list[str]:
+    def swept(self, first: Sequence[str] = ()) -> list[str]:
         """Return the settings that tell rows apart, without those that follow from earlier ones."""
-        axes: list[str] = []
+        axes = list(first)
         for name in self.varying():
             if self._differs_beyond(name, axes):
                 axes.append(name)

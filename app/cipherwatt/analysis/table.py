@@ -33,6 +33,8 @@ class Column(Generic[RowT]):
     align: Align = "right"
     groups: bool = False
     """Rows often share a value, so the window offers to group by it."""
+    unit: str = ""
+    """That of the cells' keys, for an output that writes it once, in the heading."""
 
     def cell(self, row: RowT) -> Cell:
         """Return the cell of one row."""

@@ -17,6 +17,7 @@ from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult, analyse
 from cipherwatt.analysis.setting_table import SettingTable, run_values
 from cipherwatt.analysis.summary_rows import model_cells
+from cipherwatt.exporting.paper_table import paper_table
 from cipherwatt.exporting.table_formats import SUMMARIES, as_csv
 from cipherwatt.files.access import PathLike, check_results, real_path, replacing
 from cipherwatt.model.errors import CipherWattError, InputError, suggestion
@@ -153,6 +154,11 @@ def _summary(session: Session, selection: Selection, path: Path, suffix: str = "
     _write(path, SUMMARIES[suffix](results), suffix)
 
 
+def _crossed(session: Session, selection: Selection, path: Path, across: Sequence[str]) -> None:
+    results = [_summarised(run, selection) for run in selection.runs]
+    _write(path, paper_table(results, across), ".tex")
+
+
 def _write(path: Path, text: str, suffix: str) -> None:
     """A spreadsheet needs the byte order mark to take a file for UTF-8."""
     path.write_bytes(text.encode("utf-8-sig" if suffix == ".csv" else "utf-8", "replace"))
@@ -196,9 +202,17 @@ _BY_SUFFIX |= {".h5": "session", ".hdf5": "session", ".csv": "samples", ".json":
 
 
 def export(
-    session: Session, selection: Selection, path: PathLike, kind: str = "", overwrite: bool = False
+    session: Session,
+    selection: Selection,
+    path: PathLike,
+    kind: str = "",
+    overwrite: bool = False,
+    across: Sequence[str] = (),
 ) -> None:
-    """Write one of `KINDS`, by default the one that the suffix suggests. It appears only whole."""
+    """Write one of `KINDS`, by default the one that the suffix suggests. It appears only whole.
+
+    `across` names the settings of a LaTeX table's rows and of its columns.
+    """
     target = real_path(path)
     kind = kind or _BY_SUFFIX.get(target.suffix.lower(), "")
     if kind not in KINDS:
@@ -218,6 +232,11 @@ def export(
     write = KINDS[kind]
     if kind == "summary" and target.suffix.lower() in SUMMARIES:
         write = partial(_summary, suffix=target.suffix.lower())
+    if across:
+        if (kind, target.suffix.lower()) != ("summary", ".tex"):
+            cause = "Only a LaTeX summary can be laid out as one setting against another."
+            raise InputError(cause, "Export a summary to a .tex file.", code="unknown-format")
+        write = partial(_crossed, across=across)
     with replacing(target, overwrite) as draft:
         write(session, selection, draft)
         selection.job.check()

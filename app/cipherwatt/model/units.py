@@ -1,6 +1,8 @@
 """SI prefixes, for display and for reading files. Values inside the program never carry one."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 _PREFIXES = {-4: "p", -3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G"}
 MISSING = "–"
@@ -36,6 +38,29 @@ def si(value: float | None, unit: str, digits: int = 3) -> str:
     step = min(max(power // 3, -4), 0 if unit == "s" else 3)
     decimals = max(digits - 1 - (power - 3 * step), 0)
     return f"{float(mantissa) * 10.0 ** (power - 3 * step):.{decimals}f} {_PREFIXES[step]}{unit}"
+
+
+class Scale(NamedTuple):
+    """One prefixed unit for a column of values."""
+
+    unit: str
+    size: float
+
+    @classmethod
+    def of(cls, values: Sequence[float], unit: str) -> Self:
+        """Choose the prefix that suits the median."""
+        sizes = sorted(abs(value) for value in values if value and math.isfinite(value))
+        step = math.floor(math.log10(sizes[(len(sizes) - 1) // 2]) / 3) if sizes else 0
+        step = min(max(step, -4), 0 if unit == "s" else 3)
+        return cls(_PREFIXES[step] + unit, 1000.0**step)
+
+    def number(self, value: float, digits: int = 3) -> str:
+        """Write a value without the unit: 0.01234 in mA is "12.3"."""
+        if not math.isfinite(value):
+            return MISSING
+        rounded = f"{value / self.size:.{digits - 1}e}"
+        decimals = max(digits - 1 - int(rounded.partition("e")[2]), 0)
+        return f"{float(rounded):.{decimals}f}" if value else "0"
 
 
 def ampere_hours(charge_c: float | None) -> str:

@@ -1,7 +1,7 @@
 """The commands that write something other than the session: tables, reports and pictures."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from cipherwatt.analysis.labels import counted
 from cipherwatt.analysis.product.description import Product
+from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.bench.plans.isolation import next_runs
 from cipherwatt.exporting.exporter import Selection, export
 from cipherwatt.exporting.table_formats import SUMMARIES
@@ -52,27 +53,35 @@ class ExportCommands(Part):
             Choice("view", "The visible part of the plot"),
             Choice("range", "The selected range", unavailable=no_range),
         )
-        settings = (
-            Setting("kind", "Format", ".csv", choices=formats),
-            Setting("part", "Data", "all", choices=parts),
-        )
+        listed = [run for run in self.document.runs if not run.info.hidden]
+        listed = [run for run in listed if run.id not in self.document.filtered_ids]
+        table = SettingTable.of(listed)
+        varied = [Choice(name, table.heading(name)) for name in table.varying()]
+
+        def settings(chosen: Values) -> Iterator[Setting]:
+            yield Setting("kind", "Format", ".csv", choices=formats)
+            yield Setting("part", "Data", "all", choices=parts)
+            if chosen.get("kind") == ".tex" and chosen.get("part", "all") == "all" and varied[1:]:
+                yield Setting("rows", "Rows", "", choices=(Choice("", "One per run"), *varied))
+                if chosen.get("rows"):
+                    rest = tuple(choice for choice in varied if choice.value != chosen["rows"])
+                    yield Setting("columns", "Columns", rest[-1].value, choices=rest)
 
         def where(values: Values) -> None:
             kind, (title, suffix) = str(values["kind"]), _EXPORTS[str(values["kind"])]
             kind = "summary" if kind in _TABLES else kind
             if values["part"] == "all":
-                listed = [run for run in self.document.runs if not run.info.hidden]
-                runs = [run for run in listed if run.id not in self.document.filtered_ids]
+                runs = listed
             else:
                 runs = [run for run in self.document.runs if run.id == self.document.shown_id]
             spans = {"range": scene.range_s, "view": (scene.start_s, scene.end_s)}
             span = spans.get(str(values["part"])) or (-math.inf, math.inf)
-            self._write(
-                "Export",
-                f"{title} (*{suffix})",
-                kind + suffix,
-                lambda path, job: export(session, Selection(runs, *span, job), path, kind, True),
-            )
+            across = [str(values["rows"]), str(values["columns"])] if values.get("rows") else []
+
+            def write(path: Path, job: Job) -> None:
+                export(session, Selection(runs, *span, job), path, kind, True, across)
+
+            self._write("Export", f"{title} (*{suffix})", kind + suffix, write)
 
         ask_values(self.owner, "Export", Form(plain(settings)), "Export…", where)
 
