@@ -2,13 +2,65 @@
 
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QPushButton
 
+from cipherwatt.exporting.exporter import Selection, copy_runs
 from cipherwatt.model.setup import Security
 from cipherwatt.model.units import si
 from support.desk import LEFT
+from support.synthetic import make_run
 
 pytestmark = pytest.mark.slow
+
+
+def in_view(table):
+    """The titles of the columns that can be read whole without scrolling."""
+    grid = table.grid
+    return [
+        title
+        for place, title in enumerate(table.titles)
+        if not grid.isColumnHidden(place)
+        if grid.columnViewportPosition(place) + grid.columnWidth(place) <= grid.viewport().width()
+    ]
+
+
+def pick_column(desk, text):
+    menu = desk.window.table.column_menu
+    menu.aboutToShow.emit()
+    [action] = [action for action in menu.findChildren(QAction) if action.text() == text]
+    action.trigger()
+    desk.drain()
+
+
+@pytest.mark.parametrize("name", ["", "W" * 80])
+def test_time_and_energy_stay_in_view_however_many_settings_vary(desk, name):
+    usual = {"workload": "https", "suite": "ECDHE-ECDSA-AES128-GCM-SHA256", "clock_mhz": 80}
+    usual |= {f"long_option_{n}": "usual" for n in range(10)}
+    setups = [usual | {key: 160 if key == "clock_mhz" else "other"} for key in usual]
+    runs = [make_run(count=1, **setup) for setup in setups]
+    runs.append(make_run(count=1, info={"name": name}, **usual))
+    copy_runs(Selection(runs), desk.window.document.writer())
+    desk.settle()
+    table = desk.window.table
+    assert {"Data source", "Time", "Energy"} <= set(in_view(table))
+    assert len(table.titles) > len(usual) + 10 and ("Clock" in in_view(table)) == (not name)
+
+
+def test_the_chosen_columns_are_remembered(desk):
+    desk.example()
+    assert "Heap peak" not in in_view(desk.window.table)
+    for title in ("Heap peak", "Bytes transferred", "Uncertainty"):
+        pick_column(desk, title)
+    desk.close()
+    desk.open()
+    desk.example()
+    table = desk.window.table
+    table.filter.setText("rsa")
+    shown = in_view(table)
+    assert shown[shown.index("Energy") :][:3] == ["Energy", "Bytes transferred", "Heap peak"]
+    pick_column(desk, "Reset columns")
+    assert "Uncertainty" in in_view(table) and "Heap peak" not in in_view(table)
 
 
 @pytest.mark.parametrize("width", [1366, 1920])
@@ -20,10 +72,9 @@ def test_the_table_s_columns_fit_their_texts(desk, width):
     assert (desk.column("Key")[0], desk.column("Security")[0]) == ("RSA-3072", "80 bit, weak")
     for place, title in enumerate(table.titles):
         needed = max(map(table.fontMetrics().horizontalAdvance, desk.column(title)))
-        assert table.grid.columnWidth(place) > needed
+        assert table.grid.isColumnHidden(place) or table.grid.columnWidth(place) > needed
     assert table.grid.columnWidth(0) < 300
-    after_energy = table.titles.index("Energy") + 1
-    assert table.grid.columnViewportPosition(after_energy) < table.grid.viewport().width()
+    assert "Energy" in in_view(table)
 
 
 def test_the_table_has_every_metric_of_its_runs_and_explains_its_mark(desk):
@@ -31,7 +82,7 @@ def test_the_table_has_every_metric_of_its_runs_and_explains_its_mark(desk):
     heaps = [result.median("heap_peak_bytes") for result in document.results.values()]
     assert desk.column("Heap peak") == [si(heap, "B") for heap in heaps]
     assert "Bytes transferred" in table.titles and "Packets sent" not in table.titles
-    assert table.count.text().endswith("* Not validated for this chip and workload.")
+    assert table.count.text().endswith("* Not validated")
     table.filter.setText(f"heap<{max(heaps) / 1000 - 0.001:.3f}kB")
     assert len(table.texts()) == len(heaps) - heaps.count(max(heaps))
 
@@ -105,11 +156,16 @@ def test_the_filtered_table_is_copied_and_exported(desk, swept, tmp_path):
     desk.window.table.filter.setText("rsa")
     desk.menu("Copy the table as LaTeX")
     text = QApplication.clipboard().text()
-    assert "160 MHz & 112 bit" in text and "128 bit" not in text and "SIMULATED" in text
+    assert "160 & 112 & 10 & 4.00 & 400 " in text and "& 128" not in text and "SIMULATED" in text
     desk.menu("Export…")
     desk.answer(kind=".tex")
     desk.name_file(tmp_path / "t.tex")
     assert (tmp_path / "t.tex").read_text("utf-8") == text
+    desk.window.table.filter.clear()
+    desk.menu("Export…")
+    desk.answer(kind=".tex", rows="key")
+    desk.name_file(tmp_path / "across.tex")
+    assert "RSA-2048 & 600 & 400 & 6.00 & 4.00 " in (tmp_path / "across.tex").read_text("utf-8")
 
 
 def test_the_baseline_is_named_though_the_filter_hides_it(desk, swept):

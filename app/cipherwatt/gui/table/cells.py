@@ -1,6 +1,6 @@
 """The columns that the window shows, and the cells of each run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from cipherwatt.analysis import run_columns as columns
@@ -18,6 +18,9 @@ from cipherwatt.model.settings import Trait
 _RUN_HELP = (
     "◆ is the pinned baseline, ⚠ has warnings, and ⓘ has notes. Double-click a run for its details."
 )
+_LEADING_CHARACTERS = 60
+"""The room for the name and the settings before time and energy, on a screen 1366 px wide."""
+_GAP_CHARACTERS = 3
 
 
 @dataclass(eq=False)
@@ -43,36 +46,61 @@ def tabulate(
     results: dict[int, RunResult],
     base: RunResult | None,
     pinned_id: int | None,
+    shows: Callable[[RunColumn], bool],
 ) -> tuple[list[RunColumn], list[Row]]:
-    """Return the columns that these runs need, and a row for each."""
+    """Return the columns that these runs need, and a row for each.
+
+    The columns include those that `shows` rejects, since a filter may still name them.
+    """
     settings = SettingTable.of(run for run in runs if run.info.setup.workload)
     axes, varying = settings.swept(), settings.varying()
     leading = [name for name in varying if name in axes or _is_notable(name, settings)]
     known = [results[run.id] for run in runs if run.id in results]
     metric = leading_metric(known)
+    rows = []
+    for run, label in zip(runs, run_labels(runs), strict=True):
+        is_numbered = bool(leading and run.info.setup.workload and not run.info.name)
+        rows.append(row := Row(run, results.get(run.id), label, base, (), is_numbered))
+        row.cells = [_name(row, run.id == pinned_id)]
+    before, after = _split(
+        [columns.setting_column(name, settings) for name in leading], rows, shows
+    )
     shown = [
-        columns.RUN_ID,
-        *(columns.setting_column(name, settings) for name in leading),
-        columns.SOURCE, columns.TIME, columns.ENERGY, columns.UNCERTAINTY, columns.VOLTAGE,
+        columns.RUN_ID, *before, columns.SOURCE, columns.TIME, columns.ENERGY, columns.UNCERTAINTY,
+        *map(columns.metric_column, columns.other_metrics(known)), *after, columns.VOLTAGE,
         columns.CHANGE, columns.SECURITY, columns.first_column(metric),
     ]  # fmt: skip
     # Failed transactions must be in view.
     has_failed = any(result.failed for result in known)
     shown.insert(shown.index(columns.UNCERTAINTY) if has_failed else len(shown), columns.COUNT)
-    shown += map(columns.metric_column, columns.other_metrics(known))
     shown += [columns.setting_column(name, settings) for name in varying if name not in leading]
-    rows = []
-    for run, label in zip(runs, run_labels(runs), strict=True):
-        is_numbered = bool(leading and run.info.setup.workload and not run.info.name)
-        rows.append(row := Row(run, results.get(run.id), label, base, (), is_numbered))
-        row.cells = [_name(row, run.id == pinned_id)] + [
+    for row in rows:
+        row.cells = [*row.cells] + [
             _change_key(row, metric) if column is columns.CHANGE else column.cell(row)
             for column in shown[1:]
         ]
         named = (cell.text for cell, column in zip(row.cells, shown, strict=True) if column.groups)
-        values = map(str, run_values(run).values())
-        row.words = "\n".join((row.cells[0].text, label, run.info.notes, *named, *values)).lower()
+        values = map(str, run_values(row.run).values())
+        words = row.cells[0].text, row.label, row.run.info.notes, *named, *values
+        row.words = "\n".join(words).lower()
     return [replace(columns.RUN_ID, help=_RUN_HELP), *shown[1:]], rows
+
+
+def _split(
+    settings: Sequence[RunColumn], rows: Sequence[Row], shows: Callable[[RunColumn], bool]
+) -> tuple[list[RunColumn], list[RunColumn]]:
+    """Return the settings that fit before time and energy, and those that must follow them."""
+    room = _LEADING_CHARACTERS - max((len(row.cells[0].text) for row in rows), default=0)
+    before, after = [], []
+    for column in settings:
+        texts = column.title, *(column.cell(row).text for row in rows)
+        needed = max(map(len, texts)) + _GAP_CHARACTERS
+        if shows(column) and needed <= room:
+            before.append(column)
+            room -= needed
+        else:
+            after.append(column)
+    return before, after
 
 
 def _is_notable(name: str, table: SettingTable) -> bool:

@@ -7,8 +7,10 @@ from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QLineEdit, QTableV
 from cipherwatt.analysis.labels import counted
 from cipherwatt.analysis.run_columns import CHANGE, RunColumn, mark_note
 from cipherwatt.gui.document import Document
+from cipherwatt.gui.memory import Memory
 from cipherwatt.gui.table import arranging
 from cipherwatt.gui.table.cells import Row, tabulate
+from cipherwatt.gui.table.choosing import ColumnMenu
 from cipherwatt.gui.table.model import RunsModel
 from cipherwatt.gui.widgets import (
     ComboBox,
@@ -30,7 +32,7 @@ _MIN_WIDTH_PX = {"left": 54, "right": 68}
 class RunsTable(QWidget):
     """Choosing a row shows its run, and a click on a title sorts. Charts follow the filter."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, memory: Memory) -> None:
         super().__init__()
         self._document = document
         self._rows: list[Row] = []
@@ -47,12 +49,16 @@ class RunsTable(QWidget):
         self.filter.setMaximumWidth(250)
         self.grouping, self.count = ComboBox("Group by"), ElidedLabel("muted")
         self.grouping.setFixedWidth(150)
-        self._tools = row(self.filter, self.grouping, self.count, margins=(8, 3, 8, 3))
+        self.column_menu, chooser = ColumnMenu(self, memory), ToolButton("several", " Columns")
+        chooser.setMenu(self.column_menu)
+        chooser.setPopupMode(ToolButton.ToolButtonPopupMode.InstantPopup)
+        self._tools = row(self.filter, self.grouping, self.count, chooser, margins=(8, 3, 8, 3))
         self._tools.setStretch(0, 3)
         self._tools.setStretch(2, 1)
         self._bar = frame(self._tools, "panel")
         self.setLayout(column(self._bar, self.grid, spacing=0))
         self.filter.textChanged.connect(self._arrange)
+        self.column_menu.changed.connect(self.refresh)
         self.grouping.activated.connect(self._arrange)
         self.grid.horizontalHeader().sectionClicked.connect(self.sort)
         self.grid.selectionModel().currentRowChanged.connect(self._chosen)
@@ -74,7 +80,7 @@ class RunsTable(QWidget):
 
     @property
     def titles(self) -> list[str]:
-        """The columns."""
+        """The columns, including those that are hidden."""
         return [shown.title for shown in self._columns]
 
     def texts(self) -> list[list[str]]:
@@ -89,9 +95,10 @@ class RunsTable(QWidget):
         """Show the runs as they are now."""
         document = self._document
         runs = [run for run in document.listed if document.lists_hidden or not run.info.hidden]
-        pinned = document.results.get(document.pinned_id or 0)
-        base = pinned or next((result for result in document.visible_results if result.ok), None)
-        self._columns, self._rows = tabulate(runs, document.results, base, document.pinned_id)
+        self._columns, self._rows = tabulate(
+            runs, document.results, document.baseline, document.pinned_id, self.column_menu.shows
+        )
+        self.column_menu.offered = self._columns[1:]
         titles = [shown.title for shown in self._columns if shown.groups]
         groups = {title: f"Group by {title.lower()}" for title in titles}
         self.grouping.offer({"": "No groups"} | groups, "")
@@ -121,7 +128,8 @@ class RunsTable(QWidget):
         count = counted(len(self._rows), "run")
         if len(rows) < len(self._rows):
             count = f"{len(rows)} of {count}"
-        note = mark_note([line.result for line in rows if line.result])
+        # The bar has no room for the whole note, which the cells' tooltips give.
+        note = "* Not validated" if mark_note([own.result for own in rows if own.result]) else ""
         self.count.setText(problem or f"{count}    {note}".strip())
         set_role(self.count, "problem" if problem else "muted")
         if self._sorted_by and self._sorted_by[0] in titles:
@@ -165,6 +173,9 @@ class RunsTable(QWidget):
         first = range(min(len(self._model.lines), 8))
         advance = self.fontMetrics().horizontalAdvance
         for place, shown in enumerate(self._columns):
+            self.grid.setColumnHidden(place, not self.column_menu.shows(shown))
+            if self.grid.isColumnHidden(place):
+                continue
             texts = sorted({line.cells[place].text for line in self._rows}, key=len)[-5:]
             if shown is CHANGE:
                 texts += [self._model.cell(n, place).text for n in first]
