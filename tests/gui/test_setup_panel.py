@@ -172,3 +172,14 @@ def test_run_reads_the_sdkconfig_again_and_refuses_one_that_is_gone(desk, tmp_pa
     panel.finish_entry()
     with pytest.raises(InputError, match="There is no file"):
         panel.setup()
+
+
+@pytest.mark.slow
+def test_the_form_says_what_else_a_choice_has_changed(desk):
+    panel = desk.window.panel
+    assert not panel.also_changed.isVisible()
+    panel.setup_form.fields["key"].edited.emit("rsa2048")
+    assert panel.also_changed.isVisible()
+    assert panel.also_changed.text() == "Also changed: cipher suite to ECDHE-RSA-AES128-GCM-SHA256."
+    panel.setup_form.fields["clock_mhz"].edited.emit(80)
+    assert not panel.also_changed.isVisible()

@@ -54,6 +54,8 @@ class Form(QWidget):
         self.parts: dict[str, PartsChooser] = {}
         self.error: InputError | None = None
         """Why the last entry was rejected."""
+        self._untouched: Values = {}
+        """The values before the last choice, without the one that it set."""
         self._declare, self._sweepable = declare, sweepable
         self._labels: dict[str, QLabel] = {}
         self._grid = form_grid(self, _LABEL_WIDTHS[0] + _GAP)
@@ -83,15 +85,26 @@ class Form(QWidget):
             name: value for name, value in self.values.items() if self.chosen.get(name) == value
         }
 
+    @property
+    def followed(self) -> list[Setting]:
+        """The other settings whose values the last choice has changed."""
+        return [
+            setting
+            for setting in self.settings
+            if setting.name in self._untouched and setting.name not in self.several
+            if self.values[setting.name] != self._untouched[setting.name]
+        ]
+
     def choose(self, **values: Value) -> None:
         """Take values as if the user had entered them."""
+        self._untouched = {name: old for name, old in self.values.items() if name not in values}
         self.chosen |= values
         self.several = {name: ticked for name, ticked in self.several.items() if name not in values}
         self.refresh()
 
     def load(self, values: Mapping[str, Value]) -> None:
         """Replace all choices."""
-        self.chosen, self.several = dict(values), {}
+        self.chosen, self.several, self._untouched = dict(values), {}, {}
         self.refresh()
 
     def forget_device(self) -> None:
@@ -109,7 +122,7 @@ class Form(QWidget):
     def sweep(self, name: str, values: Sequence[Value]) -> None:
         """Take several values of one setting."""
         if len(values) > 1:
-            self.several[name] = list(values)
+            self.several[name], self._untouched = list(values), {}
             self.refresh()
         elif values:
             self.choose(**{name: values[0]})

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from PySide6.QtCore import Signal
 
-from cipherwatt.analysis.labels import counted
+from cipherwatt.analysis.labels import counted, listed
+from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.bench.discovery.catalog import Catalog
 from cipherwatt.bench.plans.pacing import rough_duration_s
 from cipherwatt.bench.plans.plan import PRECISION, SWEEP_WARMUP, Plan
@@ -32,6 +33,8 @@ from cipherwatt.model.settings import Choice, Setting, Values
 from cipherwatt.model.setup import Setup
 from cipherwatt.model.units import duration
 
+_NAMED_CHANGES = 3
+
 
 class SetupPanel(Surface):
     """Each form offers only what can work with the choices above it."""
@@ -51,7 +54,7 @@ class SetupPanel(Surface):
         self._forms = dict(zip(("setup", "connection", "meter", "amount"), forms, strict=True))
         self._connection_title = label("CONNECTION", "section")
         self._about = label(role="muted", wrap=True)
-        self._level = label(wrap=True)
+        self._level, self.also_changed = label(wrap=True), label(role="warning", wrap=True)
         self.run_button = button("Run", self.pressed.emit, "primary", "Run (F5) or stop (Esc)")
         self.run_button.setMinimumHeight(36)
         help = "Set up a real board and its meter, step by step."
@@ -74,7 +77,7 @@ class SetupPanel(Surface):
             spacing=5,
         )
         buttons = row(self.connect_button, self.run_button, grow=[self.run_button])
-        footer = frame(column(self._level, buttons, margins=12), "footer")
+        footer = frame(column(self.also_changed, self._level, buttons, margins=12), "footer")
         self._area = scrolled(body)
         self.setLayout(column(self._area, footer, spacing=0))
         self.setMinimumWidth(330)
@@ -247,11 +250,28 @@ class SetupPanel(Surface):
         is_needed = any(not setting.advanced for setting in self.connection_form.settings)
         self._connection_title.setVisible(is_needed)
         self.connection_form.setVisible(is_needed)
+        self._show_followed()
         text, role, action, why = self._run_preview()
         self._level.setText(text)
         self._level.setToolTip(tip(why))
         set_role(self._level, role)
         self.run_button.setText("Stop" if self._busy else action)
+
+    def _show_followed(self) -> None:
+        """Say what the last choice has changed besides, since that may be folded away."""
+        form, changes = self.setup_form, []
+        for setting in form.followed:
+            name, value = setting.name, form.values[setting.name]
+            table = SettingTable([Setup(descriptions={name: setting.describe(value)})])
+            text = "another value" if setting.secret else table.text(name, value) or "none"
+            changes.append(f"{table.title(name)} to {text}")
+        named = changes
+        if len(changes) > _NAMED_CHANGES:
+            named = changes[: _NAMED_CHANGES - 1]
+            named.append(counted(len(changes) - len(named), "other setting"))
+        self.also_changed.setText(f"Also changed: {listed(named)}." if changes else "")
+        self.also_changed.setToolTip(tip("\n".join(changes)))
+        self.also_changed.setVisible(bool(changes))
 
     def _change_board(self) -> None:
         before, self._shown_board = self._shown_board, self.board
