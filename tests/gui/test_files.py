@@ -13,6 +13,8 @@ from cipherwatt.gui.commands import files
 from cipherwatt.storage import unsaved
 from cipherwatt.storage.writer import SessionWriter
 from support.benches import cli_json
+from support.sessions import save
+from support.synthetic import make_run
 
 
 def test_an_import_asks_for_the_unit_and_a_foreign_file_is_named(desk, tmp_path):
@@ -115,3 +117,24 @@ def test_a_range_fills_the_view_and_the_picture_is_of_what_is_in_view(desk, tmp_
     desk.menu("Save picture…")
     desk.name_file(tmp_path / "chart.svg")
     assert "SIMULATED" in (tmp_path / "chart.svg").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_the_last_session_reopens_unless_it_is_gone_and_after_unsaved_work(desk, tmp_path):
+    def restart():
+        desk.close()
+        desk.open()
+        desk.window.files.start()
+        return desk.window.document
+
+    for name in ("older.h5", "last.h5"):
+        desk.window.files.open(save(tmp_path / name, make_run(count=1)))
+    assert restart().title == "last.h5"
+    assert desk.window.notice.label.text() == "Reopened last.h5. New runs are added to it."
+    save(unsaved.new_path(), make_run(count=1))
+    assert restart().session is None and "never saved" in desk.window.notice.label.text()
+    desk.window.notice.findChildren(QPushButton)[-1].click()  # Discard
+    assert desk.window.document.title == "last.h5"
+    desk.menu("New session")
+    (tmp_path / "last.h5").unlink()
+    assert restart().session is None and desk.window.notice.isHidden()

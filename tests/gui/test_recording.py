@@ -50,7 +50,7 @@ def test_stop_keeps_the_run_and_the_next_start_offers_it(desk):
     assert desk.window.document.runs[0].info.status == "stopped"
     desk.close()
     desk.open()
-    desk.window.files.offer_unsaved()
+    desk.window.files.start()
     assert "never saved" in desk.window.notice.label.text()
 
 

@@ -127,7 +127,7 @@ class Walk:
     def restart(self):
         self.desk.close()
         self.desk.open()
-        self.desk.window.files.offer_unsaved()
+        self.desk.window.files.start()
 
 
 @pytest.mark.timeout(1200)

@@ -27,5 +27,5 @@ def open_window(path: Path | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: window.quit())
     window.show()
-    QTimer.singleShot(0, lambda: window.files.open(path) if path else window.files.offer_unsaved())
+    QTimer.singleShot(0, lambda: window.files.open(path) if path else window.files.start())
     return app.exec()

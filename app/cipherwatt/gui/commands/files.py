@@ -140,21 +140,34 @@ class FileCommands(Part):
 
         self.leave(load)
 
-    def offer_unsaved(self) -> None:
-        """Offer an unsaved session from an earlier start, or else report a broken plugin."""
+    def start(self) -> None:
+        """Offer an unsaved session from an earlier start, or else reopen the last session."""
 
         def discard() -> None:
             unsaved.discard(left[0])
-            self.offer_unsaved()
+            self.start()
 
         if left := unsaved.left_behind():
             self.notice.tell(
                 f"The session of {left[0].stem[:16].replace('.', ':')} was never saved.",
                 offers={"Open": lambda: self.open(left[0]), "Discard": discard},
             )
-        elif problems := self.catalog.problems:
+            return
+        if self.document.session is None and not self.worker.busy:
+            self.worker.guarded(self._reopen)()
+        if problems := self.catalog.problems:
             text = f"{len(problems)} of the plugins and profiles failed to load. {problems[0]}"
             self.notice.tell(text, "warning")
+
+    def _reopen(self) -> None:
+        """If the last session is gone, an older one must not take its place and get new runs."""
+        recent, kept = self.recent(), self.memory.get("recent", [""])
+        if not (recent and str(recent[0]) == kept[0] and is_hdf5(recent[0])):
+            return
+        self.open(recent[0])
+        if self.document.session is not None and self.notice.isHidden():
+            text = f"Reopened {recent[0].name}. New runs are added to it."
+            self.notice.tell(text, offers={"New session": self.worker.guarded(self.new)})
 
     def save(self) -> None:
         """Name the session, if it has no name, or its file no longer has its runs."""
