@@ -104,3 +104,27 @@ def test_the_presenter_counts_up_while_it_measures(desk):
     desk.until(lambda: side.values[1].text() != before)
     assert side.captions[1].text() == "Total at 3.3 V" and len(side.canvas.top.curve.xData)
     assert side.error.text().startswith("Simulated: ")
+    presenter.stop_button.click()
+    desk.settle()
+    assert desk.window.document.runs[-1].info.status == "stopped"
+    desk.until(lambda: presenter.verdict.text().startswith("Press Race"))
+
+
+def test_the_presenter_s_titles_differ_and_stop_ends_a_race(desk, swept):
+    desk.menu("Presenter mode")
+    presenter = desk.window.workshop.presenter
+    left, right = (side.choice for side in presenter.sides)
+
+    def pick(box, run_id):
+        box.setCurrentIndex(box.findData(run_id))
+        box.activated.emit(box.currentIndex())
+        return left.currentText(), right.currentText()
+
+    pick(left, 1)
+    assert pick(right, 3) == ("Run 1: P-256", "Run 3: RSA-2048")
+    assert pick(right, 1) == ("Run 3: RSA-2048", "Run 1: P-256")
+    presenter.race()
+    desk.until(lambda: presenter.stop_button.isEnabled() and presenter.verdict.text() == " ")
+    presenter.stop_button.click()
+    desk.until(lambda: not presenter.stop_button.isEnabled())
+    assert presenter.verdict.text() == "Press Race to start."

@@ -22,7 +22,7 @@ from cipherwatt.gui.plot.view import TICK_MS
 from cipherwatt.gui.search import presets
 from cipherwatt.gui.widgets import ComboBox, Surface, button, column, label, row, simulated_badge
 from cipherwatt.gui.workshop.coin_cell import CELL_NOTE, PER_CELL, per_coin_cell
-from cipherwatt.model.errors import CipherWattError
+from cipherwatt.model.errors import CipherWattError, Stopped
 from cipherwatt.model.run import Run
 from cipherwatt.model.samples import RangeStats
 from cipherwatt.model.units import MISSING, si
@@ -144,6 +144,9 @@ class Presenter(QWidget):
         self._document, self._worker, self._bench = bench.document, bench.worker, bench
         self._started_s = 0.0
         self._problem = ""
+        self._pair: list[int] = []
+        self._names: list[str] = []
+        """Of the two runs that race."""
         self._known_ids: set[int] | None = None
         """While it records, the runs that were there before."""
         self.sides = [_Side(name) for name in presets()["race"]]
@@ -152,8 +155,10 @@ class Presenter(QWidget):
         self._title, self._badge = label("What does security cost?"), simulated_badge()
         self._note = label(_NOTE, "muted", wrap=True)
         self._race = button("Race", bench.worker.guarded(self.race), "primary", "Space")
+        self.stop_button = button("Stop", self.stop, help="Stop the recording or the race")
         self._close = button("Close", self.close, help="Esc")
-        top = row(self._title, self._badge, None, self._race, self._close, spacing=16)
+        buttons = self._race, self.stop_button, self._close
+        top = row(self._title, self._badge, None, *buttons, spacing=16)
         sides = row(*self.sides, spacing=20)
         self.setLayout(column(top, sides, self.verdict, self._note, margins=24, spacing=14))
         self.setWindowTitle("CipherWatt")
@@ -161,7 +166,7 @@ class Presenter(QWidget):
             QShortcut(QKeySequence(keys), self, self.close)
         bench.worker.failed.connect(self._failed)
         for side in self.sides:
-            side.choice.activated.connect(self._rewind)
+            side.choice.activated.connect(self._picked)
         self._timer = QTimer(self, interval=TICK_MS, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._tick)
 
@@ -186,28 +191,48 @@ class Presenter(QWidget):
             self._known_ids = {run.id for run in self._document.runs}
             bench.record(setups, _COUNT, self._recorded, warmup=1)
 
+    def stop(self) -> None:
+        """End the recording, or take the race back to its start."""
+        self._worker.stop()
+        self._rewind()
+
     def _recorded(self, ids: list[int]) -> None:
         if not self._document.is_settled and self.isVisible():
             QTimer.singleShot(50, self, lambda: self._recorded(ids))
             return
+        was_stopped = self._known_ids is None
         self._offer(list(ids))
-        self._started_s = time.monotonic()
+        if not was_stopped:
+            self._started_s = time.monotonic()
 
     def _offer(self, wanted: list[int | None]) -> None:
         results = [result for result in self._document.visible_results if result.ok]
         ids = [result.run.id for result in results]
         order = list(dict.fromkeys([*(run_id for run_id in wanted if run_id in ids), *ids]))
-        names = dict(zip(ids, run_labels([result.run for result in results]), strict=True))
+        runs = {result.run.id: result.run for result in results}
+        names = dict(zip(ids, run_labels(list(runs.values())), strict=True))
+        self._pair = order[:2] if len(order) > 1 else []
+        self._names = run_labels([runs[run_id] for run_id in self._pair])
+        names |= zip(self._pair, self._names, strict=True)
+        # The number comes first, so that two titles differ even where their ends are cut off.
+        titles = {run_id: f"Run {run_id}: {name}" for run_id, name in names.items()}
         for index, side in enumerate(self.sides):
-            side.choice.fill(names, order[index] if len(order) > 1 else None)
+            side.choice.fill(titles, self._pair[index] if self._pair else None)
         self._rewind()
+
+    def _picked(self) -> None:
+        """Choosing the run of the other side swaps the two."""
+        wanted = [own.choice.currentData() for own in self.sides]
+        if wanted[0] == wanted[1]:
+            wanted = [*reversed(self._pair)]
+        self._offer(wanted)
 
     def _rewind(self) -> None:
         self._started_s, self._problem, self._known_ids = 0.0, "", None
         self._race.setFocus()  # Space then starts the race.
 
     def _failed(self, error: CipherWattError) -> None:
-        self._problem, self._known_ids = str(error), None
+        self._problem, self._known_ids = "" if isinstance(error, Stopped) else str(error), None
 
     def _racers(self) -> list[RunResult]:
         known = self._document.results
@@ -220,6 +245,8 @@ class Presenter(QWidget):
     def _tick(self) -> None:
         racers = self._racers()
         self._badge.setVisible(self._bench.panel.is_simulated([result.run for result in racers]))
+        share = (time.monotonic() - self._started_s) / _RACE_S if self._started_s else 0.0
+        self.stop_button.setEnabled(self._worker.busy or (self._started_s > 0 and share < 1))
         self._note.setText(" ".join([_NOTE, *ranking_notes(racers)]))
         if len(racers) < 2:
             known = self._known_ids
@@ -237,18 +264,16 @@ class Presenter(QWidget):
             return
         width_s = max(result.typical.end_s - result.typical.start_s for result in racers) or 1e-6
         top_a = max(_peak_a(result) for result in racers)
-        share = (time.monotonic() - self._started_s) / _RACE_S if self._started_s else 0.0
         for side, result in zip(self.sides, racers, strict=True):
             side.canvas.shown.least_top_a = top_a
             side.play(result, share * width_s * 1.001, width_s)
-        names = [side.choice.currentText() for side in self.sides]
         waiting = " " if self._started_s else "Press Race to start."
-        self.verdict.setText(outcome(racers, names) if share >= 1 else waiting)
+        self.verdict.setText(outcome(racers, self._names) if share >= 1 else waiting)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         unit = min(self.height() / 768, self.width() / 1366)
         sizes: dict[QWidget, int] = {self._title: 30, self.verdict: 30, self._note: 14}
-        sizes |= {self._badge: 20, self._race: 18, self._close: 18}
+        sizes |= {self._badge: 20, self._race: 18, self.stop_button: 18, self._close: 18}
         for side in self.sides:
             sizes |= {side.choice: 26, side.canvas: 15, side.error: 16}
             sizes |= dict.fromkeys(side.values, 42) | dict.fromkeys(side.captions, 18)
