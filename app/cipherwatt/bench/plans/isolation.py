@@ -40,9 +40,9 @@ class Isolation:
         found = contrast(before, after, metric)
         cost_before = METRICS[metric].format(before.headline(metric))
         costs = f"{cost_before} to {after.headline_text(metric)}"
-        verdict = str(found)
-        if found.difference.interval and not found.difference.is_clear:
-            verdict = f"{percent(found.difference.change, True)}, {verdict}"
+        verdict, gap = str(found), found.difference
+        if gap.interval and not (gap.is_clear or gap.too_close):
+            verdict = f"{percent(gap.change, True)}, {verdict}"
         return f"With only the {self.change} changed, a transaction goes from {costs}: {verdict}."
 
 

@@ -15,9 +15,9 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
-from cipherwatt.analysis.battery.day import CHANGE
 from cipherwatt.analysis.labels import setup_label
 from cipherwatt.analysis.results import analyse
+from cipherwatt.analysis.run_columns import CHANGE
 from cipherwatt.analysis.stability import is_settled, more_needed
 from cipherwatt.bench.plans.follow_ups import FollowUp, FollowUps
 from cipherwatt.bench.plans.pacing import USUAL_CHANGES, Pace
