@@ -30,6 +30,7 @@ class Walk:
         "Flash firmware…",
         "Restore my firmware…",
         "Quit",
+        "Log every frame and transfer",
         "Open recent",
     )
 
