@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from cipherwatt.analysis.advice import advise
+from cipherwatt.analysis.battery.life import lives
 from cipherwatt.analysis.comparison import baseline_of
 from cipherwatt.analysis.labels import run_labels
 from cipherwatt.analysis.product import remedies
@@ -200,3 +201,50 @@ def test_a_products_further_runs_leave_the_names_and_the_advice_to_its_setups():
     ]  # fmt: skip
     assert baseline_of(results) is slow
     assert [found.best for found in advise(results, 128).recommendations] == [fast]
+
+
+def test_a_resumed_setup_has_the_heap_and_the_latency_of_its_full_handshake():
+    resumed = run(facts={"ticket_lifetime_s": 7200}, heap=30_000, resumption=True)
+    full = run("s/f", 1.0, {OF: "s/a"}, heap=45_000)
+    found = answer(resumed, full).best
+    assert (found.value("heap_bytes"), found.value("latency_s")) == (45_000, pytest.approx(1.0))
+    listed = lives([resumed, full], Product().question())
+    assert [life.device.result for life in listed] == [resumed]
+
+
+def test_a_kept_connection_has_the_heap_of_its_handshake_or_none():
+    kept = run(heap=30_000, sleep="light", keep_alive=True)
+    full = run("s/f", 1.0, {OF: "s/a"}, heap=45_000, sleep="light")
+    found = answer(kept, full).best
+    assert (found.value("heap_bytes"), found.value("latency_s")) == (45_000, pytest.approx(0.2))
+    assert answer(kept, targets={"heap_bytes": 40_000}).verdict == "marginal"
+
+
+def test_an_event_without_security_fails_the_security_target():
+    update = run("s/u", 2.0, {EVENT: "update", OF: "s/a"}, suite="none")
+    assert answer(run(), update, events=[UPDATE], targets={"security_bits": 128}).verdict == "fail"
+
+
+def test_a_cell_that_cannot_supply_the_peak_fails():
+    found = answer(run(), battery={"cell": "cr2032"}, targets={"life_days": 1})
+    assert summary_of(found).headline.startswith("Misses the target for peak current.")
+
+
+def test_a_change_that_shortens_a_life_that_is_too_short_is_not_offered():
+    quick = run("s/q", 0.05, {CHANGE: "no-delay", OF: "s/a", "sleep_current_a": 1e-3}, dns=False)
+
+    def keys(life_days):
+        found = answer(run(), quick, targets={"life_days": life_days, "latency_s": 0.1})
+        return [change.key for change in found.changes]
+
+    assert keys(1) == ["no-delay", "longer-period"]
+    assert keys(3000) == ["longer-period"]
+
+
+def test_the_capacity_on_the_page_is_rounded_up():
+    results = [run(time_s=9.0)]
+    product = Product.of({"battery": {"cell": "aa-lithium"}, "targets": {"life_days": 730}})
+    text = summary_of(answer_for(results, product)).remedies[0]
+    size_mah = int(re.search(r"at least ([\d,]+) mAh", text)[1].replace(",", ""))
+    days = answer_for(results, product.overlaid({"capacity_mah": size_mah}, {})).best.days
+    assert 730 <= days < 800

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from cipherwatt.analysis.battery.day import Event
+from cipherwatt.bench.plans.follow_ups import event_setup
 from cipherwatt.bench.plans.plan import Plan, load_plan
 from cipherwatt.bench.plans.sweep import Sweep
 from cipherwatt.bench.running.bench import Bench
@@ -45,6 +47,13 @@ def test_an_event_that_cannot_run_is_refused_before_the_sweep(tmp_path, changed,
     (path := tmp_path / "plan.toml").write_text(PLAN.replace("payload_bytes = 20000", changed))
     with pytest.raises(InputError, match=cause):
         load_plan(path).expand(catalog())
+
+
+def test_an_event_with_another_workload_connects_again():
+    kept = {"workload": "mqtt", "keep_alive": True}
+    for settings, stays in (({"workload": "https-client"}, False), ({"payload_bytes": 9}, True)):
+        setup = event_setup(catalog(), kept, Event("update", 60, settings))
+        assert setup.options["keep_alive"] is stays
 
 
 def test_a_stored_plan_keeps_its_product():

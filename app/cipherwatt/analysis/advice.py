@@ -91,6 +91,8 @@ def advise(results: Sequence[RunResult], bits: int, quantum_safe: str = "") -> A
     if quantum_safe and quantum_safe not in QUANTUM_SAFE:
         fix = suggestion(quantum_safe, QUANTUM_SAFE)
         raise InputError(f"quantum_safe cannot be '{quantum_safe}'.", fix)
+    # A product's further runs belong to its answer.
+    results = [result for result in results if not result.run.info.follows_up]
     parts = QUANTUM_SAFE.get(quantum_safe, ())
     demand = f", with quantum-safe {listed([_PARTS[part] for part in parts])}" if parts else ""
     metric = leading_metric(results)
@@ -162,8 +164,6 @@ def _purpose(result: RunResult) -> Purpose:
 
 
 def _unusable(result: RunResult, metric: str) -> str:
-    if result.run.info.follows_up:
-        return "it is part of a product's answer, and not a setup of its plan"
     if metric not in result.stats:
         return f"its {METRICS[metric].title.lower()} is unknown"
     return "" if result.run.info.security else "its security level is unknown"

@@ -14,7 +14,7 @@ Status = Literal["recording", "complete", "stopped", "failed", "interrupted"]
 EVENT, CHANGE, QUANTUM, OF = "product_event", "product_change", "product_quantum", "product_of"
 """In the provenance of a run that follows up another: its role, and the other's `sweep`.
 
-One with `OF` alone is the full handshake that a resumed setup falls back on.
+One with `OF` alone is the full handshake that a resumed or kept connection begins with.
 """
 
 

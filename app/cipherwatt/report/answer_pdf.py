@@ -1,7 +1,7 @@
 """The answer as one A4 page of PDF."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,11 @@ def _heading(title: str) -> Any:
     return _text(title, 11, bold=True, spaceBefore=10)
 
 
+def _room(texts: Iterable[str]) -> float:
+    widths = (float(pdfmetrics.stringWidth(text, _font(False), _POINTS)) for text in texts)
+    return max(widths, default=0.0) + 2 * _PADDING + 1
+
+
 def _table(table: Table[Any]) -> Iterator[Any]:
     sides = [TA_LEFT if column.align == "left" else TA_RIGHT for column in table.columns]
     titles = zip(table.columns, sides, strict=True)
@@ -61,11 +66,12 @@ def _table(table: Table[Any]) -> Iterator[Any]:
         rows.append(
             [_text(c.text, tone=c.tone, bold=c.tone != "text", alignment=s) for c, s in cells]
         )
-    needs = [
-        max(pdfmetrics.stringWidth(text, _font(False), _POINTS) for text in texts) + 3 * _PADDING
-        for texts in zip(*table.texts(), strict=True)
-    ]
-    widths = [_WIDTH * need / sum(needs) for need in needs]
+    columns = list(zip(*table.texts(), strict=True))
+    # Each column holds its longest word, and the rest of the page goes to those that would wrap.
+    least = [_room(word for text in texts for word in text.split()) for texts in columns]
+    more = [_room(texts) - width + _PADDING for texts, width in zip(columns, least, strict=True)]
+    spare = (_WIDTH - sum(least)) / sum(more)
+    widths = [width + spare * wish for width, wish in zip(least, more, strict=True)]
     style = [("LINEBELOW", (0, 0), (-1, -1), 0.4, _RULE), ("VALIGN", (0, 0), (-1, -1), "TOP")]
     yield platypus.Table(rows, widths, style=style, spaceBefore=4, spaceAfter=8)
     yield from (_text(note, tone="muted") for note in table.notes)

@@ -64,7 +64,12 @@ class Report:
 
     @cached_property
     def answer(self) -> Answer | None:
-        """Whether the product meets its targets; None if no run has a battery life."""
+        """Whether the product meets its targets; None if no run has a battery life.
+
+        Quantum safety is no target of a product, so a report that requires it has no answer.
+        """
+        if self.quantum_safe:
+            return None
         return answer_for(self.results, self.product, self.sweep_id)
 
     @property
@@ -80,10 +85,16 @@ class Report:
         if (suffix := target.suffix.lower()) not in (".html", ".htm", ".pdf"):
             fix = "End the name in .html or .pdf."
             raise InputError(f"The one page cannot be saved as {target.name}.", fix)
+        if self.quantum_safe:
+            fix = "Leave out --quantum-safe. The page says what post-quantum TLS would add."
+            raise InputError("The one page cannot require quantum safety.", fix)
         if self.answer is None:
             raise why_unanswered(self.results, self.product)
         check_results(target, (result.run for result in self.results))
-        title, summary = _provenance(sessions, self.results)["title"], summary_of(self.answer)
+        title, summary = (
+            _provenance(sessions, self.results, self.sweep_id)["title"],
+            summary_of(self.answer),
+        )
         if suffix == ".pdf":
             from cipherwatt.report.answer_pdf import answer_pdf  # reportlab is slow to load.
 
@@ -135,7 +146,7 @@ class Report:
         answer = self.answer if self.leads_with_answer else None
         with replacing(target, overwrite) as draft:
             page = _template("report.html").render(
-                _provenance(sessions, results) | _tables(results),
+                _provenance(sessions, results, self.sweep_id) | _tables(results),
                 summary=summary_of(answer) if answer else None,
                 advice=advise(results, self.bits, self.quantum_safe),
                 sections=sections(results),
@@ -246,8 +257,11 @@ def _tables(results: Sequence[RunResult]) -> dict[str, Any]:
     }
 
 
-def _provenance(sessions: Sequence[Session], results: Sequence[RunResult]) -> dict[str, Any]:
+def _provenance(
+    sessions: Sequence[Session], results: Sequence[RunResult], sweep_id: str
+) -> dict[str, Any]:
     sweeps = [sweep for session in sessions for sweep in session.sweeps]
+    sweeps.sort(key=lambda sweep: sweep.get("id") != sweep_id)  # The answer's plan gives the title.
     plans = [sweep["plan"] for sweep in sweeps if isinstance(sweep.get("plan"), dict)]
     table = SettingTable.of(result.run for result in results)
     return {

@@ -88,8 +88,13 @@ def life_s(device: Device, period_s: float, question: Question) -> float | None:
     return None if mean_a is None else question.supply.life_s(mean_a)
 
 
-def lives(results: Sequence[RunResult], question: Question) -> list[Life]:
-    """Answer the question for each run whose charge is known."""
+def lives(
+    results: Sequence[RunResult], question: Question, with_follow_ups: bool = False
+) -> list[Life]:
+    """Answer the question for each run whose charge is known.
+
+    The further runs of a product are left to its answer, which asks for them.
+    """
     devices = devices_of(results, question.sleep_a, question.day)
     plain = [
         device
@@ -99,6 +104,7 @@ def lives(results: Sequence[RunResult], question: Question) -> list[Life]:
     return [
         life_of(device, question.period_s or device.cycle.period_s, question.supply, plain)
         for device in devices
+        if with_follow_ups or not device.result.run.info.follows_up
     ]
 
 

@@ -1,18 +1,27 @@
 """Does a product meet its targets, with which setup, and which changes would help most?"""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from cipherwatt.analysis.battery.day import mark, role
 from cipherwatt.analysis.battery.life import Life, life_of, lives
-from cipherwatt.analysis.product.checks import Check, Verdict, checks_of, life_days, rank, worst
+from cipherwatt.analysis.product.checks import (
+    AT_LEAST,
+    Check,
+    Verdict,
+    checks_of,
+    life_days,
+    rank,
+    worst,
+)
 from cipherwatt.analysis.product.description import Product
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.folders import resource_toml
 from cipherwatt.model.run import CHANGE, EVENT, OF, QUANTUM
+from cipherwatt.model.settings import Value
 from cipherwatt.model.units import duration
 
 JOINED_BY = "+"
@@ -20,6 +29,7 @@ JOINED_BY = "+"
 CLASSICAL, POST_QUANTUM = "classical", "post-quantum"
 _LEAST_GAIN = 0.02
 _LONGER = 2
+_OF_A_KEPT_CONNECTION = ("keep_alive", "resumption", "ping_s", "ticket_lifetime_s")
 
 
 @cache
@@ -52,6 +62,11 @@ class Option:
     def bits(self) -> float:
         """Its security level; 0 if that is unknown."""
         return self.value("security_bits") or 0
+
+    @property
+    def least_bits(self) -> float:
+        """The security level that a change of it must keep."""
+        return min(self.checks["security_bits"].target or self.bits, self.bits)
 
     def value(self, name: str) -> float | None:
         """Return its figure for one of the targets."""
@@ -95,14 +110,18 @@ class Answer:
 def answer_for(results: Sequence[RunResult], product: Product, sweep_id: str = "") -> Answer | None:
     """Answer from the runs of one sweep, or from all. None if no run has a battery life."""
     results = [result for result in results if mark(result).startswith(sweep_id)]
-    found = (life for life in lives(results, product.question()) if life.life_s)
-    options = [Option(life, checks_of(life, product)) for life in found]
+    connecting = {_connection(own): own for own in results if not _holds(own) and own.ok}
+    options = []
+    for life in lives(results, product.question(), with_follow_ups=True):
+        if life.life_s:
+            life = _with_handshake(life, connecting)
+            options.append(Option(life, checks_of(life, product)))
     if not (planned := [own for own in options if not role(own.result, OF)]):
         return None
     best = min(planned, key=_preference)
     tried = [result for result in results if mark(best.result) == role(result, OF) != ""]
     changed = [_named(own) for own in options if own.result in tried and role(own.result, CHANGE)]
-    helpful = [own for own in (*changed, *_longer(best, product)) if _helps(own, best, product)]
+    helpful = [own for own in (*changed, *_longer(best, product)) if _helps(own, best)]
     helpful.sort(key=lambda own: (_shortfall(own), -own.days))
     quantum = {role(own, QUANTUM): own for own in tried if own.ok and not role(own, EVENT)}
     has_both = CLASSICAL in quantum and POST_QUANTUM in quantum
@@ -119,10 +138,29 @@ def answer_for(results: Sequence[RunResult], product: Product, sweep_id: str = "
 
 def why_unanswered(results: Sequence[RunResult], product: Product) -> InputError:
     """Return the reason why `answer_for` has no answer."""
-    warnings = (text for life in lives(results, product.question()) for text in life.warnings)
+    first = next(iter(lives(results, product.question())), None)
     errors = (result.run.info.error for result in results if result.run.info.error)
-    fix = " ".join(dict.fromkeys((*errors, *warnings))) or "Record a run with a meter."
-    return InputError("No run has a battery life, so there is no answer.", fix, code="no-result")
+    why = " ".join(first.warnings) if first else next(errors, "Record a run with a meter.")
+    if first and first.device.is_known:
+        why = "The transaction and the events take longer than the period. Choose a longer one."
+    return InputError("No run has a battery life, so there is no answer.", why, code="no-result")
+
+
+def _holds(result: RunResult) -> bool:
+    return bool(result.purpose and result.purpose.holds)
+
+
+def _connection(result: RunResult) -> frozenset[tuple[str, Value]]:
+    values = result.run.info.setup.values()
+    return frozenset(item for item in values.items() if item[0] not in _OF_A_KEPT_CONNECTION)
+
+
+def _with_handshake(life: Life, connecting: Mapping[Any, RunResult]) -> Life:
+    """A kept connection's run never shows its handshake, so its twin that connects stands in."""
+    if life.device.renewing or not _holds(life.device.result):
+        return life
+    twin = connecting.get(_connection(life.device.result))
+    return replace(life, device=replace(life.device, renewing=twin))
 
 
 def _shortfall(option: Option) -> int:
@@ -139,13 +177,17 @@ def _preference(option: Option) -> tuple[object, ...]:
 def _named(option: Option) -> Option:
     key = role(option.result, CHANGE)
     how = known_changes().get(key, {}).get("how", "")
+    if JOINED_BY in key:
+        parts = (known_changes().get(part, {}).get("short", part) for part in key.split(JOINED_BY))
+        how = ", ".join(parts)
+        how = how[:1].upper() + how[1:]
     return Option(option.life, option.checks, key, change_title(key), how)
 
 
 def change_title(key: str) -> str:
     """Return the title of a change, or of several together."""
     if JOINED_BY in key:
-        return "All firmware changes together"
+        return "All together"
     return str(known_changes().get(key, {}).get("title", key))
 
 
@@ -157,14 +199,23 @@ def _longer(best: Option, product: Product) -> Iterator[Option]:
         yield Option(life, checks_of(life, product), "longer-period", title)
 
 
-def _helps(option: Option, best: Option, product: Product) -> bool:
-    """It must keep the security that is asked for, and make no verdict worse."""
-    is_secure = option.bits >= (product.target("security_bits") or best.bits)
-    if option.result is not best.result and not (is_secure and option.life.device.is_fit):
+def _helps(option: Option, best: Option) -> bool:
+    """It must keep the security, and leave no target worse off unless that still passes."""
+    is_secure = option.bits >= best.least_bits and option.life.device.is_fit
+    if option.result is not best.result and not is_secure:
         return False
-    pairs = zip(option.checks.values(), best.checks.values(), strict=True)
-    is_worse = any(rank(own.verdict) > rank(before.verdict) for own, before in pairs)
+    is_worse = any(_is_worse(own, best.checks.get(name)) for name, own in option.checks.items())
     return not is_worse and bool(option.improves(best))
+
+
+def _is_worse(check: Check, before: Check | None) -> bool:
+    if before is None or rank(check.verdict) > rank(before.verdict):
+        return True
+    if not (rank(check.verdict) and check.figure and before.figure):
+        return False
+    # The figure before, with some slack, is taken as the target.
+    slack = -_LEAST_GAIN if check.name in AT_LEAST else _LEAST_GAIN
+    return not replace(check, target=before.figure[0] * (1 + slack)).is_met_by(check.figure[0])
 
 
 def _best_of_each_group(options: Sequence[Option]) -> list[Option]:

@@ -16,10 +16,11 @@ VERDICTS: tuple[Verdict, ...] = ("pass", "marginal", "fail")
 MONTH_S = 30 * DAY_S
 Figure = tuple[float, float, float]
 """A value, and the low and the high end of its range."""
-_AT_LEAST = ("life_days", "security_bits")
+AT_LEAST = ("life_days", "security_bits")
 _COUNTED_MARGIN = 0.2
-"""A simulation counts heap and bytes exactly, but for its own build and server. ESP-IDF's heap
-and a real broker's bytes are within this of ours: see docs/product.md."""
+"""A simulation counts heap and bytes exactly, but for its own build and server. Assumed."""
+PEAK = "peak_current_a"
+"""The cell sets this target. It is checked only where it is missed."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Check:
 
     def is_met_by(self, value: float) -> bool:
         """Whether a value is on the right side of the target."""
-        return value >= self.target if self.name in _AT_LEAST else value <= self.target
+        return value >= self.target if self.name in AT_LEAST else value <= self.target
 
 
 def rank(verdict: Verdict | None) -> int:
@@ -57,16 +58,18 @@ def worst(checks: Iterable[Check]) -> Verdict | None:
 
 def checks_of(life: Life, product: Product) -> dict[str, Check]:
     """Return a check for each of `TARGETS`, whether or not the product has that target."""
-    result = life.device.result
-    security = result.run.info.security
+    device, supply = life.device, life.supply
     figures = {
         "life_days": life_days(life),
         "heap_bytes": _heap_bytes(life.device),
-        "security_bits": (security.bits,) * 3 if security else None,
-        "latency_s": _latency_s(result),
+        "security_bits": _security_bits(device),
+        "latency_s": _latency_s(device),
         "monthly_bytes": monthly_bytes(life.device, life.period_s),
     }
-    return {name: Check(name, product.target(name), figure) for name, figure in figures.items()}
+    checks = {name: Check(name, product.target(name), figure) for name, figure in figures.items()}
+    if (peak_a := device.cycle.peak_a * supply.gain) > supply.peak_a:
+        checks[PEAK] = Check(PEAK, supply.peak_a, (peak_a, peak_a, peak_a))
+    return checks
 
 
 def life_days(life: Life) -> Figure | None:
@@ -84,14 +87,32 @@ def _counted(value: float, result: RunResult) -> Figure:
     return value, value * (1 - margin), value * (1 + margin)
 
 
+def _connections(device: Device) -> list[RunResult]:
+    """Return the runs of all that a device does: its transaction, full handshake and events."""
+    others = (device.renewing, *(extra.result for extra in device.extras))
+    return [device.result, *filter(None, others)]
+
+
+def _security_bits(device: Device) -> Figure | None:
+    levels = [result.run.info.security for result in _connections(device)]
+    bits = min((level.bits for level in levels if level), default=0)
+    return (bits, bits, bits) if all(levels) else None
+
+
 def _heap_bytes(device: Device) -> Figure | None:
-    """The event with the largest connection decides, since they take turns."""
-    results = [device.result, *(extra.result for extra in device.extras if extra.result)]
-    peaks = [peak for result in results for peak in result.values("heap_peak_bytes").tolist()]
+    """The largest connection decides, since they take turns."""
+    purpose = device.result.purpose
+    if purpose and purpose.holds and device.renewing is None:
+        return None  # Its run leaves out the full handshake, which needs the most.
+    transactions = (own for result in _connections(device) for own in result.transactions)
+    peaks = [own.figures.get("heap_peak_bytes", 0) for own in transactions]
     return _counted(max(peaks), device.result) if any(peaks) else None
 
 
-def _latency_s(result: RunResult) -> Figure | None:
+def _latency_s(device: Device) -> Figure | None:
+    """Once a ticket has expired, a transaction has a full handshake."""
+    expires = device.cycle.lifetime_s < math.inf
+    result = device.renewing if expires and device.renewing else device.result
     if (time_s := result.headline("time_s")) is None:
         return None
     seen = result.values("time_s")

@@ -15,6 +15,7 @@ _USUAL_PERIODS_S = (
     *(60 * minutes for minutes in (1, 2, 3, 5, 10, 15, 20, 30, 45)),
     *(3600 * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24, 48, 168)),
 )
+_WORTH_MEASURING = 0.9
 _CALIBRATIONS: dict[str, Values] = {
     "log": {"calibrated_join": "a log", "calibrated_phases": " ".join(JOINING)},
     "computing": {"calibrated_computing": "a run"},
@@ -24,8 +25,8 @@ _CALIBRATIONS: dict[str, Values] = {
 
 
 def shortest_period_s(life: Life, is_enough: Callable[[Life], bool]) -> float | None:
-    """Return the shortest usual period, beyond its own, with which a run is good enough."""
-    longer = (period_s for period_s in _USUAL_PERIODS_S if period_s > life.period_s)
+    """Return the shortest period with which a run is good enough: its own, or a usual one."""
+    longer = (life.period_s, *(x for x in _USUAL_PERIODS_S if x > life.period_s))
     return next((x for x in longer if is_enough(life_of(life.device, x, life.supply))), None)
 
 
@@ -60,14 +61,16 @@ class Measurement:
     after: float
 
 
-def best_measurement(life: Life) -> Measurement | None:
+def best_measurement(life: Life, has_sleep_current: bool = False) -> Measurement | None:
     """Return the one that would narrow a simulated life's range most; None if none would."""
     if not life.bounds_s:
         return None
     widths = {kind: _width(measured) for kind, measured in _if_measured(life)}
+    if has_sleep_current:
+        del widths["sleep"]
     kind = min(widths, key=widths.__getitem__)
     found = Measurement(kind, _width(life), widths[kind])
-    return found if found.after < 0.98 * found.before else None
+    return found if found.after < _WORTH_MEASURING * found.before else None
 
 
 def _width(life: Life) -> float:

@@ -1,5 +1,6 @@
 """The answer in words: what the one page, the terminal and the window show. All is plain text."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.product import remedies
 from cipherwatt.analysis.product.answer import Answer, Option
-from cipherwatt.analysis.product.checks import Check, Verdict, checks_of, rank
+from cipherwatt.analysis.product.checks import PEAK, Check, Verdict, checks_of, rank
 from cipherwatt.analysis.product.description import TARGETS, Product
 from cipherwatt.analysis.product.setup_words import setup_sentence
 from cipherwatt.analysis.table import Cell, Column, Table, Tone
@@ -21,7 +22,7 @@ from cipherwatt.model.units import duration, si
 _TONES: dict[Verdict | None, Tone] = {
     "pass": "good", "marginal": "warning", "fail": "danger", None: "text",
 }  # fmt: skip
-_TITLES = {target.name: target.label for target in TARGETS}
+_TITLES = {target.name: target.label for target in TARGETS} | {PEAK: "Peak current"}
 _MOST_CHANGES, _MOST_PARTS = 5, 5
 _LEAST_PART = 0.005
 _LOSSES = "Regulator and self-discharge"
@@ -38,7 +39,7 @@ _MEASUREMENTS = {
     "run cipherwatt calibrate --session FILE, and put the new board in this plan.",
     "currents": "Measure this setup on a real board with a meter at 3.3 V. Then run cipherwatt "
     "calibrate --session FILE, and put the new board in this plan.",
-    "sleep": "Measure your whole device's current between reports, with a PPK2 or a multimeter, "
+    "sleep": "Measure your whole device's mean current between reports, for example with a PPK2, "
     "and enter it as the battery's sleep_ua.",
 }
 
@@ -71,7 +72,7 @@ class Summary:
 def summary_of(answer: Answer) -> Summary:
     """Put an answer into words."""
     best = answer.best
-    closing = {"Post-quantum TLS": _quantum(answer), "Measure this next": _measurement(best.life)}
+    closing = {"Post-quantum TLS": _quantum(answer), "Measure this next": _measurement(answer)}
     return Summary(
         answer.verdict,
         _headline(answer),
@@ -96,6 +97,7 @@ _WRITERS: dict[str, Callable[[float], str]] = {
     "security_bits": "{:.0f} bits".format,
     "latency_s": partial(si, unit="s", digits=2),
     "monthly_bytes": partial(si, unit="B"),
+    PEAK: partial(si, unit="A", digits=2),
 }
 
 
@@ -110,7 +112,9 @@ def _range(check: Check) -> str:
 def _headline(answer: Answer) -> str:
     checks = answer.best.checks
     life = f"The battery lasts about {_days(answer.best.days)}"
-    life += f" ({span})." if (span := _range(checks["life_days"])) else "."
+    life += f" ({span})" if (span := _range(checks["life_days"])) else ""
+    has_radio = answer.best.result.run.info.setup.options.get("link") != "wire"
+    life += "." if has_radio else ", but this setup uses no radio."
     names = listed([_TITLES[n].lower() for n in checks if checks[n].verdict == answer.verdict])
     openings = {
         "pass": "Meets every target. ",
@@ -143,8 +147,8 @@ def _targets(best: Option) -> Table[Check]:
     return Table([own for own in columns if any(own.cell(row).text for row in rows)], rows)
 
 
-def _period_for(life: Life, product: Product, name: str) -> str:
-    """Write the periods that meet a target: by the estimate, and by the whole range."""
+def _periods_s(life: Life, product: Product, name: str) -> tuple[float | None, float | None]:
+    """Return the periods that meet a target: by the estimate, and by the whole range."""
 
     def is_met(other: Life) -> bool:
         check = checks_of(other, product)[name]
@@ -153,45 +157,68 @@ def _period_for(life: Life, product: Product, name: str) -> str:
     def passes(other: Life) -> bool:
         return checks_of(other, product)[name].verdict == "pass"
 
-    if not life.device.cycle.charges_c or passes(life):
-        return ""
-    sure_s = remedies.shortest_period_s(life, passes)
-    if is_met(life):
-        return f"report every {duration(sure_s)} for the whole range" if sure_s else ""
-    if (likely_s := remedies.shortest_period_s(life, is_met)) is None:
-        return ""
-    sure = (
-        f" (every {duration(sure_s)} for the whole range)" if sure_s and sure_s != likely_s else ""
-    )
-    return f"report every {duration(likely_s)}{sure}"
+    if not life.device.cycle.charges_c:
+        return None, None
+    return remedies.shortest_period_s(life, is_met), remedies.shortest_period_s(life, passes)
 
 
-def _cell_for(best: Option, product: Product) -> str:
+def _period_text(option: Option, product: Product, name: str) -> str:
+    likely_s, sure_s = _periods_s(option.life, product, name)
+    sure = f"report every {duration(sure_s)} for a safe margin" if sure_s else ""
+    if not likely_s or likely_s == option.life.period_s:
+        return sure
+    if not sure_s or sure_s == likely_s:
+        return f"report every {duration(likely_s)}"
+    return f"report every {duration(likely_s)} ({duration(sure_s)} for a safe margin)"
+
+
+def _cell_text(best: Option, product: Product) -> str:
     days = product.target("life_days")
     if best.days >= days:
         return ""
     if cell := remedies.smallest_cell(best.life, product):
         return f"use this cell: {cell[1].title}"
-    size_c = remedies.capacity_c(best.life, days)
-    return f"use {si(size_c / 3600, 'Ah', 2)} of the same cells" if size_c else ""
+    if (size_c := remedies.capacity_c(best.life, days)) is None:
+        return ""
+    step_mah = 10 ** (math.floor(math.log10(size_c / 3.6)) - 1)
+    return f"use at least {math.ceil(size_c / 3.6 / step_mah) * step_mah:,.6g} mAh of these cells"
+
+
+def _life_remedies(answer: Answer) -> Iterator[str]:
+    best, product, together = answer.best, answer.product, answer.together
+    target = _days(product.target("life_days"))
+    ways = (_period_text(best, product, "life_days"), _cell_text(best, product))
+    if text := ", or ".join(filter(None, ways)):
+        yield f"For {target} with no other change, {text}."
+    elif best.days < product.target("life_days"):
+        yield f"No period and no size of this cell reaches {target}."
+    else:
+        yield f"The estimate reaches {target}, but no period gives a safe margin."
+    if together and together.checks["life_days"].verdict == "pass":
+        yield "The changes together give a safe margin."
+    elif together and (text := _period_text(together, product, "life_days")):
+        yield f"With the changes together, {text}."
 
 
 def _remedies(answer: Answer) -> Iterator[str]:
     best, product = answer.best, answer.product
-    if rank(best.checks["life_days"].verdict):
-        target = _days(product.target("life_days"))
-        ways = (_period_for(best.life, product, "life_days"), _cell_for(best, product))
-        if text := ", or ".join(filter(None, ways)):
-            yield f"For {target} with no other change, {text}."
-        elif best.days < product.target("life_days"):
-            yield f"No period and no size of this cell reaches {target}."
-        if answer.together and (text := _period_for(answer.together.life, product, "life_days")):
-            yield f"With all firmware changes, {text}."
-    is_over = rank(best.checks["monthly_bytes"].verdict)
-    if is_over and (text := _period_for(best.life, product, "monthly_bytes")):
-        yield f"For the data limit, {text}."
+    missed = [name for name, check in best.checks.items() if rank(check.verdict)]
+    if PEAK in missed:
+        yield "The cell cannot supply the peak current. Choose another, or add a large capacitor."
+    if "life_days" in missed:
+        yield from _life_remedies(answer)
+    if "monthly_bytes" in missed:
+        text = _period_text(best, product, "monthly_bytes")
+        yield f"For the data limit, {text}." if text else "No period meets the data limit safely."
     if best.checks["security_bits"].verdict == "fail":
-        yield "No setup is secure enough. The weakest key sets the level, often the server's."
+        yield "No setup is secure enough. The weakest key, also of an event, sets the level."
+    helped = {name for change in answer.changes for name in change.improves(best)}
+    for name in ("heap_bytes", "latency_s"):
+        if name in missed and name not in helped:
+            yield (
+                f"No change that was run lowers the {_TITLES[name].lower()}. If this target is "
+                "new, run the plan again with it."
+            )
 
 
 def _parts(life: Life) -> list[tuple[str, float]]:
@@ -253,18 +280,18 @@ def _quantum(answer: Answer) -> str:
     return f"{text}."
 
 
-def _measurement(life: Life) -> str:
-    if (found := remedies.best_measurement(life)) is None:
+def _measurement(answer: Answer) -> str:
+    has_sleep_current = answer.product.question().sleep_a is not None
+    if (found := remedies.best_measurement(answer.best.life, has_sleep_current)) is None:
         return ""
-    narrows = f"The range narrows from a factor of {found.before:.1f} to about {found.after:.1f}."
+    narrows = (
+        f"The life's range narrows from a factor of {found.before:.1f} to about {found.after:.1f}."
+    )
     return f"{_MEASUREMENTS[found.kind]} {narrows}"
 
 
 def _basis(life: Life) -> Iterator[str]:
     yield f"Battery: {life.supply.title}, {life.supply.capacity_c / 3.6:,.0f} mAh."
     yield from life.warnings
-    result = life.device.result
-    if result.run.info.setup.options.get("link") == "wire":
-        yield "The run uses the serial link, so radio energy is not included."
-    if result.estimate:
-        yield result.estimate.note
+    if estimate := life.device.result.estimate:
+        yield estimate.note

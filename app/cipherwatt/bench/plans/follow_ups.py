@@ -26,6 +26,7 @@ from cipherwatt.model.setup import Setup
 _IN_WOLFSSL: Values = {
     "library": "wolfssl", "suite": "TLS_AES_128_GCM_SHA256", "resumption": False,
 }  # fmt: skip
+_CONNECTING: Values = {"keep_alive": False, "resumption": False}
 _GROUPS = {CLASSICAL: "secp256r1", POST_QUANTUM: "SecP256r1MLKEM768"}
 _EVENT_SHARE = 0.05
 """An event with more of the charge than this is run again with each change."""
@@ -42,7 +43,9 @@ class FollowUp:
 
 def event_setup(catalog: Catalog, chosen: Values, event: Event) -> Setup:
     """Return a setup as an event changes it, or raise the reason why it cannot."""
-    form = catalog.form({**chosen, **event.settings})
+    # Another protocol or server has no connection or session to continue.
+    is_elsewhere = any(name in event.settings for name in ("workload", "server", "broker"))
+    form = catalog.form({**chosen, **(_CONNECTING if is_elsewhere else {}), **event.settings})
     if error := form.error:
         cause = f"The event '{event.name}' cannot run. {error.cause}"
         raise InputError(cause, error.fix, code=error.code)
@@ -105,11 +108,11 @@ class FollowUps:
                     continue  # It keeps the event of the setup that it changes.
 
     def _fallback(self, setup: Setup, owner: str, known: Collection[Setup]) -> Iterator[FollowUp]:
-        """A ticket expires, so a resumed setup needs the charge of its full handshake too."""
-        if changes := self.catalog.workloads[str(setup.workload)].purpose(setup).fallback:
-            full = self.catalog.form({**setup.values(), **changes}).setup
+        """A resumed or kept connection begins with a full handshake, which its run leaves out."""
+        if self.catalog.workloads[str(setup.workload)].purpose(setup).holds:
+            full = self.catalog.form({**setup.values(), **_CONNECTING}).setup
             if full not in known:
-                yield FollowUp(full, "After the ticket expires", {OF: owner})
+                yield FollowUp(full, "With a full handshake", {OF: owner})
 
     def _events(self, owner: str, chosen: Values) -> Iterator[FollowUp]:
         for event in self.product.events:
@@ -121,7 +124,7 @@ class FollowUps:
         if (setup := self._with(answer, _settings(key))) is None:
             return None
         security = self.catalog.security(setup)
-        if security and security.bits < (self.product.target("security_bits") or answer.best.bits):
+        if security and security.bits < answer.best.least_bits:
             return None
         return FollowUp(setup, change_title(key), {CHANGE: key, OF: mark(answer.best.result)})
 

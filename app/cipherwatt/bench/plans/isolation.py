@@ -88,6 +88,7 @@ def _is_forced(catalog: Catalog, after: Setup, change: Change) -> bool:
 def next_runs(catalog: Catalog, results: Sequence[RunResult]) -> list[str]:
     """Offer, as commands, the runs that would make fair comparisons with a report's baseline."""
     measured = [result for result in results if result.ok and result.run.info.setup.workload]
+    measured = [result for result in measured if not result.run.info.follows_up]
     if len(measured) < 2:
         return []
     base, offers = baseline_of(measured).run.info.setup, []

@@ -122,7 +122,7 @@ def _given(args: argparse.Namespace) -> tuple[Values, Values]:
     if args.per_day is not None:
         battery["period_s"] = DAY_S / max(float(_PER_DAY.parse(args.per_day)), 1 / 365)
     if args.bits is not None:
-        targets[_SECURITY.name] = args.bits
+        targets[_SECURITY.name] = _SECURITY.parse(args.bits)
     return battery, targets
 
 
