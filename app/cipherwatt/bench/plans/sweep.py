@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING
 
 from cipherwatt.analysis.labels import setup_label
 from cipherwatt.analysis.results import analyse
-from cipherwatt.analysis.run_columns import CHANGE
 from cipherwatt.analysis.stability import is_settled, more_needed
 from cipherwatt.bench.plans.follow_ups import FollowUp, FollowUps
 from cipherwatt.bench.plans.pacing import USUAL_CHANGES, Pace
@@ -27,6 +26,7 @@ from cipherwatt.bench.running.recorder import Recorder
 from cipherwatt.bench.running.runner import BenchChanged, Runner, SetupFailed, awake
 from cipherwatt.model.errors import CipherWattError, DeviceError, InputError, Stopped
 from cipherwatt.model.job import Job
+from cipherwatt.model.run import CHANGE
 from cipherwatt.model.settings import Values
 from cipherwatt.model.setup import Setup
 from cipherwatt.model.units import duration
