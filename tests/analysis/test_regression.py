@@ -107,3 +107,10 @@ def test_a_swept_value_is_not_paired_with_another_under_the_same_file(tmp_path, 
 def test_a_devices_own_phases_differ_in_colour():
     series = phase_series(["join", "handshake", "dns", "join", "send", "sleep"])
     assert (len(set(series.values())), series["handshake"]) == (5, 1)
+
+
+@pytest.mark.slow
+def test_one_simulated_transaction_gives_a_verdict_on_the_whole_but_not_on_a_phase(tmp_path):
+    old, new = (save(tmp_path / f"{n}.h5", make_run(count=1, seed=n, jitter=0)) for n in (1, 2))
+    assert cli("compare", old, new, "--max-increase", "5%")[0] == 0
+    assert cli("compare", old, new, "--max-phase-increase", "5%")[0] == 2

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from cipherwatt.analysis.comparison import Difference, difference, labelled, ranking_notes
+from cipherwatt.analysis.comparison import TOO_FEW, Difference, difference, labelled, ranking_notes
 from cipherwatt.analysis.contrast import contrast
 from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable
-from cipherwatt.analysis.statistics import describe
+from cipherwatt.analysis.statistics import MIN_COUNT, describe
 from cipherwatt.model.settings import Trait, Value, Values
 from cipherwatt.model.setup import Setup
 
@@ -106,6 +106,9 @@ def _phases(old: RunResult, new: RunResult, metric: str, limit: float) -> tuple[
         before, after = (side.headline(used) for side in sides)
         if before is None or after is None:
             found = Difference(None, doubt=f"the phase is {'new' if before is None else 'missing'}")
+        elif min(old.ok, new.ok) < MIN_COUNT:
+            # Even in a simulation, a short phase varies by tens of percent.
+            found = Difference(after / before - 1 if before else None, doubt=TOO_FEW)
         else:
             found = difference(*sides, used)
         outcome = "passed" if after is None else _verdict(found, limit)
