@@ -5,16 +5,15 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QSizePolicy
 
 from cipherwatt.analysis.battery import best, life
-from cipherwatt.analysis.battery.supply import Question, battery_settings
+from cipherwatt.analysis.battery.supply import battery_settings
 from cipherwatt.analysis.lives_table import lives_table
-from cipherwatt.analysis.product.description import Product
 from cipherwatt.analysis.table import Table
 from cipherwatt.gui.chart_view import ChartView
 from cipherwatt.gui.dialogs.basic import Listing
 from cipherwatt.gui.document import Document
-from cipherwatt.gui.form import Form, plain
-from cipherwatt.gui.memory import Memory
 from cipherwatt.gui.pages import CHART, PictureFile
+from cipherwatt.gui.product.draft import Draft
+from cipherwatt.gui.product.forms import TableForm
 from cipherwatt.gui.widgets import column, frame, label, row, scrolled
 from cipherwatt.model.run import Run
 from cipherwatt.report.battery_charts import KINDS, has_chart
@@ -29,11 +28,11 @@ _EMPTY = "To see battery life, record a run with a meter, or run the plan batter
 class BatteryView(ChartView):
     """The result and its chart, beside the form for the battery and the period."""
 
-    def __init__(self, document: Document, memory: Memory) -> None:
+    def __init__(self, document: Document, draft: Draft) -> None:
         super().__init__(document, [*(title for title, _ in KINDS.values()), "Table"])
-        self._memory = memory
+        self._draft = draft
         self.lives: list[life.Life] = []
-        self.form = Form(plain(battery_settings), memory.values("battery"))
+        self.form = TableForm(draft, "battery", battery_settings)
         self.headline, self.notes = label(role="strong", wrap=True), label("", "muted", wrap=True)
         self.basis, self.listing = label(wrap=True), Listing()
         self.canvas.setMinimumSize(_CHART_WIDTH, 220)
@@ -49,7 +48,7 @@ class BatteryView(ChartView):
         self.setLayout(column(page := scrolled(self._halves)))
         page.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
         self.canvas.mpl_connect("resize_event", lambda _: self._due.start())  # The legend must fit.
-        self.form.changed.connect(self._form_changed)
+        draft.changed.connect(self.redraw)
 
     @property
     def shown_runs(self) -> list[Run]:
@@ -58,12 +57,12 @@ class BatteryView(ChartView):
     def picture_file(self) -> PictureFile:
         if (index := self.kinds.currentIndex()) >= len(KINDS):
             return super().picture_file()
-        report = Report(self._document.compared, product=Product(battery=self.form.public))
+        report = Report(self._document.compared, product=self._draft.applied)
         kind = list(KINDS)[index]
         return PictureFile(f"{kind}.pdf", CHART, lambda path: report.write_chart(kind, path, True))
 
     def _draw(self, look: Look) -> None:
-        question = Question.of(self.form.values)
+        question = self._draft.applied.question()
         lives = life.lives(self._document.compared, question)
         self.lives = sorted(lives, key=lambda lifetime: -(lifetime.life_s or 0.0))
         crossovers = best.crossovers_text(best.best_ranges([lifetime.device for lifetime in lives]))
@@ -94,7 +93,3 @@ class BatteryView(ChartView):
         head = [label(title, "muted") for title in titles]
         self.listing.fill([head, *([label(text) for text in texts] for texts in rows[:_MOST_ROWS])])
         self.listing.setViewportMargins(12, 12, 12, 12)
-
-    def _form_changed(self) -> None:
-        self._memory.keep(battery=self.form.public)
-        self.redraw()

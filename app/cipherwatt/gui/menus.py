@@ -15,6 +15,7 @@ from cipherwatt.gui.commands.help import HelpCommands
 from cipherwatt.gui.commands.imports import ImportCommands
 from cipherwatt.gui.commands.runs import RunCommands
 from cipherwatt.gui.commands.view import ViewCommands
+from cipherwatt.gui.product.commands import ProductCommands
 from cipherwatt.gui.widgets import literal
 from cipherwatt.gui.workshop.commands import WorkshopCommands
 from cipherwatt.gui.workshop.lessons import lessons
@@ -29,6 +30,7 @@ def entries(
     imports: ImportCommands,
     exports: ExportCommands,
     bench: BenchCommands,
+    products: ProductCommands,
     connecting: ConnectCommands,
     hardware: HardwareCommands,
     runs: RunCommands,
@@ -61,7 +63,7 @@ def entries(
             ("Quit", "Ctrl+Q", files.owner.close),
         ],
         "&Bench": [
-            ("Run", "F5", bench.run),
+            ("Run", "F5", products.run_in_view),
             ("Stop", "Esc", bench.stop),
             ("Monitor the meter", "F6", bench.monitor),
             ("Run a plan…", "F7", bench.choose_plan),
@@ -77,6 +79,12 @@ def entries(
             ("Restore my firmware…", "", hardware.restore),
             ("Security state of the chip…", "", hardware.security),
             ("Disconnect from the ports", "", hardware.release),
+        ],
+        "&Product": [
+            ("Run the product", "", products.run),
+            ("Open a plan…", "", products.open_plan),
+            ("Save the plan…", "", products.save_plan),
+            ("Save the answer as one page…", "", products.save_answer),
         ],
         "&Runs": [
             ("Details…", "F4", runs.details),
@@ -98,6 +106,7 @@ def entries(
             ("Trace", "Ctrl+Shift+T", view.trace.show),
             ("Compare", "Ctrl+Shift+K", view.compare.show),
             ("Battery life", "Ctrl+B", view.battery.show),
+            ("Product", "", products.page.show),
             ("Compare with a session…", "", view.compare_with),
             ("Stop comparing with other sessions", "", view.drop_others),
             None,

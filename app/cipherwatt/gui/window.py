@@ -29,6 +29,9 @@ from cipherwatt.gui.memory import Memory
 from cipherwatt.gui.menus import Command, build_menus, entries
 from cipherwatt.gui.pages import Pages
 from cipherwatt.gui.plot.view import TICK_MS, TraceView
+from cipherwatt.gui.product.commands import ProductCommands
+from cipherwatt.gui.product.draft import Draft
+from cipherwatt.gui.product.view import ProductView
 from cipherwatt.gui.setup_panel import SetupPanel
 from cipherwatt.gui.table.view import RunsTable
 from cipherwatt.gui.widgets import (
@@ -75,19 +78,23 @@ class Window(QMainWindow):
         self.trace = self.pages.add("Trace", lambda: self.trace_view)
         self.compare = self.pages.add("Compare", self._make_comparison)
         self.battery = self.pages.add("Battery", self._make_battery)
+        self.product = self.pages.add("Product", self._make_product)
+        self.draft = Draft(self.catalog, self.document, self.panel, self.memory)
         shared = Shared(self, self.catalog, self.document, self.worker, self.notice, self.memory)
         self.files, self.imports = FileCommands(shared), ImportCommands(shared)
         self.bench = BenchCommands(shared, self.panel)
+        self.products = ProductCommands(shared, self.draft, self.bench, self.product)
         self.connecting = ConnectCommands(shared, self.bench)
         self.runs = RunCommands(shared, self.trace)
         self.view = ViewCommands(shared, self.trace, self.compare, self.battery)
-        self.exports = ExportCommands(shared, self.pages, self.view)
+        self.exports = ExportCommands(shared, self.pages, self.view, self.draft)
         self.workshop = WorkshopCommands(shared, self.bench, self.trace)
         menus = entries(
             self.files,
             self.imports,
             self.exports,
             self.bench,
+            self.products,
             self.connecting,
             HardwareCommands(shared, self.bench),
             self.runs,
@@ -150,15 +157,18 @@ class Window(QMainWindow):
 
     def _connect(self) -> None:
         guarded = self.worker.guarded
-        self.panel.pressed.connect(guarded(self.bench.run_or_stop))
+        self.panel.pressed.connect(guarded(self.products.run_or_stop))
         self.panel.connect_wanted.connect(guarded(self.connecting.assist))
         self.bench.swept.connect(self._show_outcome)
+        self.bench.product_swept.connect(self.product.show)
+        self.draft.found.connect(self.product.show)
         self.bench.stopped.connect(self.trace_view.replay.end)
         self.files.log_chosen.connect(guarded(self.imports.add))
         self.files.resume_wanted.connect(guarded(self.bench.resume))
         self.runs.setup_wanted.connect(guarded(self.panel.load))
         self.view.setup_panel.toggled.connect(self.panel.setVisible)
-        self.view.table.toggled.connect(self.table.setVisible)
+        self.view.table.toggled.connect(self._show_table)
+        self.pages.changed.connect(self._show_table)
         self.view.hidden_runs.toggled.connect(self.document.list_hidden)
         runs, exports, actions = self.runs, self.exports, self.commands
         self.table.grid.doubleClicked.connect(lambda: actions[runs.details].trigger())
@@ -195,7 +205,24 @@ class Window(QMainWindow):
     def _make_battery(self) -> "BatteryView":
         from cipherwatt.gui.battery_view import BatteryView
 
-        return BatteryView(self.document, self.memory)
+        return BatteryView(self.document, self.draft)
+
+    def _make_product(self) -> ProductView:
+        products, actions = self.products, self.commands
+        tools = (
+            ToolButton("folder", "Open plan", actions[products.open_plan]),
+            ToolButton("save", "Save plan", actions[products.save_plan]),
+            ToolButton("save", "Save as PDF or HTML", actions[products.save_answer]),
+        )
+        view = ProductView(self.draft, self.document, self.worker, *tools)
+        view.pressed.connect(self.worker.guarded(products.run_or_stop))
+        return view
+
+    def _show_table(self) -> None:
+        """A product's answer needs the whole height."""
+        is_product = self.pages.view is self.product.made
+        self.view.table.setEnabled(not is_product)
+        self.table.setVisible(self.view.table.isChecked() and not is_product)
 
     def _show_outcome(self, setups: list[Setup]) -> None:
         """After a sweep in which the board sleeps, battery life is the result of interest."""

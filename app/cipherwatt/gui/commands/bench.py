@@ -1,6 +1,5 @@
 """The commands that record: run, sweep and monitor."""
 
-import json
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 from cipherwatt.bench.arguments import command_for
 from cipherwatt.bench.plans.isolation import Isolation, isolation
 from cipherwatt.bench.plans.plan import Plan
+from cipherwatt.bench.plans.plan_text import plan_text
 from cipherwatt.bench.plans.sweep import Sweep, stored_plan
 from cipherwatt.bench.running.bench import Bench, Rig
 from cipherwatt.bench.running.runner import monitor, record_run
@@ -28,6 +28,8 @@ class BenchCommands(Part):
 
     swept = Signal(list)
     """The setups of a sweep that has succeeded."""
+    product_swept = Signal()
+    """In place of `swept`, if the plan has a product."""
     stopped = Signal()
 
     def __init__(self, shared: Shared, panel: SetupPanel) -> None:
@@ -51,13 +53,6 @@ class BenchCommands(Part):
         if not self.worker.busy:
             self.notice.hide()
         self.worker.start(text, on_bench, done)
-
-    def run_or_stop(self) -> None:
-        """Do what the big button says."""
-        if self.worker.busy:
-            self.stop()
-        else:
-            self.run()
 
     def stop(self) -> None:
         """End the job, or a replay."""
@@ -133,7 +128,13 @@ class BenchCommands(Part):
         def work(job: Job) -> None:
             Sweep(self.bench, plan, writer, sweep_id).run(job)
 
-        self.start("Starting", work, lambda _: self.swept.emit(setups), rig)
+        def done(_: None) -> None:
+            if plan.product:
+                self.product_swept.emit()
+            else:
+                self.swept.emit(setups)
+
+        self.start("Starting", work, done, rig)
 
     def choose_plan(self) -> None:
         """Ask for a plan, and run it."""
@@ -154,7 +155,7 @@ class BenchCommands(Part):
         """Put on the clipboard the command for the panel's setup, or the plan for its sweep."""
         setup, amount = self.panel.setup(), self.panel.amount_form.values
         if self.panel.is_sweep:
-            QApplication.clipboard().setText(_as_toml(self.panel.plan()))
+            QApplication.clipboard().setText(plan_text(self.panel.plan()))
             self.notice.tell(
                 "Copied this sweep as a plan. Save it as plan.toml, and run "
                 "cipherwatt sweep plan.toml with the flags for your ports and meter."
@@ -163,12 +164,3 @@ class BenchCommands(Part):
         command = command_for(self.catalog, setup, self.panel.rig(), int(amount["count"]), amount)
         QApplication.clipboard().setText(command)
         self.notice.tell(f"Copied: {command}")
-
-
-def _as_toml(plan: Plan) -> str:
-    """JSON writes numbers, strings and lists of them as TOML does."""
-    lines = [f"{n} = {getattr(plan, n)}" for n in ("count", "warmup", "gap_s", "precision_percent")]
-    lines += ["", "[settings]"]
-    for name, values in plan.settings.items():
-        lines.append(f"{name} = {json.dumps(values, ensure_ascii=False)}")
-    return "\n".join(lines) + "\n"

@@ -8,7 +8,6 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication
 
 from cipherwatt.analysis.labels import counted
-from cipherwatt.analysis.product.description import Product
 from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.bench.plans.isolation import next_runs
 from cipherwatt.exporting.exporter import Selection, export
@@ -18,6 +17,7 @@ from cipherwatt.gui.commands.view import ViewCommands
 from cipherwatt.gui.dialogs.basic import ask_file, ask_values
 from cipherwatt.gui.form import Form, plain
 from cipherwatt.gui.pages import Pages
+from cipherwatt.gui.product.draft import Draft
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.job import Job
 from cipherwatt.model.settings import Choice, Setting, Values
@@ -35,8 +35,9 @@ _EXPORTS = {
 class ExportCommands(Part):
     """Each asks for a file, and writes it as a job."""
 
-    def __init__(self, shared: Shared, pages: Pages, view: ViewCommands) -> None:
+    def __init__(self, shared: Shared, pages: Pages, view: ViewCommands, draft: Draft) -> None:
         super().__init__(shared)
+        self._draft = draft
         self._pages, self._trace, self._compare = pages, view.trace, view.compare
         self.copy_cells = partial(self.copy_table, ".tsv")
         self.copy_markdown = partial(self.copy_table, ".md")
@@ -89,9 +90,10 @@ class ExportCommands(Part):
         """Write the HTML report on all that is compared."""
         from cipherwatt.report.page import Report
 
-        view, product = self._compare.view, Product(battery=self.memory.values("battery"))
+        view, product, sweep_id = self._compare.view, self._draft.applied, self._draft.sweep_id
         sessions, results = [self._session(), *view.others], view.results
-        report = Report(results, "", view.advice.bits, view.advice.quantum_safe, product)
+        bits = int(product.target("security_bits")) or view.advice.bits
+        report = Report(results, "", bits, view.advice.quantum_safe, product, sweep_id=sweep_id)
 
         def write(path: Path, job: Job) -> None:
             report.write_page(path, sessions, next_runs(self.catalog, results), job, overwrite=True)

@@ -1,0 +1,97 @@
+"""The Product menu: run a product, open and save its plan, and save its answer."""
+
+from functools import partial
+from pathlib import Path
+
+from cipherwatt.bench.plans.plan import load_plan
+from cipherwatt.bench.plans.plan_text import plan_text
+from cipherwatt.files.access import real_path, replacing
+from cipherwatt.gui.commands.bench import BenchCommands
+from cipherwatt.gui.commands.part import Part, Shared
+from cipherwatt.gui.dialogs.basic import ask_file
+from cipherwatt.gui.pages import Page
+from cipherwatt.gui.product.draft import Draft
+from cipherwatt.gui.product.view import ProductView
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.job import Job
+
+_PLANS = "Plans (*.toml);;All files (*)"
+
+
+class ProductCommands(Part):
+    """While the page is in view, the setup panel's Run also runs the product."""
+
+    def __init__(
+        self, shared: Shared, draft: Draft, bench: BenchCommands, page: Page[ProductView]
+    ) -> None:
+        super().__init__(shared)
+        self.page, self._draft, self._bench = page, draft, bench
+
+    def run(self) -> None:
+        """Run the setups, the events and the changes that could help."""
+        self._finish_entry()
+        self._draft.panel.remember()
+        self._bench.sweep(self._draft.plan_to_run())
+
+    def run_in_view(self) -> None:
+        """Run the product if its page is in view, and else the setup panel's setup."""
+        if self.page.made is not None and self.page.made.isVisible():
+            self.run()
+        else:
+            self._bench.run()
+
+    def run_or_stop(self) -> None:
+        """Do what the big buttons say."""
+        if self.worker.busy:
+            self._bench.stop()
+        else:
+            self.run_in_view()
+
+    def open_plan(self) -> None:
+        """Ask for a plan, and show it."""
+
+        def load(path: Path) -> None:
+            self._draft.open(load_plan(path))
+            self.notice.hide()
+            self.page.show()
+
+        ask_file(self.owner, "Open a plan", _PLANS, self.worker.guarded(load))
+
+    def save_plan(self) -> None:
+        """Write the product and its setups as a plan."""
+        self._finish_entry()
+        plan = self._draft.plan()
+        plan.expand(self.catalog)  # A plan that cannot run could not be opened again.
+
+        def write(path: Path) -> None:
+            with replacing(real_path(path), overwrite=True) as file:
+                file.write_text(plan_text(plan), "utf-8")
+            self.notice.tell(f"Saved {path}.")
+
+        name = f"{plan.name or 'product'}.toml"
+        ask_file(self.owner, "Save the plan", _PLANS, self.worker.guarded(write), name)
+
+    def save_answer(self) -> None:
+        """Write the answer as one page."""
+        self._finish_entry()
+        if self.page.view.answer is None:
+            raise InputError("There is no answer yet.", "Press Run the product.", code="no-result")
+        session, results = self._session(), self.document.visible_results
+        product, sweep_id = self._draft.product, self._draft.sweep_id
+
+        def write(path: Path, job: Job) -> None:
+            from cipherwatt.report.page import Report  # matplotlib is slow to load.
+
+            Report(results, product=product, sweep_id=sweep_id).write_answer(path, [session], True)
+
+        def begin(path: Path) -> None:
+            saved = f"Saved {path}."
+            self.worker.start("Writing", partial(write, path), lambda _: self.notice.tell(saved))
+
+        ask_file(self.owner, "Save the answer", "PDF (*.pdf);;HTML (*.html)", begin, "answer.pdf")
+
+    def _finish_entry(self) -> None:
+        self.page.show().finish_entry()
+        self._draft.panel.finish_entry()
+        if self._draft.uses_panel:
+            self._draft.panel.setup()  # This raises the reason why an entry was refused.

@@ -1,0 +1,182 @@
+"""The product that the window is editing, and the session's sweep that answers for it."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from cipherwatt.analysis.battery.supply import battery_settings
+from cipherwatt.analysis.product.description import Product, stored_product
+from cipherwatt.bench.discovery.catalog import Catalog
+from cipherwatt.bench.plans.overrides import Axes
+from cipherwatt.bench.plans.plan import Plan
+from cipherwatt.gui.document import Document
+from cipherwatt.gui.form import plain
+from cipherwatt.gui.memory import Memory
+from cipherwatt.gui.setup_panel import SetupPanel
+from cipherwatt.model.errors import InputError
+from cipherwatt.model.settings import Values
+from cipherwatt.model.setup import Setup
+
+_AMOUNTS = {n: getattr(Plan(), n) for n in ("count", "warmup", "gap_s", "precision_percent")}
+"""The keys of a plan that the setup panel has fields for, with their defaults."""
+
+
+class Draft(QObject):
+    """`base` is the plan as it was opened, with the edits to its product.
+
+    The setup panel holds its settings, unless the panel cannot show them.
+    """
+
+    changed = Signal()
+    found = Signal()
+    """The session has another sweep with a product."""
+
+    def __init__(
+        self, catalog: Catalog, document: Document, panel: SetupPanel, memory: Memory
+    ) -> None:
+        super().__init__(document)
+        self.catalog, self.panel = catalog, panel
+        self._document, self._memory = document, memory
+        remembered = memory.values("battery")
+        _, valid = plain(battery_settings)(remembered)
+        self.base = Plan(product=Product(battery={n: valid[n] for n in valid if n in remembered}))
+        self.uses_panel = True
+        self.sweep_id = ""
+        """The sweep that answers; empty if this product has not been run in this session."""
+        self.is_finished = False
+        self.problem = ""
+        """Why the session's product cannot be read."""
+        self._latest_id = ""
+        self._ran = self._sent = Plan()
+        self._ran_setups: set[Setup] = set()
+        self._loaded: Axes | None = None
+        document.changed.connect(self.follow)
+
+    @property
+    def product(self) -> Product:
+        """The product as it is edited."""
+        return self.base.product
+
+    @property
+    def applied(self) -> Product:
+        """What every page assumes. Until the product has been run, only its battery applies."""
+        return self.product if self.sweep_id else Product(battery=self.product.battery)
+
+    def edit(self, **tables: Any) -> None:
+        """Replace some tables of the product, or raise the reason why they are invalid."""
+        product = Product.of(self.product.content() | tables)
+        if "battery" in tables:
+            self._memory.keep(battery=product.battery)
+        self.base = replace(self.base, product=product)
+        self.changed.emit()
+
+    def open(self, plan: Plan) -> None:
+        """Take over a plan. The answer stays only if the plan has the setups that were run."""
+        setups = self._setups(plan)
+        self._load(plan)
+        self.sweep_id = self._latest_id if setups == self._ran_setups else ""
+        self.changed.emit()
+
+    def use_panel(self) -> None:
+        """Give up the plan's own setups for those of the setup panel."""
+        self.base = replace(self.base, setups=(), overrides=())
+        self.uses_panel, self._loaded = True, None
+        self.changed.emit()
+
+    def plan(self) -> Plan:
+        """Return the whole plan. It has a count only if the user or the opened plan gave one."""
+        stated = self.panel.amount_form.stated
+        amounts: dict[str, Any] = {n: stated.get(n, usual) for n, usual in _AMOUNTS.items()}
+        plan = replace(self.base, **amounts)
+        if self.uses_panel and (settings := self._panel_settings()) != self._loaded:
+            plan = replace(plan, settings=settings, path="")
+        return plan
+
+    def plan_to_run(self) -> Plan:
+        """Return the plan, with at least a cell, so that its sweep is that of a product."""
+        if not self.product:
+            self.edit(battery={"cell": plain(battery_settings)({})[1]["cell"]})
+        self._sent = self.plan()
+        return self._sent
+
+    def choices(self) -> list[Values]:
+        """Return what the plan states for each of its setups."""
+        return list(replace(self.plan(), product=Product()).expand(self.catalog).chosen.values())
+
+    def not_run(self) -> list[str]:
+        """Name the changes that the answer lacks until the product is run again."""
+        ran = {event.name: event.settings for event in self._ran.product.events}
+        events = (event for event in self.product.events if event.settings)
+        changes = [f"the event '{e.name}'" for e in events if ran.get(e.name) != e.settings]
+        plan = self.plan()
+        if _tables(plan) != _tables(self._ran):
+            with suppress(InputError):
+                if self._setups(plan) == self._ran_setups:
+                    return changes
+            return ["the setups", *changes]
+        return changes
+
+    def follow(self) -> None:
+        """Notice the session's latest sweep with a product, and take over its plan."""
+        session = self._document.session
+        sweeps = {str(sweep.get("id")): sweep for sweep in (session.sweeps if session else ())}
+        try:
+            sweep_id, _ = stored_product(sweeps.values())
+            self.is_finished = bool(sweep_id and sweeps[sweep_id].get("finished"))
+            self.problem = ""
+            if sweep_id == self._latest_id:
+                return
+            ran = Plan.from_stored(sweeps[sweep_id]["plan"]) if sweep_id else Plan()
+        except InputError as error:
+            self.problem, sweep_id, ran = f"The session's plan cannot be read. {error}", "", Plan()
+        self._ran, self._ran_setups = ran, set()
+        self.sweep_id = self._latest_id = sweep_id
+        if sweep_id:
+            with suppress(InputError):  # Its board or plugin may be missing on this computer.
+                self._ran_setups = self._setups(ran)
+            sent, self._sent = self._sent, Plan()
+            if (ran.product, _tables(ran)) != (sent.product, _tables(sent)):
+                self._load(ran)
+        self.changed.emit()
+        if sweep_id:
+            self.found.emit()
+
+    def _setups(self, plan: Plan) -> set[Setup]:
+        return set(replace(plan, product=Product()).expand(self.catalog).setups)
+
+    def _panel_settings(self) -> Axes:
+        # The board is stated even if it is the default, since a plan needs some setting.
+        return {"board": [self.panel.board], **self.panel.plan().settings}
+
+    def _load(self, plan: Plan) -> None:
+        self.base, self.uses_panel = plan, False
+        amounts = {n: getattr(plan, n) for n, usual in _AMOUNTS.items() if getattr(plan, n) != usual}
+        self.panel.amount_form.load(amounts)
+        with suppress(InputError):
+            if plan.moved_from:  # A file has no key for that, so list the adapted setups.
+                found = plan.expand(self.catalog).chosen.values()
+                own = [{name: [value] for name, value in chosen.items()} for chosen in found]
+                plan = replace(plan, settings={}, setups=own, overrides=(), moved_from=(), held=())
+                self.base = plan
+            self.uses_panel = bool(plan.settings) and self._show_in_panel(plan)
+
+    def _show_in_panel(self, plan: Plan) -> bool:
+        """Load a plan's settings. If the panel then gives other setups, put back what it had."""
+        form, wanted = self.panel.setup_form, self._setups(plan)
+        before = form.chosen, form.several
+        form.chosen = {name: values[0] for name, values in plan.settings.items()}
+        form.several = {name: list(own) for name, own in plan.settings.items() if len(own) > 1}
+        form.refresh()
+        self._loaded = self._panel_settings()
+        with suppress(InputError):
+            if self._setups(replace(plan, settings=self._loaded)) == wanted:
+                return True
+        form.chosen, form.several = before
+        form.refresh()
+        return False
+
+
+def _tables(plan: Plan) -> tuple[object, ...]:
+    return plan.settings, list(plan.setups), list(plan.overrides)
