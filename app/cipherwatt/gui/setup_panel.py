@@ -45,7 +45,7 @@ class SetupPanel(Surface):
     def __init__(self, catalog: Catalog, memory: Memory) -> None:
         super().__init__("panel")
         self._catalog, self._memory = catalog, memory
-        self._busy = False
+        self._busy = self.runs_product = False
         self.setup_form = Form(self._declare_setup, memory.values("setup"), sweepable=True)
         self.connection_form = Form(plain(self._connection_settings), memory.values("connection"))
         self.meter_form = Form(plain(self._meter_settings), memory.values("meter"))
@@ -98,6 +98,11 @@ class SetupPanel(Surface):
         """Whether Run makes a sweep."""
         return bool(self.setup_form.several or self.amount_form.values[PRECISION.name])
 
+    @property
+    def count(self) -> int:
+        """The number of transactions, for a run that cannot choose its own."""
+        return int(self.amount_form.values[COUNT.name] or COUNT.default)
+
     def is_simulated(self, shown: Sequence[Run]) -> bool:
         """Whether any run in view is simulated or, while there is none, the chosen board."""
         if shown:
@@ -118,7 +123,7 @@ class SetupPanel(Surface):
         kept = {name: [stated[name]] for name in form.chosen if name in stated}
         return Plan(
             settings=kept | form.several,
-            count=int(amount["count"]),
+            count=self.count,
             warmup=int(amount["warmup"]),
             gap_s=float(amount["gap_s"]),
             precision_percent=float(amount[PRECISION.name]),
@@ -152,6 +157,12 @@ class SetupPanel(Surface):
         self._busy = busy
         set_role(self.run_button, "stop" if busy else "primary")
         self._update()
+
+    def show_product(self, runs_product: bool) -> None:
+        """Choose whether Run is for the product, whose count is automatic unless it is entered."""
+        if runs_product != self.runs_product:
+            self.runs_product = runs_product
+            self.amount_form.refresh()
 
     def remember(self) -> None:
         """Keep the choices for the next start."""
@@ -192,13 +203,15 @@ class SetupPanel(Surface):
         ]
 
     def _amount_settings(self, chosen: Values) -> list[Setting]:
-        is_sweep = self.setup_form.several or chosen.get(PRECISION.name)
-        count = int(chosen.get(COUNT.name, COUNT.default))
+        is_sweep = self.runs_product or self.setup_form.several or chosen.get(PRECISION.name)
+        count = int(chosen.get(COUNT.name) or COUNT.default)
         key = self.setup_form.values.get("key")
         usual = SWEEP_WARMUP.default if is_sweep else usual_warmup(key, count)
         warmup = replace(WARMUP, default=usual)
         options = (warmup, GAP, replace(PRECISION, unit="%", placeholder="Off"))
-        return [COUNT, *(replace(setting, advanced=True) for setting in options)]
+        automatic = replace(COUNT, default=0, minimum=0, placeholder="Automatic")
+        folded = (replace(setting, advanced=True) for setting in options)
+        return [automatic if self.runs_product else COUNT, *folded]
 
     def _meter_settings(self, chosen: Values) -> list[Setting]:
         meters, name = self._catalog.meters, str(chosen.get("meter", DEFAULT_METER))
@@ -252,6 +265,7 @@ class SetupPanel(Surface):
         self.connection_form.setVisible(is_needed)
         self._show_followed()
         text, role, action, why = self._run_preview()
+        action = "Run the product" if self.runs_product else action
         self._level.setText(text)
         self._level.setToolTip(tip(why))
         set_role(self._level, role)
@@ -299,6 +313,8 @@ class SetupPanel(Surface):
             return str(error), "problem", "Run", ""
         count = len(found.setups)
         text = f"Takes about {duration(rough_duration_s(plan, found.setups, self._catalog))}."
+        if self.runs_product:  # How many runs follow depends on the results.
+            text = f"{counted(count, 'setup')}, then the events and the changes."
         if found.dropped:
             text += f" Skips {counted(len(found.dropped), 'unsupported combination')}."
         reasons = "\n".join(list(dict.fromkeys(dropped.reason for dropped in found.dropped))[:12])

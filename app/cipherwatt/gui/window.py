@@ -167,8 +167,8 @@ class Window(QMainWindow):
         self.files.resume_wanted.connect(guarded(self.bench.resume))
         self.runs.setup_wanted.connect(guarded(self.panel.load))
         self.view.setup_panel.toggled.connect(self.panel.setVisible)
-        self.view.table.toggled.connect(self._show_table)
-        self.pages.changed.connect(self._show_table)
+        self.view.table.toggled.connect(self._fit_to_page)
+        self.pages.changed.connect(self._fit_to_page)
         self.view.hidden_runs.toggled.connect(self.document.list_hidden)
         runs, exports, actions = self.runs, self.exports, self.commands
         self.table.grid.doubleClicked.connect(lambda: actions[runs.details].trigger())
@@ -215,12 +215,13 @@ class Window(QMainWindow):
             ToolButton("save", "Save as PDF or HTML", actions[products.save_answer]),
         )
         view = ProductView(self.draft, self.document, self.worker, *tools)
-        view.pressed.connect(self.worker.guarded(products.run_or_stop))
+        view.start_chosen.connect(self.worker.guarded(products.take))
         return view
 
-    def _show_table(self) -> None:
-        """A product's answer needs the whole height."""
+    def _fit_to_page(self) -> None:
+        """On the Product page, Run is for the product, and its answer gets the whole height."""
         is_product = self.pages.view is self.product.made
+        self.panel.show_product(is_product)
         self.view.table.setEnabled(not is_product)
         self.table.setVisible(self.view.table.isChecked() and not is_product)
 

@@ -68,7 +68,7 @@ class BenchCommands(Part):
             self.sweep(self.panel.plan())
         else:
             options = {"warmup": int(amount["warmup"]), "gap_s": float(amount["gap_s"])}
-            self.record([setup], int(amount["count"]), self._offer_isolation, None, **options)
+            self.record([setup], self.panel.count, self._offer_isolation, None, **options)
 
     def _offer_isolation(self, ids: list[int]) -> None:
         """If one change of setting forced another, offer a run that separates their effects."""
@@ -94,7 +94,7 @@ class BenchCommands(Part):
                 self.notice.tell(found.outcome(*map(self.catalog.analyse, (control, after))))
 
         amount = self.panel.amount_form.values
-        self.record([found.setup], int(amount["count"]), tell, gap_s=float(amount["gap_s"]))
+        self.record([found.setup], self.panel.count, tell, gap_s=float(amount["gap_s"]))
 
     def record(
         self,
@@ -161,6 +161,6 @@ class BenchCommands(Part):
                 "cipherwatt sweep plan.toml with the flags for your ports and meter."
             )
             return
-        command = command_for(self.catalog, setup, self.panel.rig(), int(amount["count"]), amount)
+        command = command_for(self.catalog, setup, self.panel.rig(), self.panel.count, amount)
         QApplication.clipboard().setText(command)
         self.notice.tell(f"Copied: {command}")

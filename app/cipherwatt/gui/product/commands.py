@@ -3,12 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-from cipherwatt.bench.plans.plan import load_plan
+from cipherwatt.bench.plans.plan import Plan, load_plan
 from cipherwatt.bench.plans.plan_text import plan_text
 from cipherwatt.files.access import real_path, replacing
 from cipherwatt.gui.commands.bench import BenchCommands
 from cipherwatt.gui.commands.part import Part, Shared
-from cipherwatt.gui.dialogs.basic import ask_file
+from cipherwatt.gui.dialogs.basic import ask, ask_file
 from cipherwatt.gui.pages import Page
 from cipherwatt.gui.product.draft import Draft
 from cipherwatt.gui.product.view import ProductView
@@ -35,13 +35,13 @@ class ProductCommands(Part):
 
     def run_in_view(self) -> None:
         """Run the product if its page is in view, and else the setup panel's setup."""
-        if self.page.made is not None and self.page.made.isVisible():
+        if self._draft.panel.runs_product:
             self.run()
         else:
             self._bench.run()
 
     def run_or_stop(self) -> None:
-        """Do what the big buttons say."""
+        """Do what the big button says."""
         if self.worker.busy:
             self._bench.stop()
         else:
@@ -49,13 +49,22 @@ class ProductCommands(Part):
 
     def open_plan(self) -> None:
         """Ask for a plan, and show it."""
+        load = self.worker.guarded(lambda path: self.take(load_plan(path)))
+        ask_file(self.owner, "Open a plan", _PLANS, load)
 
-        def load(path: Path) -> None:
-            self._draft.open(load_plan(path))
+    def take(self, plan: Plan) -> None:
+        """Show a plan, after a question if that would discard edits."""
+
+        def show() -> None:
+            self._draft.open(plan)
             self.notice.hide()
             self.page.show()
 
-        ask_file(self.owner, "Open a plan", _PLANS, self.worker.guarded(load))
+        if self._draft.is_edited:
+            question = "Your changes to the product have not been saved. Discard them?"
+            ask(self.owner, question, {"Discard": self.worker.guarded(show)}, cautious=True)
+        else:
+            show()
 
     def save_plan(self) -> None:
         """Write the product and its setups as a plan."""
@@ -66,6 +75,7 @@ class ProductCommands(Part):
         def write(path: Path) -> None:
             with replacing(real_path(path), overwrite=True) as file:
                 file.write_text(plan_text(plan), "utf-8")
+            self._draft.is_edited = False
             self.notice.tell(f"Saved {path}.")
 
         name = f"{plan.name or 'product'}.toml"

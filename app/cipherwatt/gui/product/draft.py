@@ -43,6 +43,8 @@ class Draft(QObject):
         _, valid = plain(battery_settings)(remembered)
         self.base = Plan(product=Product(battery={n: valid[n] for n in valid if n in remembered}))
         self.uses_panel = True
+        self.is_edited = False
+        """Whether the product has changes that no plan file and no session holds."""
         self.sweep_id = ""
         """The sweep that answers; empty if this product has not been run in this session."""
         self.is_finished = False
@@ -69,7 +71,7 @@ class Draft(QObject):
         product = Product.of(self.product.content() | tables)
         if "battery" in tables:
             self._memory.keep(battery=product.battery)
-        self.base = replace(self.base, product=product)
+        self.base, self.is_edited = replace(self.base, product=product), True
         self.changed.emit()
 
     def open(self, plan: Plan) -> None:
@@ -89,7 +91,7 @@ class Draft(QObject):
         """Return the whole plan. It has a count only if the user or the opened plan gave one."""
         stated = self.panel.amount_form.stated
         amounts: dict[str, Any] = {n: stated.get(n, usual) for n, usual in _AMOUNTS.items()}
-        plan = replace(self.base, **amounts)
+        plan = replace(self.base, **amounts | {"count": amounts["count"] or None})
         if self.uses_panel and (settings := self._panel_settings()) != self._loaded:
             plan = replace(plan, settings=settings, path="")
         return plan
@@ -125,12 +127,13 @@ class Draft(QObject):
         try:
             sweep_id, _ = stored_product(sweeps.values())
             self.is_finished = bool(sweep_id and sweeps[sweep_id].get("finished"))
+            is_new = sweep_id not in ("", self._latest_id)
+            ran = Plan.from_stored(sweeps[sweep_id]["plan"]) if is_new else Plan()
             self.problem = ""
-            if sweep_id == self._latest_id:
-                return
-            ran = Plan.from_stored(sweeps[sweep_id]["plan"]) if sweep_id else Plan()
         except InputError as error:
             self.problem, sweep_id, ran = f"The session's plan cannot be read. {error}", "", Plan()
+        if sweep_id == self._latest_id:
+            return
         self._ran, self._ran_setups = ran, set()
         self.sweep_id = self._latest_id = sweep_id
         if sweep_id:
@@ -139,6 +142,7 @@ class Draft(QObject):
             sent, self._sent = self._sent, Plan()
             if (ran.product, _tables(ran)) != (sent.product, _tables(sent)):
                 self._load(ran)
+            self.is_edited = False
         self.changed.emit()
         if sweep_id:
             self.found.emit()
@@ -151,7 +155,7 @@ class Draft(QObject):
         return {"board": [self.panel.board], **self.panel.plan().settings}
 
     def _load(self, plan: Plan) -> None:
-        self.base, self.uses_panel = plan, False
+        self.base, self.uses_panel, self.is_edited = plan, False, False
         amounts = {n: getattr(plan, n) for n, usual in _AMOUNTS.items() if getattr(plan, n) != usual}
         self.panel.amount_form.load(amounts)
         with suppress(InputError):

@@ -13,7 +13,7 @@ from cipherwatt.gui.form import Form, plain
 from cipherwatt.gui.product.draft import Draft
 from cipherwatt.gui.widgets import column, label, scrolled
 from cipherwatt.model.errors import InputError
-from cipherwatt.model.settings import Setting, Values
+from cipherwatt.model.settings import Setting, Value, Values
 
 _OF_EVERY_EVENT = ("name", "period_s")
 _UNFOLDED = ("workload", "payload_bytes")
@@ -64,6 +64,12 @@ def _changes_form(draft: Draft, usual: Values, changed: Values) -> Form:
             for setting in form.settings
             if setting.name != "board" or "board" in changed
         ]
-        return settings, form.values
+        # The form counts as changed what differs from a default.
+        same = {name: value for name, value in form.values.items() if name not in chosen}
+        return [_defaulting(own, same.get(own.name, own.default)) for own in settings], form.values
 
     return Form(declare, changed)
+
+
+def _defaulting(setting: Setting, value: Value) -> Setting:
+    return setting if value == setting.default else replace(setting, default=value, placeholder="")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from cipherwatt.analysis.battery.day import Event
 from cipherwatt.analysis.battery.supply import battery_settings
@@ -93,6 +93,8 @@ class ProductForm(QWidget):
         names = {key.name: getattr(self._draft.base, key.name) for key in _NAMING}
         if names != self.naming.values:
             self.naming.load(names)
+            for line in self.naming.findChildren(QLineEdit):
+                line.setCursorPosition(0)  # Show the start of a long text.
         if (events := self._draft.product.events) != self._shown:
             self._shown = events
             clear(self._events)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QMenu, QWidget
 
@@ -33,7 +33,7 @@ from cipherwatt.gui.widgets import (
 from cipherwatt.gui.worker import Worker
 from cipherwatt.model.run import Run
 
-_ANSWER_WIDTH, _SIDE_WIDTH, _REDRAW_MS = 520, 300, 100
+_ANSWER_WIDTH, _SIDE_WIDTH, _REDRAW_MS = 580, 300, 100
 _QUESTION = "Will my product meet its targets?"
 _STEPS = (
     "1. Choose the board, the server and the other settings in the setup panel.\n"
@@ -55,32 +55,31 @@ def starting_points() -> list[Plan]:
 class ProductView(View):
     """`answer` is None while the page shows what to do instead."""
 
-    pressed = Signal()
+    start_chosen = Signal(object)
+    """The plan of a starting point."""
 
     def __init__(
         self, draft: Draft, document: Document, worker: Worker, *tools: ToolButton
     ) -> None:
         super().__init__()
         self._draft, self._document, self._worker = draft, document, worker
-        self._open: Callable[[Plan], None] = worker.guarded(draft.open)
         self.answer: Answer | None = None
         self.form = ProductForm(draft, worker)
-        self.run_button = button("", self.pressed.emit)
-        self.run_button.setMinimumHeight(36)
         self.needs_run, self.kept = label(role="warning", wrap=True), label("", "muted", wrap=True)
         self.use_panel = button("Use the setup panel instead", draft.use_panel)
         self._body = column(spacing=12)
         self.body = scrolled(column(self._body, None, margins=(16, 10, 16, 12), spacing=0))
+        self.body.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
         start = ToolButton("down", " Start from")
         start.setMenu(menu := QMenu(start))
         start.setPopupMode(ToolButton.ToolButtonPopupMode.InstantPopup)
         for plan in starting_points():
-            menu.addAction(literal(plan.title), partial(self._open, plan))
+            menu.addAction(literal(plan.title), partial(self.start_chosen.emit, plan))
         bar = ToolBar(start, *tools, None, role="header", margins=(8, 2, 8, 2))
-        footer = frame(column(self.kept, self.use_panel, self.run_button, margins=12), "footer")
+        self._footer = frame(column(self.kept, self.use_panel, margins=12), "footer")
         fields = scrolled(column(self.form, None, margins=(12, 4, 12, 8)))
-        self._side = frame(column(fields, footer, spacing=0), "panel")
-        self.needs_run.setContentsMargins(16, 8, 16, 0)
+        self._side = frame(column(fields, self._footer, spacing=0), "panel")
+        self.needs_run.setContentsMargins(16, 8, 16, 8)
         main = column(bar, self.needs_run, self.body, spacing=0, grow=[self.body])
         self._halves = row(main, self._side, spacing=0, grow=[main])
         self._halves.setSizeConstraint(QBoxLayout.SizeConstraint.SetNoConstraint)
@@ -107,16 +106,14 @@ class ProductView(View):
         if not self.isVisible():
             return
         self._draft.follow()
-        self.answer, is_busy = None, self._worker.busy
+        self.answer = None
         clear(self._body)
         for part in self._parts():
             self._body.addWidget(part)
-        self.run_button.setText("Stop" if is_busy else "Run the product")
-        set_role(self.run_button, "stop" if is_busy else "primary")
         for note, words in ((self.needs_run, self._lacking()), (self.kept, self._kept())):
             note.setText(words)
             note.setVisible(bool(words))
-        self.use_panel.setVisible(bool(self.kept.text()))
+        self._footer.setVisible(bool(self.kept.text()))
         self.drawn.emit()
 
     def _parts(self) -> Iterator[QWidget]:
@@ -147,7 +144,7 @@ class ProductView(View):
             yield from (text(_QUESTION, "title"), text("Start from the product most like yours:"))
         for point in starting_points():
             if point.name != plan.name:
-                start = button("Start from this", partial(self._open, point))
+                start = button("Start from this", partial(self.start_chosen.emit, point))
                 start.setAccessibleName(point.title)
                 about = column(text(point.title, "strong"), text(point.description), spacing=2)
                 yield frame(row(about, start, margins=12, spacing=16, grow=[about]), "card")
@@ -159,7 +156,7 @@ class ProductView(View):
         if not draft.sweep_id or self._worker.busy:
             return ""
         if changes := draft.not_run():
-            return f"The last run lacks your change to {listed(changes)}. Press Run the product."
+            return f"Your change to {listed(changes)} needs a new run. Press Run the product."
         if not draft.is_finished:
             return "The sweep is unfinished, so runs are missing. Choose Bench > Resume the sweep."
         return ""
@@ -167,7 +164,7 @@ class ProductView(View):
     def _kept(self) -> str:
         plan = self._draft.base
         if not self._draft.uses_panel:
-            return "The setup panel cannot show this plan's setups. They are run and saved as is."
+            return "The setup panel cannot show this plan's setups. They are run and saved unchanged."
         tables = {"[[setups]]": plan.setups, "[[override]]": plan.overrides}
         if names := [name for name, own in tables.items() if own]:
             return f"The plan's {listed(names)} tables apply on top of the setup panel."
