@@ -13,9 +13,9 @@ from cipherwatt.gui.commands.files import FileCommands
 from cipherwatt.gui.commands.hardware import HardwareCommands
 from cipherwatt.gui.commands.help import HelpCommands
 from cipherwatt.gui.commands.imports import ImportCommands
+from cipherwatt.gui.commands.product import ProductCommands
 from cipherwatt.gui.commands.runs import RunCommands
 from cipherwatt.gui.commands.view import ViewCommands
-from cipherwatt.gui.product.commands import ProductCommands
 from cipherwatt.gui.widgets import literal
 from cipherwatt.gui.workshop.commands import WorkshopCommands
 from cipherwatt.gui.workshop.lessons import lessons

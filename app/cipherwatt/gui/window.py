@@ -21,6 +21,7 @@ from cipherwatt.gui.commands.hardware import HardwareCommands
 from cipherwatt.gui.commands.help import HelpCommands
 from cipherwatt.gui.commands.imports import ImportCommands
 from cipherwatt.gui.commands.part import Shared
+from cipherwatt.gui.commands.product import ProductCommands
 from cipherwatt.gui.commands.runs import RunCommands
 from cipherwatt.gui.commands.view import ViewCommands
 from cipherwatt.gui.dialogs.basic import ask
@@ -29,7 +30,6 @@ from cipherwatt.gui.memory import Memory
 from cipherwatt.gui.menus import Command, build_menus, entries
 from cipherwatt.gui.pages import Pages
 from cipherwatt.gui.plot.view import TICK_MS, TraceView
-from cipherwatt.gui.product.commands import ProductCommands
 from cipherwatt.gui.product.draft import Draft
 from cipherwatt.gui.product.view import ProductView
 from cipherwatt.gui.setup_panel import SetupPanel

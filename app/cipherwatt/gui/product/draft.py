@@ -91,7 +91,8 @@ class Draft(QObject):
         """Return the whole plan. It has a count only if the user or the opened plan gave one."""
         stated = self.panel.amount_form.stated
         amounts: dict[str, Any] = {n: stated.get(n, usual) for n, usual in _AMOUNTS.items()}
-        plan = replace(self.base, **amounts | {"count": amounts["count"] or None})
+        amounts["count"] = amounts["count"] or None
+        plan = replace(self.base, **amounts)
         if self.uses_panel and (settings := self._panel_settings()) != self._loaded:
             plan = replace(plan, settings=settings, path="")
         return plan
@@ -156,7 +157,9 @@ class Draft(QObject):
 
     def _load(self, plan: Plan) -> None:
         self.base, self.uses_panel, self.is_edited = plan, False, False
-        amounts = {n: getattr(plan, n) for n, usual in _AMOUNTS.items() if getattr(plan, n) != usual}
+        amounts = {
+            n: getattr(plan, n) for n, usual in _AMOUNTS.items() if getattr(plan, n) != usual
+        }
         self.panel.amount_form.load(amounts)
         with suppress(InputError):
             if plan.moved_from:  # A file has no key for that, so list the adapted setups.

@@ -1,6 +1,6 @@
 """The Product page: the answer, beside the form that it follows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -28,7 +28,6 @@ from cipherwatt.gui.widgets import (
     literal,
     row,
     scrolled,
-    set_role,
 )
 from cipherwatt.gui.worker import Worker
 from cipherwatt.model.run import Run
@@ -164,7 +163,7 @@ class ProductView(View):
     def _kept(self) -> str:
         plan = self._draft.base
         if not self._draft.uses_panel:
-            return "The setup panel cannot show this plan's setups. They are run and saved unchanged."
+            return "The setup panel cannot show this plan's setups. They are used unchanged."
         tables = {"[[setups]]": plan.setups, "[[override]]": plan.overrides}
         if names := [name for name, own in tables.items() if own]:
             return f"The plan's {listed(names)} tables apply on top of the setup panel."
