@@ -45,6 +45,7 @@ from cipherwatt.gui.widgets import (
     explain_action,
     frame,
     label,
+    set_role,
     simulated_badge,
     tip,
 )
@@ -124,6 +125,7 @@ class Window(QMainWindow):
             tool("copy", "Copy as command", bench.copy_command, "Copy this setup's command line"),
             tool("present", "Present", self.workshop.present, "Compare two runs in full screen"),
         )
+        set_role(self.pages.tabs, "tight")
         parts = self.pages.tabs, self.badge, None, *tools
         header = ToolBar(*parts, role="header", margins=(4, 0, 8, 0), spacing=6)
         rows, columns = QSplitter(Qt.Orientation.Vertical), QSplitter()
