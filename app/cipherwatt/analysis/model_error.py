@@ -1,9 +1,11 @@
 """The uncertainty of a simulated figure, from what its board stored with the run."""
 
 import math
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.model_range import Factors
@@ -51,7 +53,7 @@ class Estimate:
     notes: tuple[str, ...] = ()
     """Where the ranges come from."""
 
-    @property
+    @cached_property
     def energy(self) -> Factors | None:
         """The range of an energy or a charge."""
         return self.time.times(self.current).rounded() if self.time and self.current else None
@@ -92,10 +94,19 @@ class Estimate:
         return " ".join((*self.notes, *unchecked))
 
 
+_estimates: weakref.WeakKeyDictionary[Run, Estimate] = weakref.WeakKeyDictionary()
+
+
 def estimate_of(run: Run) -> Estimate | None:
     """Return the accuracy of a simulated run; None for any other."""
     if run.info.origin != "simulated":
         return None
+    if run not in _estimates:
+        _estimates[run] = _estimate(run)
+    return _estimates[run]
+
+
+def _estimate(run: Run) -> Estimate:
     facts = run.info.provenance
     computing, radio = _number(facts, "model_error"), _number(facts, "radio_error")
     estimate = Estimate(

@@ -1,6 +1,7 @@
 """The settings of some runs side by side: which of them vary, and how each is written."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from cipherwatt.model.run import Run
 from cipherwatt.model.settings import Description, Trait, Value, Values
@@ -25,12 +26,14 @@ class SettingTable:
         self._descriptions: dict[str, Description] = {}
         self._shorts: dict[tuple[str, Value], str] = {}
         self._stated: set[str] = set()
-        self._traits: set[tuple[str, str]] = set()
+        self._traits: dict[str, set[str]] = {}
         for setup, row in zip(setups, self.rows, strict=True):
-            self._descriptions |= setup.descriptions
             self._stated |= row.keys() - setup.having(Trait.FOLLOWS)
             for name, description in setup.descriptions.items():
-                self._traits |= {(name, trait) for trait in description.traits}
+                known = self._descriptions.get(name)
+                if known is None or known.traits != description.traits:
+                    self._traits.setdefault(name, set()).update(description.traits)
+                self._descriptions[name] = description
                 if description.short and name in row:
                     self._shorts[name, row[name]] = description.short
 
@@ -42,7 +45,7 @@ class SettingTable:
 
     def has(self, name: str, *traits: Trait) -> bool:
         """Whether a setting has any of these traits, in any row."""
-        return any((name, trait) in self._traits for trait in traits)
+        return name in self._traits and not self._traits[name].isdisjoint(traits)
 
     def heading(self, name: str) -> str:
         """Return a setting's label: "Window size"."""
@@ -77,11 +80,16 @@ class SettingTable:
 
     def names(self) -> list[str]:
         """Return all settings, in the order in which they name a run."""
-        return sorted({name for row in self.rows for name in row}, key=self._place)
+        return sorted(set[str]().union(*self.rows), key=self._place)
 
     def differing(self) -> list[str]:
         """Return the settings that are not the same in all rows."""
-        return [name for name in self.names() if len({row.get(name) for row in self.rows}) > 1]
+        return list(self._differing)
+
+    @cached_property
+    def _differing(self) -> list[str]:
+        names = {name for row in self.rows[1:] for name, _ in row.items() ^ self.rows[0].items()}
+        return sorted(names, key=self._place)
 
     def varying(self) -> list[str]:
         """Return those of `differing` that do not merely follow another choice in every row."""

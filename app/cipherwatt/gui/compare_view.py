@@ -27,6 +27,8 @@ from cipherwatt.report.study_chart import draw_study
 from cipherwatt.storage.session import Session, open_session
 
 _STUDY = "study"
+_MOST_ROWS, _PAGE_ROWS = 60, 20
+"""A row takes about 20 ms to draw, so a chart with more than the first number has pages."""
 
 
 class CompareView(ChartView):
@@ -46,7 +48,8 @@ class CompareView(ChartView):
         self.kinds.setProperty("role", "tight")
         self.metrics, self.across = ComboBox("Metric"), [ComboBox("Rows"), ComboBox("Columns")]
         self.metrics.setFixedWidth(150)
-        for box in self.across:
+        self.parts = ComboBox("Runs in the chart")
+        for box in (*self.across, self.parts):
             box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.advice, self.finding = AdvicePanel(), label(role="strong", wrap=True)
         self._finding_bar = frame(row(self.finding, margins=(12, 4, 10, 0)), "canvas")
@@ -55,13 +58,14 @@ class CompareView(ChartView):
             row(rows, self.across[0], columns, self.across[1], None, margins=(12, 4, 10, 0)),
             "canvas",
         )
+        self._parts_bar = frame(row(self.parts, None, margins=(12, 4, 10, 0)), "canvas")
         self.canvas.mpl_connect("button_press_event", self._clicked)
         self.canvas.mpl_connect("motion_notify_event", self._hovered)
         self._tools = row(self.kinds, None, self.metrics, margins=(4, 0, 8, 0))
         bars = (self.advice, frame(self._tools, "canvas"), self._finding_bar, self._across_bar)
-        self.setLayout(column(*bars, scrolled(column(self.canvas)), spacing=0))
+        self.setLayout(column(*bars, self._parts_bar, scrolled(column(self.canvas)), spacing=0))
         self.canvas.mpl_connect("resize_event", self._resized)
-        for box in (self.metrics, *self.across):
+        for box in (self.metrics, self.parts, *self.across):
             box.activated.connect(self.redraw)
 
     def add_tool(self, glyph: str, text: str, action: QAction) -> None:
@@ -120,16 +124,32 @@ class CompareView(ChartView):
         self.finding.setText(_finding(results, metric) if kind == "effects" else "")
         self._finding_bar.setVisible(bool(self.finding.text()))
         # A chart with a row for each run scrolls. The others take the room that there is.
-        height_in = comparison_charts.height_in(kind, results, metric, across=across)
+        part = self._part(kind, sum(metric in result.stats for result in results))
+        height_in = comparison_charts.height_in(kind, results, metric, across=across, part=part)
         is_long = height_in > comparison_charts.height_in("overlay", results, metric)
         self.canvas.setMinimumHeight(int(height_in * PIXELS_PER_INCH) - 60 if is_long else 200)
         self.targets, figure = [], self.canvas.figure
         if kind != _STUDY:
-            self.targets = comparison_charts.draw(figure, kind, results, metric, look, across)
+            self.targets = comparison_charts.draw(figure, kind, results, metric, look, across, part)
         elif study is not None:
             draw_study(study, figure, look)
         document = self._document
         self.advice.recommend(results, len(document.visible_results) - len(document.compared))
+
+    def _part(self, kind: str, count: int) -> slice:
+        """Offer the pages of a long chart, and return the rows of the chosen one."""
+        is_paged = kind in comparison_charts.BY_ROWS and count > _MOST_ROWS
+        self._parts_bar.setVisible(is_paged)
+        if not is_paged:
+            return slice(None)
+        titles = {
+            first: f"Runs {first + 1} to {min(first + _PAGE_ROWS, count)} of {count}"
+            for first in range(0, count, _PAGE_ROWS)
+        }
+        chosen = self.parts.currentData()
+        self.parts.fill(titles, chosen if chosen in titles else 0)
+        first = int(self.parts.currentData())
+        return slice(first, first + _PAGE_ROWS)
 
     def _offer(self, results: list[RunResult]) -> None:
         """List the metrics that the runs have, and the settings that they sweep."""
@@ -146,7 +166,8 @@ class CompareView(ChartView):
             other.setCurrentIndex((other.currentIndex() + 1) % other.count())
 
     def _resized(self, event: Any) -> None:
-        if self.choice[0] == "bars":  # Their names are wrapped to the width.
+        # The names under grouped bars are wrapped to the width.
+        if self.choice[0] == "bars" and self._parts_bar.isHidden():
             self._due.start()
 
     def _under(self, event: Any) -> RunResult | None:

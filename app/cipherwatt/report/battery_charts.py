@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from cipherwatt.analysis.battery.best import PERIODS_S, best_ranges
+from cipherwatt.analysis.battery.best import best_ranges
+from cipherwatt.analysis.battery.device import PERIODS_S
 from cipherwatt.analysis.battery.life import Life, life_s
 from cipherwatt.analysis.battery.supply import DAY_S, YEAR_S, Question
 from cipherwatt.analysis.model_error import expected_text, validation_text

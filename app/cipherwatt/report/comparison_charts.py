@@ -270,19 +270,20 @@ def height_in(
     metric: str,
     look: Look | None = None,
     across: Sequence[str] = (),
+    part: slice = slice(None),
 ) -> float:
-    """Return the height that a chart needs, in inches."""
+    """Return the height that a chart needs, in inches. `part` is as for `draw`."""
     look = look or Look()
     usual, line = (2.6, 0.13) if look.narrow else (3.8, 0.2)
     if kind == "heat-map":
         rows = heat_grid(results, metric, across).rows[:MAX_HEAT_ROWS]
         lines = 1 + max(map(len, rows), default=0) // (26 if look.narrow else 60)
         return max(usual, 1.3 + line * (0.3 + 0.8 * lines) * len(rows))
-    if kind not in BY_ROWS or (kind == "bars" and _grid(results)):
+    if kind not in BY_ROWS or (kind == "bars" and not part.stop and _grid(results)):
         return usual
     lines = max((label.count("\n") for label in chart_labels(results, look)), default=0)
     legend = 0.5 if look.narrow and kind == "phases" else 0.0
-    return max(usual - 0.4, 0.9 + legend + line * (1 + 0.7 * lines) * len(results))
+    return max(usual - 0.4, 0.9 + legend + line * (1 + 0.7 * lines) * len(results[part]))
 
 
 def draw(
@@ -292,16 +293,22 @@ def draw(
     metric: str,
     look: Look,
     across: Sequence[str] = (),
+    part: slice = slice(None),
 ) -> list[tuple[Any, RunResult]]:
-    """Draw one of `KINDS` on an empty figure, and return what can be clicked."""
+    """Draw one of `KINDS` on an empty figure, and return what can be clicked.
+
+    With `part`, only those rows are drawn. They keep the names that they have among all runs.
+    """
     known = in_order([result for result in results if metric in result.stats])
     with look.drawing(figure):
         if not known:
             text = f"No run has a figure for {METRICS[metric].title.lower()}."
             figure.text(0.5, 0.5, text, ha="center", color=look.muted)
             return []
-        chart = Chart(figure, known, metric, look, across)
-        KINDS[kind][1](chart)
+        chart = Chart(figure, known[part], metric, look, across)
+        if len(chart.results) < len(known):
+            chart.labels = chart_labels(known, look)[part]
+        (_ranked_bars if kind == "bars" and part.stop else KINDS[kind][1])(chart)
     return chart.targets
 
 

@@ -8,15 +8,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from cipherwatt.analysis.battery.device import Device
+from cipherwatt.analysis.battery.device import PERIODS_S, Device
 from cipherwatt.analysis.battery.life import Life
-from cipherwatt.analysis.battery.supply import DAY_S
 from cipherwatt.analysis.comparison import resolution_between, why_incomparable
 from cipherwatt.model.units import duration, si
 
-PERIODS_S: list[float] = np.geomspace(1, DAY_S, 400).tolist()
 _MIN_LEAD = 0.01
 _MAX_NAMED = 3
 
@@ -41,6 +37,8 @@ def leads_clearly(one: Device, period_s: float, other: Device, other_period_s: f
     """Whether one device draws less than another, by more than the errors of the two."""
     own_a, other_a = one.mean_a(period_s), other.mean_a(other_period_s)
     if own_a is None or other_a is None or why_incomparable(one.result, other.result):
+        return False
+    if other_a <= own_a * (1 + _MIN_LEAD) and own_a >= 0:  # The errors are slow to work out.
         return False
     scatter = math.hypot(one.scatter(period_s), other.scatter(other_period_s))
     lead = max(resolution_between(one.result, other.result) + scatter, _MIN_LEAD)
@@ -102,8 +100,8 @@ def best_ranges(devices: Sequence[Device]) -> list[BestRange]:
     found: list[BestRange] = []
     previous: Device | None = None
     fit = [device for device in devices if device.is_fit]
-    for period_s in PERIODS_S:
-        means_a = {device: x for device in fit if (x := device.mean_a(period_s)) is not None}
+    for period_s, *column in zip(PERIODS_S, *(device.curve_a for device in fit), strict=True):
+        means_a = {device: x for device, x in zip(fit, column, strict=True) if x is not None}
         leader = min(means_a, key=means_a.__getitem__, default=None)
         if leader is None or leader is previous:
             continue

@@ -17,7 +17,7 @@ class Event:
 
     name: str
     period_s: float
-    settings: Values = field(default_factory=dict)
+    settings: Values = field(default_factory=dict, hash=False)
     current_a: float = 0.0
     duration_s: float = 0.0
 

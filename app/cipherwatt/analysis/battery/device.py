@@ -2,18 +2,24 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
 
 from cipherwatt.analysis.battery.cycle import Cycle, cycle_of
 from cipherwatt.analysis.battery.day import Day, Extra, extras_of, role
+from cipherwatt.analysis.battery.supply import DAY_S
 from cipherwatt.analysis.comparison import in_order, labelled, why_incomparable
 from cipherwatt.analysis.labels import SEPARATOR, numbered
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import run_values
 from cipherwatt.analysis.stability import needs_no_repeats, simulated_margin
 from cipherwatt.model.run import EVENT, QUANTUM
-from cipherwatt.model.settings import Values
+from cipherwatt.model.settings import Value, Values
+
+PERIODS_S: list[float] = np.geomspace(1, DAY_S, 400).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +95,11 @@ class Device:
         parts = self.parts_a(period_s)
         return None if parts is None else sum(parts.values())
 
+    @cached_property
+    def curve_a(self) -> list[float | None]:
+        """`mean_a` at each of `PERIODS_S`."""
+        return list(map(self.mean_a, PERIODS_S))
+
     def scatter(self, period_s: float) -> float:
         """Return the share of its mean current that the transactions' scatter leaves open."""
         if not self.cycle.charges_c:
@@ -109,29 +120,58 @@ def devices_of(
 
     The run of an event is part of another's day, and a post-quantum pair only shows a difference.
     """
+    return list(_devices(tuple(results), sleep_a, day))
+
+
+@lru_cache(maxsize=2)
+def _devices(
+    results: tuple[RunResult, ...], sleep_a: float | None, day: Day | None
+) -> list[Device]:
+    """Another cell, period or target leaves the devices as they are, so the last ones are kept."""
     event_runs = [result for result in results if role(result, EVENT)]
     own = [result for result in results if not (role(result, EVENT) or role(result, QUANTUM))]
     cycles = {result: cycle for result in in_order(own) if (cycle := cycle_of(result, sleep_a))}
-    devices = []
+    devices, index = [], SettingIndex(cycles)
     for (result, cycle), label in zip(cycles.items(), _labels(list(cycles)), strict=True):
-        full = next((other for other in cycles if is_fallback(other, result)), None)
+        full = next(iter(index.fallbacks(result)), None)
         extras = tuple(extras_of(result, day, event_runs)) if day else ()
         devices.append(Device(result, label, cycle, cycles[full] if full else None, full, extras))
     return devices
 
 
+class SettingIndex:
+    """Finds runs by their settings, without comparing each run with every other."""
+
+    def __init__(self, results: Iterable[RunResult], ignored: Sequence[str] = ()) -> None:
+        self._results = list(results)
+        self._places: dict[tuple[str, ...], dict[tuple[Value | None, ...], list[int]]] = {}
+        for place, result in enumerate(self._results):
+            values = run_values(result.run)
+            names = tuple(sorted(values.keys() - {"period_s", *ignored}))
+            by_values = self._places.setdefault(names, {})
+            by_values.setdefault(tuple(map(values.get, names)), []).append(place)
+
+    def within(self, result: RunResult, changes: Values) -> list[RunResult]:
+        """Return the runs, measured alike, that have no setting but those of a changed `result`."""
+        wanted = run_values(result.run) | dict(changes)
+        places = (
+            place
+            for names, by_values in self._places.items()
+            for place in by_values.get(tuple(map(wanted.get, names)), ())
+        )
+        found = (self._results[place] for place in sorted(places))
+        return [other for other in found if not why_incomparable(other, result)]
+
+    def fallbacks(self, result: RunResult) -> list[RunResult]:
+        """Return what a run falls back on: its full handshake, once a ticket expires."""
+        if not (result.purpose and result.purpose.fallback):
+            return []
+        return self.within(result, result.purpose.fallback)
+
+
 def is_fallback(other: RunResult, result: RunResult) -> bool:
-    """Whether `other` is what `result` falls back on: its full handshake, once a ticket expires."""
-    if not (result.purpose and result.purpose.fallback):
-        return False
-    return is_within(other, result, run_values(result.run) | dict(result.purpose.fallback))
-
-
-def is_within(other: RunResult, result: RunResult, wanted: Values) -> bool:
-    """Whether another run, measured alike, has no setting but those wanted."""
-    own = (item for item in run_values(other.run).items() if item[0] != "period_s")
-    is_alike = not why_incomparable(other, result)
-    return is_alike and all(wanted.get(name) == value for name, value in own)
+    """Whether `other` is what `result` falls back on."""
+    return bool(SettingIndex([other]).fallbacks(result))
 
 
 def _labels(results: list[RunResult]) -> list[str]:

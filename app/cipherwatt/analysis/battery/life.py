@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cipherwatt.analysis.battery.device import Device, devices_of, is_within
+from cipherwatt.analysis.battery.device import Device, SettingIndex, devices_of
 from cipherwatt.analysis.battery.rest import Rest
 from cipherwatt.analysis.battery.supply import DAY_S, YEAR_S, Question, Supply
 from cipherwatt.analysis.model_error import UNVALIDATED_MARK
 from cipherwatt.analysis.model_range import Factors
 from cipherwatt.analysis.results import RunResult
-from cipherwatt.analysis.setting_table import run_values
 from cipherwatt.model.setup import Setup
 from cipherwatt.model.units import MISSING, duration, si
 
@@ -96,20 +95,23 @@ def lives(
     The further runs of a product are left to its answer, which asks for them.
     """
     devices = devices_of(results, question.sleep_a, question.day)
-    plain = [
-        device
+    plain = {
+        device.result: device
         for device in devices
         if (level := device.result.run.info.security) and not level.bits
-    ]
-    return [
-        life_of(device, question.period_s or device.cycle.period_s, question.supply, plain)
-        for device in devices
-        if with_follow_ups or not device.result.run.info.follows_up
-    ]
+    }
+    index, found = SettingIndex(plain, ignored=["suite"]), []
+    for device in devices:
+        if device.result.run.info.follows_up and not with_follow_ups:
+            continue
+        twins = [plain[result] for result in index.within(device.result, {})]
+        period_s = question.period_s or device.cycle.period_s
+        found.append(life_of(device, period_s, question.supply, twins))
+    return found
 
 
 def life_of(device: Device, period_s: float, supply: Supply, plain: Sequence[Device] = ()) -> Life:
-    """Return one device's life. `plain` are the devices without TLS."""
+    """Return one device's life. `plain` are the runs of the same setup without TLS."""
     parts = device.parts_a(period_s) or {}
     lasts_s = supply.life_s(sum(parts.values())) if parts else None
     losses = supply.losses_a(sum(parts.values())) if parts else {}
@@ -122,8 +124,7 @@ def _security_share(device: Device, plain: Sequence[Device], period_s: float) ->
     if (mean_a := device.mean_a(period_s) or 0.0) <= 0:
         return None
     for other in reversed(plain):
-        wanted = run_values(device.result.run) | {"suite": other.result.run.info.setup.suite or ""}
-        if (plain_a := other.mean_a(period_s)) and is_within(other.result, device.result, wanted):
+        if plain_a := other.mean_a(period_s):
             return max(1 - plain_a / mean_a, 0.0)
     return None
 
