@@ -63,7 +63,7 @@ def _steps(path):
     made = window()
     document = made.document
     steps = {
-        "opening": lambda: document.open(path),
+        "opening": lambda: made.files.open(path),
         "Compare": made.compare.show,
         "Battery": made.battery.show,
         "another cell": lambda: made.battery.view.form.choose(cell="cr123a"),

@@ -5,6 +5,8 @@ from PySide6.QtWidgets import QPushButton
 
 from cipherwatt.gui.workshop.presenter import outcome
 from cipherwatt.model.setup import Security
+from support.sessions import save
+from support.synthetic import make_run
 
 pytestmark = pytest.mark.slow
 
@@ -93,3 +95,25 @@ def test_the_choices_of_quantum_safety_are_in_words(desk):
         "Quantum-safe authentication",
         "Fully quantum-safe",
     ]
+
+
+def test_a_long_chart_has_pages_whose_runs_keep_their_whole_names(desk, tmp_path):
+    runs = [
+        make_run(count=1, workload="https", clock_mhz=clock, size=size)
+        for clock in (80, 160)
+        for size in range(1, 32)
+    ]
+    desk.window.document.open(save(tmp_path / "many.h5", *runs))
+    desk.settle()
+    view = desk.window.compare.show()
+    assert [result.run.id for _, result in view.targets] == list(range(1, 21))
+    view.parts.setCurrentIndex(3)
+    view.parts.activated.emit(3)
+    assert view.parts.currentText() == "Runs 61 to 62 of 62"
+    assert [result.run.id for _, result in view.targets] == [61, 62]
+    names = [name.get_text() for name in view.canvas.figure.axes[0].get_yticklabels()]
+    assert names == ["160 MHz · size 30", "160 MHz · size 31"]
+    desk.window.document.filter_out({1, 2})
+    view.redraw()
+    assert len(view.targets) == 60
+    assert not view.parts.isVisible()

@@ -251,7 +251,8 @@ class Document(QObject):
         self.closed.emit()
         self.poll()
         self.chosen.emit()
-        self.changed.emit()
+        if not self.runs:  # Otherwise `poll` has said so, and the table is slow to fill.
+            self.changed.emit()
         self.replaced.emit()
         for reader in self._retired:
             reader.close()
@@ -367,6 +368,7 @@ class Document(QObject):
         listed = []
         for group in groups.values():
             known = [self.results[run.id] for run in group if run.id in self.results]
-            places = {result.run.id: place for place, result in enumerate(in_order(known))}
+            ordered = in_order(known) if len(known) > 1 else known
+            places = {result.run.id: place for place, result in enumerate(ordered)}
             listed += sorted(group, key=lambda run: places.get(run.id, len(places)))
         return listed
