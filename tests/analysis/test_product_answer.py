@@ -32,6 +32,7 @@ RANGES = {
 }  # fmt: skip
 READING = {"name": "reading", "period_s": 60, "current_a": 0.012, "duration_s": 0.05}
 UPDATE = {"name": "update", "period_s": 86400, "set": {"payload_bytes": 50_000}}
+UPDATE_KEY = Product.of({"events": [UPDATE]}).events[0].key
 
 
 def run(mark="s/a", time_s=0.2, facts=(), heap=40_000, traffic=5000, **settings):
@@ -52,7 +53,7 @@ def days(charge_c, busy_s, period_s=600):
 
 
 def test_events_and_failed_joins_add_their_charge_and_take_the_place_of_sleep():
-    update = run("s/u", 2.0, {EVENT: "update", OF: "s/a"}, heap=55_000, traffic=60_000)
+    update = run("s/u", 2.0, {EVENT: UPDATE_KEY, OF: "s/a"}, heap=55_000, traffic=60_000)
     joins = {"percent": 50, "retries": 1, "duration_s": 2}
     found = answer(run(), update, events=[READING, UPDATE], failed_joins=joins).best
     failing_s, updating_s = (0.5 + 0.25) * 2, 2.0 * 600 / 86400
@@ -66,6 +67,12 @@ def test_an_event_without_its_run_gives_no_life_and_says_why():
     product, results = Product.of({"events": [UPDATE]}), [run()]
     assert answer_for(results, product) is None
     assert "The event 'update' has no successful run" in why_unanswered(results, product).fix
+
+
+def test_the_run_of_an_event_does_not_count_once_its_settings_have_changed():
+    results = run(), run("s/u", 2.0, {EVENT: UPDATE_KEY, OF: "s/a"})
+    assert answer(*results, events=[UPDATE | {"period_s": 3600}]) is not None
+    assert answer(*results, events=[UPDATE | {"set": {"payload_bytes": 60_000}}]) is None
 
 
 def test_a_stated_event_is_outside_the_models_range():
@@ -194,7 +201,7 @@ def test_a_products_further_runs_leave_the_names_and_the_advice_to_its_setups():
         return replace(result, run=replace(result.run, info=replace(result.run.info, name=name)))
 
     slow, fast = run(clock_mhz=80), run("s/b", 0.1, clock_mhz=160)
-    updates = [further("update", {EVENT: "update", OF: of}, qos=0) for of in ("s/a", "s/b")]
+    updates = [further("update", {EVENT: UPDATE_KEY, OF: of}, qos=0) for of in ("s/a", "s/b")]
     results = [further("1st change", {CHANGE: "x", OF: "s/b"}, dns=False), slow, fast, *updates]
     assert run_labels([result.run for result in results]) == [
         "1st change", "80 MHz", "160 MHz", "update · 80 MHz", "update · 160 MHz",
@@ -221,7 +228,7 @@ def test_a_kept_connection_has_the_heap_of_its_handshake_or_none():
 
 
 def test_an_event_without_security_fails_the_security_target():
-    update = run("s/u", 2.0, {EVENT: "update", OF: "s/a"}, suite="none")
+    update = run("s/u", 2.0, {EVENT: UPDATE_KEY, OF: "s/a"}, suite="none")
     assert answer(run(), update, events=[UPDATE], targets={"security_bits": 128}).verdict == "fail"
 
 

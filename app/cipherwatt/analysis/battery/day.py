@@ -1,5 +1,7 @@
 """What a device does besides its transaction: other events, and joins that fail."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -20,6 +22,12 @@ class Event:
     settings: Values = field(default_factory=dict, hash=False)
     current_a: float = 0.0
     duration_s: float = 0.0
+
+    @property
+    def key(self) -> str:
+        """What marks its runs. After a change of its settings, they no longer count."""
+        text = json.dumps(dict(self.settings), sort_keys=True)
+        return f"{self.name}/{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
 
 @dataclass(frozen=True)
@@ -85,5 +93,5 @@ def extras_of(result: RunResult, day: Day, event_runs: Sequence[RunResult]) -> I
 
 def _event_run(result: RunResult, event: Event, runs: Sequence[RunResult]) -> RunResult | None:
     """A run with a change has the event of the setup that it changes, unless it has its own."""
-    by_owner = {role(run, OF): run for run in runs if role(run, EVENT) == event.name}
+    by_owner = {role(run, OF): run for run in runs if role(run, EVENT) == event.key}
     return by_owner.get(mark(result)) or by_owner.get(role(result, OF))

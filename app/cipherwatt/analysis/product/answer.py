@@ -140,7 +140,7 @@ def why_unanswered(results: Sequence[RunResult], product: Product) -> InputError
     """Return the reason why `answer_for` has no answer."""
     first = next(iter(lives(results, product.question())), None)
     errors = (result.run.info.error for result in results if result.run.info.error)
-    why = " ".join(first.warnings) if first else next(errors, "Record a run with a meter.")
+    why = " ".join(first.warnings) if first else next(errors, "Finish a run that has a meter.")
     if first and first.device.is_known:
         why = "The transaction and the events take longer than the period. Choose a longer one."
     return InputError("No run has a battery life, so there is no answer.", why, code="no-result")

@@ -118,7 +118,7 @@ class FollowUps:
         for event in self.product.events:
             if event.settings:
                 setup = event_setup(self.catalog, chosen, event)
-                yield FollowUp(setup, event.name, {EVENT: event.name, OF: owner})
+                yield FollowUp(setup, event.name, {EVENT: event.key, OF: owner})
 
     def _changed(self, answer: Answer, key: str) -> FollowUp | None:
         if (setup := self._with(answer, _settings(key))) is None:
