@@ -38,14 +38,14 @@ def test_the_recommendation_and_the_best_trade_offs():
     best = best_trade_offs(results, "energy_j")
     assert [result.run.info.setup.key for result in best] == ["secp192r1", "secp256r1", "secp384r1"]
     [found] = advise(results, 112).recommendations
-    assert found.headline == "At 112-bit security or more, the lowest-energy setup is P-256."
+    assert found.headline == "At 112-bit security or more, the lowest-energy setup is A · P-256."
     assert (
         found.reasons[0] == "Energy per transaction: 70.0 mJ at 5 V, simulated, "
         "range unknown, not validated for this chip."
     )
-    assert found.reasons[1].startswith("The next best is P-384: +100")
+    assert found.reasons[1].startswith("The next best is A · P-384: +100")
     weak = advise(results, 80).sentences()[0]
-    assert "setup is P-192" in weak and "deprecated" in weak
+    assert "setup is A · P-192" in weak and "deprecated" in weak
     [none] = advise(results, 256).recommendations
     assert none.headline == "No setup here reaches 256-bit security."
     assert "is 192-bit" in none.reasons[0] and "--bits 192" in none.reasons[0]
@@ -100,7 +100,8 @@ def test_whatever_is_left_out_is_listed_with_its_reason():
         "it has less than 128-bit security",
         "its security level is unknown",
     ]
-    assert "baud rate 115200 (35.0 mJ at 5 V)" in advice.omissions()[0]
+    assert "baud rate 115200 (35.0 mJ at 5 V)" in advice.left_out[0].label
+    assert advice.omissions()[3] == "Excluded: 1 run. Reason: it has less than 128-bit security."
 
 
 def test_a_pre_shared_key_wins_with_its_caveat():

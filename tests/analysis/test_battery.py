@@ -134,7 +134,7 @@ def test_securitys_share_is_against_the_same_setup_in_plain_text():
     )  # fmt: skip
     assert secure.security_share == pytest.approx(0.75, rel=0.005)
     assert (plain.security_share, other.security_share) == (0, None)
-    assert best.headline([plain, secure]).startswith("Full handshake")
+    assert best.headline([plain, secure]).startswith("A · Full handshake")
 
 
 @pytest.mark.parametrize(("period_s", "time_s"), [(100, 0.1 + 0.4 / 10), (600, 0.3), (2000, 0.5)])
@@ -152,7 +152,7 @@ def test_the_best_strategy_changes_where_the_currents_meet():
     kept, _ = found = lives(*runs, period_s=900)
     assert kept.parts_a["pings"] == pytest.approx(2 * 0.05 * BUSY_A / 900, rel=0.01)
     steps = best.best_ranges([answer.device for answer in found])
-    assert [current.label for current in steps] == ["Staying connected", "Full handshake"]
+    assert [current.label for current in steps] == ["A · Staying connected", "A · Full handshake"]
     assert steps[1].start_s == pytest.approx(0.95 * BUSY_A / 0.99e-3, rel=0.04)
 
 

@@ -71,11 +71,11 @@ def test_counts_and_one_setup_twice_need_no_model():
 def test_a_close_second_is_named_in_the_recommendation():
     results = [estimated(time_s, key) for time_s, key in ((0.2, "a"), (0.21, "b"), (0.4, "c"))]
     [found] = advise(results, 128).recommendations
-    assert found.headline == "At 128-bit security or more, the lowest-energy setup may be a."
+    assert found.headline == "At 128-bit security or more, the lowest-energy setup may be A · a."
     energy = f"{1000 * results[0].energy_j.mean:.1f} mJ at 5 V"
     assert found.reasons[:2] == (
         f"Energy per transaction: {energy}, simulated, range 58 to 84 mJ.",
-        "The difference from b is within the model's error, so measure it on hardware.",
+        "The difference from A · b is within the model's error, so measure it on hardware.",
     )
 
 

@@ -15,7 +15,7 @@ def test_the_advice_has_a_headline_reasons_and_what_it_left_out(desk, swept):
     advice = desk.window.compare.show().advice
     assert (
         advice.headline.text()
-        == "At 128-bit security or more, the lowest-energy setup is P-256 · 160 MHz."
+        == "At 128-bit security or more, the lowest-energy setup is B · P-256, 160 MHz."
     )
     assert (
         "100 mJ at 5 V, simulated, range 91 to 110 mJ" in advice.reasons.text()
@@ -29,7 +29,7 @@ def test_the_advice_has_a_headline_reasons_and_what_it_left_out(desk, swept):
     )
     assert advice.more.text() == "2 excluded…"
     advice.more.click()
-    assert "Excluded because it has less than 128-bit security" in desk.texts()
+    assert "Excluded: 2 runs. Reason for each: it has less than 128-bit security." in desk.texts()
 
 
 def test_the_setting_that_matters_most_is_named_and_its_chart_saved(desk, swept, tmp_path):

@@ -104,17 +104,17 @@ def test_the_table_sorts_filters_and_groups(desk, swept):
     table.sort(energy)
     assert desk.column("Energy") == ["600 mJ", "400 mJ", "150 mJ", "100 mJ"]
     for text, runs in {
-        "p-256": ["#1", "#2"],
-        "-rsa 160": ["#2"],
+        "p-256": ["A", "B"],
+        "-rsa 160": ["B"],
         "600": [],
-        "security >= 128 bit energy<0.12": ["#2"],
-        "energy>300mJ": ["#3", "#4"],
-        "clock=80": ["#3", "#1"],
+        "security >= 128 bit energy<0.12": ["B"],
+        "energy>300mJ": ["C", "D"],
+        "clock=80": ["C", "A"],
         "<b>(*": [],
     }.items():
         table.filter.setText(text)
-        assert [name.removesuffix(" ⚠") for name in desk.column("Run")] == runs
-        assert {f"#{result.run.id}" for result in swept.compared} == set(runs)
+        assert [name.partition(" · ")[0] for name in desk.column("Run")] == runs
+        assert {"ABCD"[result.run.id - 1] for result in swept.compared} == set(runs)
     table.filter.setText("enrgy<1")
     assert table.count.text().startswith("There is no column 'enrgy'.")
     table.filter.clear()

@@ -1,5 +1,6 @@
 """Which setup to choose: among comparable runs, the suitable one that uses the least energy."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from cipherwatt.analysis.comparison import (
     labelled,
     leading_metric,
     ranking_notes,
+    short_named,
 )
 from cipherwatt.analysis.labels import counted, listed
 from cipherwatt.analysis.metrics import METRICS
@@ -29,7 +31,6 @@ QUANTUM_SAFE = {
     "both": tuple(_PARTS),
 }
 """The parts of a connection that the user can require to be quantum-safe."""
-_MAX_NAMED = 3
 _NEAR = 0.1
 """With too few transactions for a verdict, a smaller lead may well be chance."""
 _Task = dict[str, Hashable]
@@ -70,12 +71,11 @@ class Advice:
     """What limits any ranking of these runs."""
 
     def omissions(self) -> list[str]:
-        """Return a sentence for each reason for which runs were left out."""
-        by_reason: dict[str, list[str]] = {}
-        for omitted in self.left_out:
-            by_reason.setdefault(omitted.reason, []).append(omitted.label)
+        """Return a sentence for each reason for which runs were left out, with their number."""
+        counts = Counter(omitted.reason for omitted in self.left_out)
         return [
-            f"Excluded: {'; '.join(labels)}. Reason: {why}." for why, labels in by_reason.items()
+            f"Excluded: {counted(count, 'run')}. Reason{' for each' if count > 1 else ''}: {why}."
+            for why, count in counts.items()
         ]
 
     def sentences(self) -> list[str]:
@@ -120,7 +120,7 @@ def advise(results: Sequence[RunResult], bits: int, quantum_safe: str = "") -> A
     for group, task in zip(shown, tasks, strict=True):
         if not all(_purpose(result).unfit for result in group):
             # The runs that remain are named by what sets them apart in their whole group.
-            named = {result: label for result, label in labelled(group) if result not in reasons}
+            named = {result: label for result, label in short_named(group) if result not in reasons}
             name = _task_name(task, tasks, table)
             if named:
                 recommendations.append(_recommend(name, named, unrated, bits, demand, metric))
@@ -257,8 +257,7 @@ def _recommend(
         return Recommendation(task, headline, tuple(reasons), best, 1)
     gaps = {named[other]: difference(best, other, metric) for other in strong[1:]}
     if close := [label for label, gap in gaps.items() if gap.too_close]:
-        more = f" and {len(close) - _MAX_NAMED} more" if close[_MAX_NAMED:] else ""
-        others = "; ".join(close[:_MAX_NAMED]) + more
+        others = close[0] if len(close) == 1 else counted(len(close), "other run")
         reasons.append(f"The difference from {others} is {TOO_CLOSE}.")
     if runner_up := next((label for label in gaps if label not in close), None):
         reasons.append(f"The next best is {runner_up}: {gaps[runner_up]}.")

@@ -9,6 +9,7 @@ from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.model_error import JOINING, resolution
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable
+from cipherwatt.analysis.short_names import short_names
 from cipherwatt.analysis.stability import needs_no_repeats, simulated_margin
 from cipherwatt.analysis.statistics import MIN_COUNT, Interval, change_interval
 from cipherwatt.model.settings import Trait
@@ -63,6 +64,11 @@ class Difference:
 def labelled(results: Sequence[RunResult]) -> list[tuple[RunResult, str]]:
     """Pair each run with a label that sets it apart from the others."""
     return list(zip(results, run_labels([result.run for result in results]), strict=True))
+
+
+def short_named(results: Sequence[RunResult]) -> list[tuple[RunResult, str]]:
+    """Pair each run with the short name that people read."""
+    return list(zip(results, short_names([result.run for result in results]), strict=True))
 
 
 def in_order(results: Sequence[RunResult]) -> list[RunResult]:

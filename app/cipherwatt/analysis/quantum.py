@@ -91,7 +91,8 @@ def _findings(places: dict[str, list[RunResult]], metric: str) -> Iterator[str]:
             elif base and result.ok and any(_safety(result)):
                 yield f"On {place}, {what}: {_cost(base, result, metric)}."
     for what, names in unfit.items():
-        yield f"Too little RAM for {what}: {'; '.join(names)}."
+        where = names[0] if len(names) == 1 else f"{len(names)} setups, which the table marks"
+        yield f"Too little RAM for {what}: {where}."
 
 
 def _fits(result: RunResult) -> str:

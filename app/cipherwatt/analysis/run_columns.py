@@ -1,9 +1,10 @@
 """The columns and notes of a table of runs. Each output chooses which of them it shows."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from cipherwatt.analysis.comparison import labelled, leading_metric
+from cipherwatt.analysis.comparison import labelled, leading_metric, short_named
 from cipherwatt.analysis.contrast import contrast
 from cipherwatt.analysis.labels import listed, natural_key
 from cipherwatt.analysis.metrics import HEADLINES, METRICS, percent
@@ -11,6 +12,7 @@ from cipherwatt.analysis.model_error import NOT_VALIDATED
 from cipherwatt.analysis.readings import at_voltage, current_text, voltage_text
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable, run_values
+from cipherwatt.analysis.short_names import unnamed_settings
 from cipherwatt.analysis.table import Align, Cell, Column, Table, Tone
 from cipherwatt.model.run import Run
 from cipherwatt.model.samples import Flag
@@ -43,6 +45,29 @@ RunColumn = Column[RunRow]
 def rows_of(results: Sequence[RunResult], base: RunResult | None = None) -> list[RunRow]:
     """Return a row for each run, named by what sets it apart."""
     return [RunRow(result.run, result, label, base) for result, label in labelled(results)]
+
+
+def shown_rows(results: Sequence[RunResult], base: RunResult | None = None) -> list[RunRow]:
+    """Return a row for each run, with its short name."""
+    return [RunRow(result.run, result, name, base) for result, name in short_named(results)]
+
+
+def marked_rows(rows: Sequence[RunRow]) -> tuple[list[RunRow], list[str]]:
+    """Return each warning once. One for only some rows has a number, which marks those rows."""
+    own = [dict.fromkeys(run_warnings(row.result) if row.result else ()) for row in rows]
+    counts = Counter(text for texts in own for text in texts)
+    partial = (text for text, count in counts.items() if count < len(rows))
+    marks = {text: f"[{number}]" for number, text in enumerate(partial, 1)}
+    marked = [
+        replace(row, label=" ".join([row.label, *filter(None, map(marks.get, texts))]))
+        for row, texts in zip(rows, own, strict=True)
+    ]
+    return marked, [f"{marks.get(text, 'Warning:')} {text}" for text in counts]
+
+
+def unnamed_columns(runs: Sequence[Run]) -> list[RunColumn]:
+    """Return a column for each swept setting that the short names leave out."""
+    return [setting_column(name, SettingTable.of(runs)) for name in unnamed_settings(runs)]
 
 
 def result_column(
@@ -240,9 +265,9 @@ RECORDING = [
 ]
 
 
-def recordings_table(results: Sequence[RunResult]) -> Table[RunRow]:
+def recordings_table(rows: Sequence[RunRow]) -> Table[RunRow]:
     """Return the totals of imported logs and monitored devices. It may have no rows."""
-    rows = [row for row in rows_of(results) if row.result and row.result.is_recording]
+    rows = [row for row in rows if row.result and row.result.is_recording]
     return Table([RUN_ID, SETUP, SOURCE, *RECORDING, VOLTAGE, SAMPLE_RATE], rows)
 
 

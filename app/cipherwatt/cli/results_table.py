@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cipherwatt.analysis import run_columns as columns
 from cipherwatt.analysis.results import RunResult
+from cipherwatt.analysis.short_names import shared_text
 from cipherwatt.analysis.table import RowT, Table
 from cipherwatt.cli.terminal import print_table, printable
 from cipherwatt.model.job import Job
@@ -11,9 +12,9 @@ from cipherwatt.model.run import Run
 
 
 def shown_runs(runs: Sequence[Run], job: Job) -> list[Run]:
-    """Return the runs that are not hidden, and say which ones are."""
-    if hidden := [str(run.id) for run in runs if run.info.hidden]:
-        job.warn(f"Hidden runs are left out: {', '.join(hidden)}.")
+    """Return the runs that are not hidden, and say how many are."""
+    if hidden := sum(run.info.hidden for run in runs):
+        job.warn(f"Hidden runs are left out: {hidden} of {len(runs)}.")
     return [run for run in runs if not run.info.hidden]
 
 
@@ -26,7 +27,8 @@ def print_with_notes(table: Table[RowT]) -> None:
 
 def print_results(results: Sequence[RunResult], metrics: Sequence[str] = ()) -> None:
     """Print whole recordings, figures per transaction with any further `metrics`, and warnings."""
-    recordings = columns.recordings_table(results)
+    marked, warnings = columns.marked_rows(columns.shown_rows(results))
+    recordings = columns.recordings_table(marked)
     transacted = [
         result for result in results if result.run.transactions or not result.is_recording
     ]
@@ -36,11 +38,10 @@ def print_results(results: Sequence[RunResult], metrics: Sequence[str] = ()) -> 
         print("\nPer transaction:")
     if transacted or not recordings.rows:
         wanted = set(transacted)
-        rows = [row for row in columns.rows_of(results) if row.result in wanted]
+        rows = [row for row in marked if row.result in wanted]
         print_with_notes(_transaction_table(transacted, rows, metrics))
-    for result in results:
-        for text in dict.fromkeys(columns.run_warnings(result)):
-            print(printable(f"Run {result.run.id}: {text}"))
+    for text in warnings:
+        print(printable(text))
 
 
 def _transaction_table(
@@ -48,8 +49,10 @@ def _transaction_table(
 ) -> Table[columns.RunRow]:
     if any("charge_c" in result.stats and not result.energy_j for result in results):
         metrics = ["charge_c", *metrics]
+    runs = [result.run for result in results]
     shown = [
-        columns.RUN_ID, columns.SETUP, columns.SOURCE, columns.COUNT, columns.TIME, columns.ENERGY,
+        columns.RUN_ID, columns.SETUP, *columns.unnamed_columns(runs), columns.SOURCE,
+        columns.COUNT, columns.TIME, columns.ENERGY,
         columns.UNCERTAINTY, columns.CURRENT, *columns.first_if_higher(results),
     ]  # fmt: skip
     added = (name for name in dict.fromkeys(metrics) if name not in columns.USUAL_METRICS)
@@ -62,4 +65,4 @@ def _transaction_table(
         shown.append(columns.SAMPLE_RATE)
     elif rates:
         notes.insert(1, f"The meter's sample rate is {rates.pop()}.")
-    return Table(shown, rows, [*notes, *columns.board_notes(results)])
+    return Table(shown, rows, [shared_text(runs), *notes, *columns.board_notes(results)])

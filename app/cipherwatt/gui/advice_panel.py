@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QLabel
 
 from cipherwatt.analysis.advice import LEVELS, QUANTUM_SAFE, Advice, Recommendation, advise
 from cipherwatt.analysis.results import RunResult
+from cipherwatt.analysis.short_names import shared_text
 from cipherwatt.gui.dialogs.basic import Listing, show
 from cipherwatt.gui.dialogs.results import quantum_safety
 from cipherwatt.gui.widgets import ComboBox, Surface, button, column, label, row
@@ -61,6 +62,7 @@ class AdvicePanel(Surface):
             headline = "No run can be recommended." if results else "Record runs to compare them."
             reasons = []
         reasons += advice.notes
+        reasons += filter(None, [shared_text([result.run for result in results])])
         if filtered_out:
             reasons.append(f"The table's filter hides {filtered_out} more.")
         self.headline.setText(headline)
@@ -75,12 +77,7 @@ class AdvicePanel(Surface):
             rows.append([label(_headline(recommendation), "strong")])
             rows += [[label(reason, "muted")] for reason in recommendation.reasons]
         rows += [[label(note, "muted")] for note in self._advice.notes]
-        by_reason: dict[str, list[str]] = {}
-        for omitted in self._advice.left_out:
-            by_reason.setdefault(omitted.reason, []).append(omitted.label)
-        for reason, labels in by_reason.items():
-            rows.append([label(f"Excluded because {reason}", "strong")])
-            rows.append([label("\n".join(labels), "muted")])
+        rows += [[label(text, "muted")] for text in self._advice.omissions()]
         show(self, "Recommendation", Listing(rows, 640))
 
 

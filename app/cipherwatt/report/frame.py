@@ -14,11 +14,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullFormatter
 
-from cipherwatt.analysis.labels import numbered, run_labels
+from cipherwatt.analysis.labels import numbered
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.model_error import simulated_text, validation_text
 from cipherwatt.analysis.readings import at_voltage
 from cipherwatt.analysis.results import RunResult
+from cipherwatt.analysis.short_names import short_names
 
 _LABEL_WIDTH, _NARROW_LABEL_WIDTH, _LONGEST_LABEL = 48, 26, 140
 _BOLD_LETTER_EM = 0.63
@@ -195,7 +196,7 @@ def short_label(label: str) -> str:
 
 def chart_labels(results: Sequence[RunResult], look: Look) -> list[str]:
     """Name runs by what sets them apart. A long name is wrapped, since its end may differ."""
-    names, marks = run_labels([result.run for result in results]), origin_marks(results)
+    names, marks = short_names([result.run for result in results]), origin_marks(results)
     whole = numbered([short_label(name) + mark for name, mark in zip(names, marks, strict=True)])
     return [textwrap.fill(n, _NARROW_LABEL_WIDTH if look.narrow else _LABEL_WIDTH) for n in whole]
 

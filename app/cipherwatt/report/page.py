@@ -28,6 +28,7 @@ from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.score import score_section
 from cipherwatt.analysis.section import Section
 from cipherwatt.analysis.setting_table import SettingTable
+from cipherwatt.analysis.short_names import shared_text
 from cipherwatt.analysis.studies import studies_of
 from cipherwatt.analysis.table import Table
 from cipherwatt.files.access import PathLike, check_results, real_path, replacing
@@ -228,12 +229,14 @@ def _charts(results: Sequence[RunResult], metric: str, job: Job) -> list[tuple[s
 
 def _tables(results: Sequence[RunResult]) -> dict[str, Any]:
     base = baseline_of(results)
-    rows = columns.rows_of(results, base)
+    rows, runs = columns.shown_rows(results, base), [result.run for result in results]
+    marked, warnings = columns.marked_rows(rows)
     usual = [
         columns.SETUP, columns.SOURCE, columns.SECURITY, columns.COUNT, columns.TIME,
         columns.ENERGY, columns.UNCERTAINTY, *columns.first_if_higher(results), columns.VOLTAGE,
         columns.METER_ERROR,
     ]  # fmt: skip
+    usual[1:1] = columns.unnamed_columns(runs)
     notes = [*columns.run_notes(results), columns.METER_ERROR.help]
     in_advice = ranking_notes(results)
     board_notes = [note for note in columns.board_notes(results) if note not in in_advice]
@@ -246,14 +249,15 @@ def _tables(results: Sequence[RunResult]) -> dict[str, Any]:
         align="left",
     )
     return {
-        "recordings": columns.recordings_table(results),
-        "results": Table(usual, rows, [" ".join(notes), *board_notes]),
+        "recordings": columns.recordings_table(marked),
+        "results": Table(usual, marked, [" ".join(notes), *board_notes]),
         "other_metrics": [
             Table([columns.SETUP, *others[first : first + _METRICS_PER_TABLE]], rows)
             for first in range(0, len(others), _METRICS_PER_TABLE)
         ],
         "differences": Table([columns.SETUP, columns.SOURCE, change, differing], rows),
-        "warnings_of": columns.run_warnings,
+        "warnings": warnings,
+        "shared": shared_text(runs),
     }
 
 
@@ -263,7 +267,6 @@ def _provenance(
     sweeps = [sweep for session in sessions for sweep in session.sweeps]
     sweeps.sort(key=lambda sweep: sweep.get("id") != sweep_id)  # The answer's plan gives the title.
     plans = [sweep["plan"] for sweep in sweeps if isinstance(sweep.get("plan"), dict)]
-    table = SettingTable.of(result.run for result in results)
     return {
         "title": next(
             (plan["title"] for plan in plans if plan.get("title")), sessions[0].path.stem
@@ -273,9 +276,6 @@ def _provenance(
         "dropped": [setup for sweep in sweeps for setup in sweep.get("dropped", ())],
         "changes": [change for sweep in sweeps for change in sweep.get("changes", ())],
         "origins": {result.run.info.origin for result in results},
-        "shared": [
-            table.label(name, value) for name, value in table.shared().items() if value != ""
-        ],
         "version": VERSION,
         "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
     }

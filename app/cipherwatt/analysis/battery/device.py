@@ -11,10 +11,11 @@ import numpy as np
 from cipherwatt.analysis.battery.cycle import Cycle, cycle_of
 from cipherwatt.analysis.battery.day import Day, Extra, extras_of, role
 from cipherwatt.analysis.battery.supply import DAY_S
-from cipherwatt.analysis.comparison import in_order, labelled, why_incomparable
-from cipherwatt.analysis.labels import SEPARATOR, numbered
+from cipherwatt.analysis.comparison import in_order, why_incomparable
+from cipherwatt.analysis.labels import numbered, run_labels
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import run_values
+from cipherwatt.analysis.short_names import lettered, short_words
 from cipherwatt.analysis.stability import needs_no_repeats, simulated_margin
 from cipherwatt.model.run import EVENT, QUANTUM
 from cipherwatt.model.settings import Value, Values
@@ -180,7 +181,10 @@ def _labels(results: list[RunResult]) -> list[str]:
         groups.setdefault(result.purpose.strategy if result.purpose else "", []).append(result)
     labels = {}
     for strategy, group in groups.items():
-        for result, own in labelled(group):
+        for result, own in zip(group, short_words([one.run for one in group]), strict=True):
             words = [strategy if len(groups) > 1 else "", own if len(group) > 1 else ""]
-            labels[result] = result.run.info.name or SEPARATOR.join(filter(None, words)) or own
+            text = own if result.run.info.name else ", ".join(filter(None, words)) or own
+            labels[result] = lettered(result.run, text)
+    if len(results) == 1:
+        return run_labels([results[0].run])
     return numbered([labels[result] for result in results])

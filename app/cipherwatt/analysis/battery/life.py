@@ -179,12 +179,13 @@ def as_json(life: Life) -> dict[str, Any]:
 
 
 def grouped_warnings(found: Sequence[Life]) -> list[str]:
-    """Return each warning once, after the runs that it is about unless that is all of them."""
+    """Return each warning once. One for only some runs names its run, or says how many."""
     about: dict[str, list[str]] = {}
     for life in found:
         for text in life.warnings:
             about.setdefault(text, []).append(life.device.label)
-    return [
-        text if len(labels) == len(found) else f"{'; '.join(labels)}: {text}"
-        for text, labels in about.items()
-    ]
+    warnings = []
+    for text, labels in about.items():
+        whose = labels[0] if len(labels) == 1 else f"{len(labels)} of {len(found)} runs"
+        warnings.append(text if len(labels) == len(found) else f"{whose}: {text}")
+    return warnings

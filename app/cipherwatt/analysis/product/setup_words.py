@@ -5,26 +5,13 @@ from collections.abc import Sequence
 from cipherwatt.analysis.battery.life import Life
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable
+from cipherwatt.analysis.short_names import SWITCHES, chip_name, tls_version
 from cipherwatt.model.units import duration
 
 _PROTOCOLS = {"mqtt": "MQTT", "https-client": "HTTPS", "https": "An HTTPS server", "dtls": "Data"}
 _SLEEPS = {"none": "no sleep", "modem": "modem sleep", "light": "light sleep", "deep": "deep sleep"}
-_SWITCHES = {"keep_alive": "staying connected", "resumption": "resumed"}
-_SAID = {"board", "clock_mhz", "sdk", "workload", "server", "payload_bytes", "sleep", *_SWITCHES}
+_SAID = {"board", "clock_mhz", "sdk", "workload", "server", "payload_bytes", "sleep", *SWITCHES}
 _MOST_OTHERS = 4
-
-
-def _chip(board: str) -> str:
-    name = board.removeprefix("virtual-")
-    if not name.startswith("esp32"):
-        return name
-    return name.upper().replace("ESP32", "ESP32-").removesuffix("-")
-
-
-def _version(result: RunResult) -> str:
-    if result.run.info.setup.suite == "none":
-        return "plain text"
-    return str(result.run.info.negotiated.get("version", "")).replace("v", " ")
 
 
 def setup_sentence(life: Life, rivals: Sequence[RunResult]) -> str:
@@ -39,15 +26,15 @@ def setup_sentence(life: Life, rivals: Sequence[RunResult]) -> str:
         is_usual = values.get(name) in (None, "built-in")
         return "" if is_usual else pattern.format(table.text(name, values[name]))
 
-    board = _chip(setup.board) + text("clock_mhz", " at {}") + text("sdk", " with {}")
+    board = chip_name(setup.board) + text("clock_mhz", " at {}") + text("sdk", " with {}")
     link = _PROTOCOLS.get(setup.workload, setup.workload) + text("server", " to {}")
-    link += f" over {version}" if (version := _version(result)) else ""
-    how = [link, *(words for name, words in _SWITCHES.items() if values.get(name))]
+    link += f" over {version}" if (version := tls_version(result.run)) else ""
+    how = [link, *(words for name, words in SWITCHES.items() if values.get(name))]
     how.append(f"{text('payload_bytes', '{} ')}every {duration(life.period_s)}")
     how += [f"{_SLEEPS[sleep]} between"] if (sleep := str(values.get("sleep"))) in _SLEEPS else []
     others = [name for name in table.swept() if name in values and name not in _SAID]
     # The version says enough of the suite, unless another suite of that version was tried.
-    if len({own.run.info.setup.suite for own in rivals if _version(own) == version}) < 2:
+    if len({own.run.info.setup.suite for own in rivals if tls_version(own.run) == version}) < 2:
         others = [name for name in others if name != "suite"]
     how += [table.label(name, values[name]) for name in others[:_MOST_OTHERS]]
     lacks = result.run.info.provenance.get("sdk_lacks_note", "")

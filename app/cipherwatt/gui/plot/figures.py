@@ -2,9 +2,10 @@
 
 from PySide6.QtWidgets import QSizePolicy, QStackedLayout
 
-from cipherwatt.analysis.labels import counted, run_label, run_labels
+from cipherwatt.analysis.labels import counted, run_label
 from cipherwatt.analysis.readings import at_voltage, current_text, mean_voltage_v
 from cipherwatt.analysis.results import RunResult
+from cipherwatt.analysis.short_names import short_names
 from cipherwatt.gui.plot.headline import Headline
 from cipherwatt.gui.plot.scene import Scene
 from cipherwatt.gui.widgets import ElidedLabel, Figure, Surface, column, frame, row, set_role
@@ -87,7 +88,7 @@ def _caption(scene: Scene, stats: RangeStats, subject: str, base: Run | None) ->
     }
     parts = [", ".join(text for text, holds in facts.items() if holds)]
     if run and base and base.id != run.id:
-        own, other = run_labels([run, base])
+        own, other = short_names([run, base])
         marks = ["orange" if scene.pinned else f"#{base.id}"]
         if base.info.origin == "simulated":
             marks.append("simulated")

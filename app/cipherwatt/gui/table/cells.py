@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from cipherwatt.analysis import run_columns as columns
 from cipherwatt.analysis.comparison import leading_metric
 from cipherwatt.analysis.contrast import rough_change
-from cipherwatt.analysis.labels import natural_key, run_labels
+from cipherwatt.analysis.labels import natural_key
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.run_columns import RunColumn, RunRow
 from cipherwatt.analysis.setting_table import SettingTable, run_values
+from cipherwatt.analysis.short_names import short_names
 from cipherwatt.analysis.table import Cell, Tone
 from cipherwatt.gui.dialogs.results import facts, problems
 from cipherwatt.model.run import Run
@@ -28,8 +29,6 @@ class Row(RunRow):
     """`cells` has only the sort key of the change from baseline, whose text is slow to compute."""
 
     cells: Sequence[Cell] = ()
-    is_numbered: bool = False
-    """The columns of settings identify the run, so its name is its number."""
     words: str = ""
     """What a filter's words are matched with. It has no figures: "80" must not match 80 mJ."""
 
@@ -58,9 +57,8 @@ def tabulate(
     known = [results[run.id] for run in runs if run.id in results]
     metric = leading_metric(known)
     rows = []
-    for run, label in zip(runs, run_labels(runs), strict=True):
-        is_numbered = bool(leading and run.info.setup.workload and not run.info.name)
-        rows.append(row := Row(run, results.get(run.id), label, base, (), is_numbered))
+    for run, label in zip(runs, short_names(runs), strict=True):
+        rows.append(row := Row(run, results.get(run.id), label, base))
         row.cells = [_name(row, run.id == pinned_id)]
     before, after = _split(
         [columns.setting_column(name, settings) for name in leading], rows, shows
@@ -111,7 +109,7 @@ def _is_notable(name: str, table: SettingTable) -> bool:
 
 def _name(row: Row, is_pinned: bool) -> Cell:
     info = row.run.info
-    name = f"#{row.run.id}" if row.is_numbered else row.label
+    name = row.label
     text = f"◆ {name}" if is_pinned else name
     if info.status != "complete":
         text += f" ({info.status})"
@@ -120,7 +118,9 @@ def _name(row: Row, is_pinned: bool) -> Cell:
     elif info.board_notes:
         text += " ⓘ"
     tone: Tone = "danger" if info.status == "failed" else "text"
-    return Cell(text, natural_key(name.lower()), "disabled" if info.hidden else tone)
+    # Letters are in the order of the ids, in which AA follows Z.
+    key = natural_key(name.lower() if info.name and not info.follows_up else str(row.run.id))
+    return Cell(text, key, "disabled" if info.hidden else tone)
 
 
 def _change_key(row: Row, metric: str) -> Cell:

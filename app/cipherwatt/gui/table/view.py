@@ -4,8 +4,9 @@ from PySide6.QtCore import QItemSelectionModel, QModelIndex, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QLineEdit, QTableView, QWidget
 
-from cipherwatt.analysis.labels import counted
+from cipherwatt.analysis.labels import SEPARATOR, counted
 from cipherwatt.analysis.run_columns import CHANGE, RunColumn, mark_note
+from cipherwatt.analysis.short_names import run_letter
 from cipherwatt.gui.document import Document
 from cipherwatt.gui.memory import Memory
 from cipherwatt.gui.table import arranging
@@ -141,10 +142,14 @@ class RunsTable(QWidget):
         self._document.filter_out({line.run.id for line in set(self._rows) - set(rows)})
 
     def _baseline(self) -> str:
-        """Name it by its number if rows show theirs, since sorting and filtering move it."""
+        """Name it by its letter if it has one, since sorting and filtering move it."""
         for line in self._rows:
-            if line.result and line.result is line.base and line.is_numbered:
-                return f"#{line.run.id}"
+            if (
+                line.result
+                and line.result is line.base
+                and line.label.startswith((letter := run_letter(line.run)) + SEPARATOR)
+            ):
+                return letter
         return "first run" if self._document.pinned_id is None else "pinned run"
 
     def _show(self, lines: list[Row | str]) -> None:
