@@ -47,7 +47,7 @@ def test_a_sound_recording_gets_none():
 
 def test_the_terminal_gives_bounds_where_the_meter_could_not_tell(capsys):
     print_results([monitored(0.0), monitored(0.8, 5.0, Flag.CLIPPED)])
-    rows = capsys.readouterr().out.partition("Run 1:")[0]
+    rows = capsys.readouterr().out.partition("\n[1] ")[0]
     assert "under 0.1 mA" in rows and "over 800 mA" in rows
 
 

@@ -172,4 +172,4 @@ def test_the_baseline_is_named_though_the_filter_hides_it(desk, swept):
     table = desk.window.table
     swept.pin(3)
     table.filter.setText("p-256")
-    assert "Change from baseline (#3)" in table.grid.model().titles
+    assert "Change from baseline (C)" in table.grid.model().titles

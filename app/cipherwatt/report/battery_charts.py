@@ -32,7 +32,7 @@ def _longest(found: Sequence[Life]) -> list[Life]:
 
 
 def _entry(life: Life) -> str:
-    return textwrap.fill(short_label(life.device.label), 34)
+    return textwrap.fill(short_label(life.device.label), 28)
 
 
 def _fitting(found: list[Life], height_in: float) -> list[Life]:

@@ -18,7 +18,13 @@ from cipherwatt.analysis.model_error import expected_text, simulated_text, valid
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.analysis.transaction import PHASE_AMOUNTS
-from cipherwatt.report.effect_charts import MAX_HEAT_ROWS, effect_bars, heat_grid, heat_map
+from cipherwatt.report.effect_charts import (
+    MAX_HEAT_ROWS,
+    effect_bars,
+    effect_lines,
+    heat_grid,
+    heat_map,
+)
 from cipherwatt.report.frame import (
     Chart,
     Look,
@@ -226,7 +232,7 @@ def _trade_offs(chart: Chart) -> None:
         chart.targets.append((dot, result))
         kinds["Best trade-off" if is_best else "Other setups"] = dot
         if is_best and len(best) <= 8:
-            text = chart.labels[row].replace(SEPARATOR, "\n")
+            text = textwrap.fill(chart.labels[row], 18)
             axes.annotate(text, place, (0, -7), textcoords="offset points", ha="center", va="top")
             lines = max(lines, text.count("\n") + 1)
     axes.set_xticks(range(len(levels)), [f"{bits} bit" for bits in levels])
@@ -279,6 +285,9 @@ def height_in(
         rows = heat_grid(results, metric, across).rows[:MAX_HEAT_ROWS]
         lines = 1 + max(map(len, rows), default=0) // (26 if look.narrow else 60)
         return max(usual, 1.3 + line * (0.3 + 0.8 * lines) * len(rows))
+    if kind == "effects":
+        needs = effect_lines(results, metric, look.narrow)
+        return max(usual, 1.7 + line * 0.9 * max(needs, default=0) * len(needs))
     if kind not in BY_ROWS or (kind == "bars" and not part.stop and _grid(results)):
         return usual
     lines = max((label.count("\n") for label in chart_labels(results, look)), default=0)

@@ -1,6 +1,7 @@
 """Charts of what the settings do: each one's effect, and a heat map of any two."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 from matplotlib.colors import LogNorm
 
 from cipherwatt.analysis.effects import Effect, effects
-from cipherwatt.analysis.labels import SEPARATOR, coupled_settings, natural_key
+from cipherwatt.analysis.labels import SEPARATOR, coupled_settings, natural_key, numbered
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable, run_values
@@ -17,6 +18,7 @@ from cipherwatt.report.frame import Chart, origin_marks, short_label
 
 MAX_HEAT_ROWS = 40
 _MAX_WRITTEN_COLUMNS = 12
+_LONGEST_ROW = 120
 
 
 def _show_message(chart: Chart, text: str) -> None:
@@ -27,6 +29,11 @@ def _show_message(chart: Chart, text: str) -> None:
 def _effect_label(effect: Effect, narrow: bool) -> str:
     lines = short_label(effect.title("\n")).splitlines()
     return "\n".join(textwrap.fill(line, 26 if narrow else 56) for line in lines)
+
+
+def effect_lines(results: Sequence[RunResult], metric: str, narrow: bool) -> list[int]:
+    """Return how many lines the label of each effect takes."""
+    return [_effect_label(effect, narrow).count("\n") + 1 for effect in effects(results, metric)]
 
 
 def effect_bars(chart: Chart) -> None:
@@ -45,11 +52,17 @@ def effect_bars(chart: Chart) -> None:
         chart.axes.barh(row, 100 * change, 0.6, color=colour)
         chart.axes.plot(100 * np.array(ends), (row, row), color=look.text, linewidth=1.2)
         text = percent(change, True)
-        if interval and not effect.difference.is_clear:
+        if effect.difference.too_close:
+            text = effect.difference.brief
+        elif interval and not effect.difference.is_clear:
             text += f", {effect.difference.brief}"
         place = (100 * max(change, ends[1]), row)
         chart.axes.annotate(
-            textwrap.fill(text, 24), place, (5, 0), textcoords="offset points", va="center"
+            textwrap.fill(text, 24 if look.narrow else 40),
+            place,
+            (5, 0),
+            textcoords="offset points",
+            va="center",
         )
     chart.labels = [_effect_label(effect, look.narrow) for effect in found]
     chart.rows()
@@ -77,12 +90,19 @@ def heat_grid(results: Sequence[RunResult], metric: str, across: Sequence[str] =
     names = list(dict.fromkeys([*across, *ranked, *swept]))[:2]
     if len(names) < 2:
         return HeatGrid(names, [], [], {})
-    cells = {}
+    cells, shortened = {}, {}
+    usual = {n: Counter(own.get(n) for own in table.rows).most_common(1)[0][0] for n in swept}
     for result, mark in zip(known, origin_marks(known), strict=True):
         values = run_values(result.run)
-        others = [table.label(n, values[n]) for n in swept if n not in names and n in values]
+        others = {n: table.label(n, values[n]) for n in swept if n not in names and n in values}
         row, column = (table.label(n, values[n]) if n in values else MISSING for n in names)
-        cells[SEPARATOR.join([*others, row]) + mark, column] = result
+        whole = SEPARATOR.join([*others.values(), row]) + mark
+        unusual = (text for n, text in others.items() if values[n] != usual[n])
+        shortened[whole] = SEPARATOR.join([row, *unusual]) + mark
+        cells[whole, column] = result
+    if max(map(len, shortened)) > _LONGEST_ROW:  # Then a row says only what is unusual in it.
+        short = dict(zip(shortened, numbered(list(shortened.values())), strict=True))
+        cells = {(short[row], column): result for (row, column), result in cells.items()}
     rows, columns = (sorted({key[side] for key in cells}, key=natural_key) for side in (0, 1))
     return HeatGrid(names, rows, columns, cells)
 

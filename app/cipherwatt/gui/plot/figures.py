@@ -89,7 +89,7 @@ def _caption(scene: Scene, stats: RangeStats, subject: str, base: Run | None) ->
     parts = [", ".join(text for text, holds in facts.items() if holds)]
     if run and base and base.id != run.id:
         own, other = short_names([run, base])
-        marks = ["orange" if scene.pinned else f"#{base.id}"]
+        marks = ["orange" if scene.pinned else f"run {base.id}"]
         if base.info.origin == "simulated":
             marks.append("simulated")
         parts += [own, f"baseline ({', '.join(marks)}): {other}"]
