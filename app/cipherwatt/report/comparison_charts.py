@@ -232,7 +232,7 @@ def _trade_offs(chart: Chart) -> None:
         chart.targets.append((dot, result))
         kinds["Best trade-off" if is_best else "Other setups"] = dot
         if is_best and len(best) <= 8:
-            text = textwrap.fill(chart.labels[row], 18)
+            text = textwrap.fill(chart.labels[row], 21)
             axes.annotate(text, place, (0, -7), textcoords="offset points", ha="center", va="top")
             lines = max(lines, text.count("\n") + 1)
     axes.set_xticks(range(len(levels)), [f"{bits} bit" for bits in levels])
