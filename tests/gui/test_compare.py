@@ -79,7 +79,8 @@ def test_a_group_that_brings_its_library_offers_the_run_that_isolates_it(desk):
     desk.run(1, suite="TLS_AES_128_GCM_SHA256")
     desk.run(1, library="wolfssl", group="X25519MLKEM768")
     assert "; library, key exchange, bignum accelerator" in desk.column("Change from baseline")[1]
-    assert desk.window.table.titles[:3] == ["Run", "Key exchange", "Library"]
+    assert desk.window.table.titles[:2] == ["Run", "Key exchange"]
+    assert "wolfSSL" in desk.column("Run")[1]
     assert "not the cost of the key exchange alone" in notice.label.text()
     [offer] = [button for button in notice.findChildren(QPushButton) if button.isVisible()]
     offer.click()
@@ -112,7 +113,7 @@ def test_a_long_chart_has_pages_whose_runs_keep_their_whole_names(desk, tmp_path
     assert view.parts.currentText() == "Runs 61 to 62 of 62"
     assert [result.run.id for _, result in view.targets] == [61, 62]
     names = [name.get_text() for name in view.canvas.figure.axes[0].get_yticklabels()]
-    assert names == ["160 MHz · size 30", "160 MHz · size 31"]
+    assert names == ["BI · 160 MHz, size 30", "BJ · 160 MHz, size 31"]
     desk.window.document.filter_out({1, 2})
     view.redraw()
     assert len(view.targets) == 60

@@ -44,7 +44,8 @@ def test_time_and_energy_stay_in_view_however_many_settings_vary(desk, name):
     desk.settle()
     table = desk.window.table
     assert {"Data source", "Time", "Energy"} <= set(in_view(table))
-    assert len(table.titles) > len(usual) + 10 and ("Clock" in in_view(table)) == (not name)
+    assert len(table.titles) > len(usual) + 10
+    assert any("160 MHz" in text for text in desk.column("Run"))
 
 
 def test_the_chosen_columns_are_remembered(desk):
