@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from cipherwatt.analysis.advice import advise
+from cipherwatt.analysis.advice import advise, best_trade_offs
 from cipherwatt.analysis.battery.life import lives
 from cipherwatt.analysis.comparison import baseline_of
 from cipherwatt.analysis.labels import run_labels
@@ -208,6 +208,7 @@ def test_a_products_further_runs_leave_the_names_and_the_advice_to_its_setups():
     ]  # fmt: skip
     assert baseline_of(results) is slow
     assert [found.best for found in advise(results, 128).recommendations] == [fast]
+    assert best_trade_offs(results, "energy_j") == [fast]
 
 
 def test_a_resumed_setup_has_the_heap_and_the_latency_of_its_full_handshake():

@@ -142,6 +142,7 @@ def best_trade_offs(results: Sequence[RunResult], metric: str) -> list[RunResult
     fit = [
         result for result in results if not _unusable(result, metric) and not _purpose(result).unfit
     ]
+    fit = [result for result in fit if not result.run.info.follows_up]
     best = []
     for group in _comparable_groups(fit, metric):
         if len(group) < 2:
