@@ -62,6 +62,7 @@ def _timed(act, is_done):
 def _steps(path):
     made = window()
     document = made.document
+    made.draft.edit(battery={})  # With the last window's cell remembered, nothing would change.
     steps = {
         "opening": lambda: made.files.open(path),
         "Compare": made.compare.show,
