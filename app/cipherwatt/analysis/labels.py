@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.model.defaults import DEFAULTS
@@ -50,20 +50,29 @@ def run_label(run: Run) -> str:
 
 def run_labels(runs: Sequence[Run]) -> list[str]:
     """Name runs shown together by what sets them apart. No two labels are the same."""
-    # A product's further runs have names, and would only lengthen those of its setups.
-    own = [run for run in runs if not (run.info.follows_up and run.info.name)]
+    own = without_follow_ups(runs)
     labels = {
         run: run.info.name or SEPARATOR.join(parts.values()) or _fallback(run)
         for run, parts in zip(own, label_parts(SettingTable.of(own)), strict=True)
     }
-    owners = {run.info.provenance.get("sweep"): run.info.name or labels.get(run) for run in runs}
+    return numbered(with_follow_ups(runs, labels, SEPARATOR))
+
+
+def without_follow_ups(runs: Sequence[Run]) -> list[Run]:
+    """Leave out a product's further runs. They have names, and would only lengthen the others'."""
+    return [run for run in runs if not (run.info.follows_up and run.info.name)]
+
+
+def with_follow_ups(runs: Sequence[Run], labels: Mapping[Run, str], separator: str) -> list[str]:
+    """Return a label for every run. Further runs that share a name add that of their setup."""
+    owners = {run.info.provenance.get("sweep"): labels.get(run, run.info.name) for run in runs}
     names = Counter(run.info.name for run in runs)
 
     def further(run: Run) -> str:
         owner = owners.get(run.info.follows_up) if names[run.info.name] > 1 else None
-        return f"{run.info.name}{SEPARATOR}{owner}" if owner else run.info.name
+        return f"{run.info.name}{separator}{owner}" if owner else run.info.name
 
-    return numbered([labels.get(run) or further(run) for run in runs])
+    return [labels.get(run) or further(run) for run in runs]
 
 
 def listed(words: Sequence[str]) -> str:

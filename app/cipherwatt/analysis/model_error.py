@@ -11,6 +11,7 @@ from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.model_range import Factors
 from cipherwatt.model.run import Run
 from cipherwatt.model.settings import Values
+from cipherwatt.model.units import span_text
 
 NOT_VALIDATED = "not validated for this chip"
 UNVALIDATED_MARK = f", {NOT_VALIDATED}"
@@ -80,11 +81,7 @@ class Estimate:
         mark: str = UNVALIDATED_MARK,
     ) -> str:
         """Write the bounds, "40 to 140 mJ", followed by `mark` if the model is not validated."""
-        text = "unknown"
-        if bounds:
-            low, high = map(write, bounds)
-            number, _, low_unit = low.partition(" ")
-            text = f"{number if high.endswith(f' {low_unit}') else low} to {high}"
+        text = span_text(*map(write, bounds)) if bounds else "unknown"
         return text if self.checked else text + mark
 
     @property

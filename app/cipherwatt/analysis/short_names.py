@@ -9,7 +9,14 @@ import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
-from cipherwatt.analysis.labels import SEPARATOR, label_parts, numbered, run_labels
+from cipherwatt.analysis.labels import (
+    SEPARATOR,
+    label_parts,
+    numbered,
+    run_labels,
+    with_follow_ups,
+    without_follow_ups,
+)
 from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.model.run import Run
 from cipherwatt.model.settings import Trait
@@ -58,20 +65,12 @@ def lettered(run: Run, words: str) -> str:
 
 def short_words(runs: Sequence[Run]) -> list[str]:
     """Return each run's short name without its letter."""
-    # A product's further runs have names, and would only lengthen those of its setups.
-    own = [run for run in runs if not (run.info.follows_up and run.info.name)]
+    own = without_follow_ups(runs)
     words = {
         run: run.info.name or ", ".join(parts.values()) or _alone(run)
         for run, parts in zip(own, _fitted(_plain_parts(own)), strict=True)
     }
-    owners = {run.info.provenance.get("sweep"): words.get(run) for run in runs}
-    names = Counter(run.info.name for run in runs)
-
-    def further(run: Run) -> str:
-        owner = owners.get(run.info.follows_up) if names[run.info.name] > 1 else None
-        return f"{run.info.name}, {owner}" if owner else run.info.name
-
-    return [words.get(run) or further(run) for run in runs]
+    return with_follow_ups(runs, words, ", ")
 
 
 def unnamed_settings(runs: Sequence[Run]) -> list[str]:

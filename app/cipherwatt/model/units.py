@@ -40,6 +40,12 @@ def si(value: float | None, unit: str, digits: int = 3) -> str:
     return f"{float(mantissa) * 10.0 ** (power - 3 * step):.{decimals}f} {_PREFIXES[step]}{unit}"
 
 
+def span_text(low: str, high: str) -> str:
+    """Write a range with a shared unit once: "40 mJ" and "140 mJ" give "40 to 140 mJ"."""
+    number, _, unit = low.partition(" ")
+    return f"{number if high.endswith(f' {unit}') else low} to {high}"
+
+
 class Scale(NamedTuple):
     """One prefixed unit for a column of values."""
 

@@ -12,7 +12,6 @@ from cipherwatt.analysis.product.checks import (
     Check,
     Verdict,
     checks_of,
-    life_days,
     rank,
     worst,
 )
@@ -229,7 +228,7 @@ def as_json(answer: Answer) -> dict[str, Any]:
     """Return the report's `answer`."""
 
     def figures(option: Option) -> dict[str, Any]:
-        days = life_days(option.life)
+        days = option.checks["life_days"].figure
         return {
             "verdict": worst(option.checks.values()),
             "run": option.result.run.id,

@@ -17,7 +17,7 @@ from cipherwatt.analysis.product.checks import PEAK, Check, Verdict, checks_of, 
 from cipherwatt.analysis.product.description import TARGETS, Product
 from cipherwatt.analysis.product.setup_words import setup_sentence
 from cipherwatt.analysis.table import Cell, Column, Table, Tone
-from cipherwatt.model.units import duration, si
+from cipherwatt.model.units import duration, si, span_text
 
 _TONES: dict[Verdict | None, Tone] = {
     "pass": "good", "marginal": "warning", "fail": "danger", None: "text",
@@ -104,9 +104,7 @@ _WRITERS: dict[str, Callable[[float], str]] = {
 def _range(check: Check) -> str:
     if check.figure is None or check.figure[1] == check.figure[2]:
         return ""
-    low, high = map(_WRITERS[check.name], check.figure[1:])
-    number, _, unit = low.partition(" ")
-    return f"{number if high.endswith(f' {unit}') else low} to {high}"
+    return span_text(*map(_WRITERS[check.name], check.figure[1:]))
 
 
 def _headline(answer: Answer) -> str:
