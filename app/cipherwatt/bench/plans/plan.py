@@ -42,7 +42,7 @@ SWEEP_WARMUP = replace(
     WARMUP, default=1, help="Not counted, each time the sweep switches to a setup."
 )
 _COUNT = replace(
-    COUNT, placeholder="Automatic",
+    COUNT, default=0, placeholder="Automatic",
     help="For each setup. Without it, a simulated run stops when its mean is stable.",
 )  # fmt: skip
 _BOARD_COUNT = replace(
