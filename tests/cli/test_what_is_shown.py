@@ -37,7 +37,7 @@ def test_no_export_has_a_hidden_run_unless_it_is_named(session, tmp_path, name, 
     status, _, said = cli(*words)
     content = (tmp_path / name).read_bytes()
     assert (status, b"Kept" in content, b"Gone" in content) == (0, True, False)
-    assert "Hidden runs are left out: 1 of 2." in said
+    assert "Hidden runs are left out: 1 of 2 (id 2)." in said
     assert cli(*words, "--run", 2)[0] == 0 and b"Gone" in (tmp_path / name).read_bytes()
 
 

@@ -1,5 +1,6 @@
 """The tables of runs that the commands print."""
 
+import itertools
 from collections.abc import Sequence
 
 from cipherwatt.analysis import run_columns as columns
@@ -12,10 +13,20 @@ from cipherwatt.model.run import Run
 
 
 def shown_runs(runs: Sequence[Run], job: Job) -> list[Run]:
-    """Return the runs that are not hidden, and say how many are."""
-    if hidden := sum(run.info.hidden for run in runs):
-        job.warn(f"Hidden runs are left out: {hidden} of {len(runs)}.")
+    """Return the runs that are not hidden, and say which are."""
+    if hidden := sorted(run.id for run in runs if run.info.hidden):
+        ids = f"{'id' if len(hidden) == 1 else 'ids'} {_id_ranges(hidden)}"
+        job.warn(f"Hidden runs are left out: {len(hidden)} of {len(runs)} ({ids}).")
     return [run for run in runs if not run.info.hidden]
+
+
+def _id_ranges(ids: Sequence[int]) -> str:
+    """Write rising ids as "5-12, 14"."""
+    parts = []
+    for _, group in itertools.groupby(enumerate(ids), lambda pair: pair[1] - pair[0]):
+        first, *others = (run_id for _, run_id in group)
+        parts.append(f"{first}-{others[-1]}" if others else str(first))
+    return ", ".join(parts)
 
 
 def print_with_notes(table: Table[RowT]) -> None:
