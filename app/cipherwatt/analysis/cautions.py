@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.readings import WIDER_RANGE, reading_cautions
-from cipherwatt.analysis.statistics import Distribution
+from cipherwatt.analysis.statistics import Distribution, median_of
 from cipherwatt.analysis.transaction import MAX_LOST, MIN_SAMPLES, Outlier, TransactionResult
 from cipherwatt.model.run import Run, RunInfo
 from cipherwatt.model.samples import Flag, RangeStats
@@ -39,14 +39,15 @@ def flag_outliers(results: list[TransactionResult]) -> list[TransactionResult]:
     rows = [row for row, result in enumerate(results) if result.counted and result.readings.samples]
     if len(rows) < _MIN_PEERS:
         return results
+    peers = [results[row] for row in rows]
 
     def far(name: str, share: float, sign: int) -> NDArray[np.bool_]:
-        values = np.array([attrgetter(name)(results[row]) for row in rows], np.float64)
+        values = np.array(list(map(attrgetter(name), peers)), np.float64)
         known = values[~np.isnan(values)]
         if len(known) < _MIN_PEERS:
             return np.zeros(len(rows), bool)
-        median = float(np.median(known))
-        spread = 1.4826 * float(np.median(np.abs(known - median)))
+        median = median_of(known)
+        spread = 1.4826 * median_of(np.abs(known - median))
         return sign * (values - median) > max(_SPREADS * spread, share * abs(median))
 
     found: dict[Outlier, NDArray[np.bool_]] = {
@@ -128,14 +129,14 @@ def _meter_cautions(run: Run, counted: list[TransactionResult], whole: RangeStat
         yield "The mean current is negative. Check whether the shunt's leads are swapped."
     if counted:
         events = [result.transaction for result in counted]
-        length_s = float(np.median([event.end_s - event.start_s for event in events]))
+        length_s = median_of([event.end_s - event.start_s for event in events])
         if length_s < MIN_SAMPLES * period_s:
             yield (
                 f"A transaction lasts {si(length_s, 's')}, under {MIN_SAMPLES} samples at "
                 f"{si(1 / period_s, 'Hz')}, so its energy is imprecise. Raise the sample rate, "
                 "or loop the operation."
             )
-        uncertainty_s = float(np.median([event.uncertainty_s for event in events]))
+        uncertainty_s = median_of([event.uncertainty_s for event in events])
         if uncertainty_s > max(0.05 * length_s, 2 * period_s):
             yield (
                 f"Transactions are aligned with the samples only to ±{si(uncertainty_s, 's')}, so "

@@ -2,10 +2,11 @@
 
 import contextlib
 import itertools
+import math
 import threading
 import weakref
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from statistics import median
@@ -19,13 +20,12 @@ from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.model_error import UNVALIDATED_MARK, Estimate, estimate_of
 from cipherwatt.analysis.ranges import Span
 from cipherwatt.analysis.readings import at_voltage, mean_voltage_v
-from cipherwatt.analysis.statistics import Distribution, describe
+from cipherwatt.analysis.statistics import Distribution, describe, median_of
 from cipherwatt.analysis.transaction import (
     PHASE_AMOUNTS,
     PhaseResult,
     TransactionResult,
     measure,
-    ranges_of,
 )
 from cipherwatt.model.events import Transaction
 from cipherwatt.model.run import Run
@@ -217,12 +217,12 @@ def analyse(run: Run) -> RunResult:
     trace, cache = run.trace, _Cache()
     with _lock, contextlib.suppress(TypeError):  # A trace need not be hashable.
         cache = _caches.setdefault(trace, cache)
+    whole = trace.stats()  # First, since it checks a short trace in one read.
     levels = idle_levels(run, cache.idle)
     transactions = flag_outliers(_measure_all(run, levels, cache))
     counted = [result for result in transactions if result.counted]
-    whole = trace.stats()
     rate_hz = whole.samples / whole.covered_s if whole.covered_s else None
-    stats = _describe_all(counted, rate_hz)
+    stats = _Statistics(counted, rate_hz)
     idle = typical(levels)
     return RunResult(
         run=run,
@@ -249,15 +249,14 @@ def _measure_all(run: Run, levels: list[Idle | None], cache: _Cache) -> list[Tra
     inputs = [(*pair, run.info.provenance) for pair in zip(run.transactions, powers_w, strict=True)]
     kept = [cache.measured.get(index) for index in range(len(inputs))]
     results = {n: entry[1] for n, entry in enumerate(kept) if entry and entry[0] == inputs[n]}
-    wanted = {n: event for n, event in enumerate(run.transactions) if n not in results}
-    for index, ranges in zip(wanted, ranges_of(run.trace, [*wanted.values()]), strict=True):
-        result = measure(index, wanted[index], ranges, powers_w[index], run.info.provenance)
-        if wanted[index].end_s < end_s:
-            cache.measured[index] = (inputs[index], result)
+    wanted = [index for index in range(len(inputs)) if index not in results]
+    for result in measure(run.trace, run.transactions, wanted, powers_w, run.info.provenance):
+        results[result.index] = result
+        if result.transaction.end_s < end_s:
+            cache.measured[result.index] = (inputs[result.index], result)
         elif live:
             # Its samples are still on their way.
-            result = replace(result, flags=())
-        results[index] = result
+            results[result.index] = replace(result, flags=())
     return [results[index] for index in range(len(inputs))]
 
 
@@ -267,19 +266,37 @@ def _column(results: Sequence[TransactionResult], metric: str) -> NDArray[np.flo
     )
 
 
-def _describe_all(
-    counted: list[TransactionResult], rate_hz: float | None
-) -> dict[str, Distribution]:
-    lengths = [result.transaction.end_s - result.transaction.start_s for result in counted]
-    # One sample more or fewer must not look like a second peak.
-    grain = 1.5 / rate_hz / max(float(np.median(lengths)), 1e-12) if rate_hz and lengths else 0.0
-    stats = {}
-    for name, metric in METRICS.items():
-        if not len(values := _column(counted, name)):
-            continue
-        if found := describe(values, grain * abs(float(values.mean())), metric.by_mean):
-            stats[name] = found
-    return stats
+class _Statistics(Mapping[str, Distribution]):
+    """Describes a metric when it is first asked for, since most callers want only a few."""
+
+    def __init__(self, counted: list[TransactionResult], rate_hz: float | None) -> None:
+        self._counted, self._grain = counted, 0.0
+        if rate_hz and counted:
+            lengths = [result.transaction.end_s - result.transaction.start_s for result in counted]
+            # One sample more or fewer must not look like a second peak.
+            self._grain = 1.5 / rate_hz / max(median_of(lengths), 1e-12)
+        known = {name for own in counted for name, x in own.figures.items() if math.isfinite(x)}
+        self._found: dict[str, Distribution | None] = {n: None for n in METRICS if n in known}
+
+    def __getitem__(self, name: str) -> Distribution:
+        if (found := self._found[name]) is None:
+            values = _column(self._counted, name)
+            found = describe(values, self._grain * abs(float(values.mean())), METRICS[name].by_mean)
+            self._found[name] = found
+        assert found is not None
+        return found
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._found
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._found)
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
 
 
 def _summarise_phases(counted: list[TransactionResult]) -> tuple[PhaseResult, ...]:

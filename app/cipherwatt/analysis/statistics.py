@@ -99,6 +99,11 @@ def describe(
     )
 
 
+def median_of(values: ArrayLike) -> float:
+    """Return the median of at least one value, several times faster than `np.median`."""
+    return _quantiles(np.sort(np.asarray(values, np.float64)), (0.5,))[0]
+
+
 def interval(values: ArrayLike) -> Interval | None:
     """Return the 95 % interval of the median; None under `MIN_COUNT` values."""
     series = _finite(values)
@@ -145,7 +150,7 @@ def two_peaks(values: ArrayLike, resolution: float = 0.0) -> tuple[float, float]
     if min(cut, len(kept) - cut) + trim < max(4, 0.15 * count):
         return None
     lower, upper = kept[:cut], kept[cut:]
-    low, high = (_quantiles(group, (0.5,))[0] for group in (lower, upper))
+    low, high = median_of(lower), median_of(upper)
     spread = math.sqrt((lower.var() + upper.var()) / 2)
     # Halving a flat distribution gives 3.5 spreads; small samples stray further by chance.
     needed = (3.6 + 10 / math.sqrt(count)) * spread

@@ -1,11 +1,13 @@
 """Progress, warnings and questions on standard error, and tables on standard output."""
 
+import itertools
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO, cast
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 from rich.table import Table
@@ -14,7 +16,7 @@ from rich.text import Text
 from cipherwatt.model import guard
 
 _LOGGED_EVERY_S = 2.0
-_PIPE_WIDTH = 100_000
+_GAP = 2
 
 
 def printable(text: str) -> str:
@@ -46,15 +48,25 @@ def guarded_streams() -> Iterator[None]:
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Print rows in aligned columns. A pipe gets each row whole, on one line."""
-    table = Table.grid(padding=(0, 2))
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in itertools.zip_longest(*cells, fillvalue="")]
+    console = Console()
+    if sys.stdout.isatty() and sum(widths) + _GAP * (len(widths) - 1) > console.width:
+        lines = _folded(cells, console)
+    else:  # Rich takes a millisecond for each row.
+        lines = [(" " * _GAP).join(map(set_cell_size, row, widths)) for row in cells]
+    print(*map(str.rstrip, lines), sep="\n")
+
+
+def _folded(rows: Sequence[Sequence[str]], console: Console) -> list[str]:
+    table = Table.grid(padding=(0, _GAP))
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
+        table.add_row(*map(Text, row))
     for column in table.columns:
         column.overflow = "fold"
-    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     with console.capture() as captured:
         console.print(table)
-    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
+    return captured.get().splitlines()
 
 
 class Terminal:

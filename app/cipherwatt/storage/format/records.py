@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from cipherwatt.model.events import Alignment, Counters, Phase, Transaction
 from cipherwatt.storage.format.schema import COUNTERS, CRC, PHASES, TRANSACTIONS
 
+_ALIGNMENTS = get_args(Alignment)
+
 
 def fitted(rows: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """Convert rows to another set of columns. A missing number becomes NaN."""
@@ -92,7 +94,7 @@ def decode(rows: NDArray[Any], phase_rows: NDArray[Any]) -> tuple[Transaction, .
 
 
 def _transaction(row: dict[str, Any], phases: Sequence[Phase]) -> Transaction:
-    if (alignment := row["alignment"].decode()) not in get_args(Alignment):
+    if (alignment := row["alignment"].decode()) not in _ALIGNMENTS:
         raise ValueError("a transaction has an unknown alignment")
     known = {name: kind(row[name]) for name, kind in COUNTERS.items() if math.isfinite(row[name])}
     return Transaction(

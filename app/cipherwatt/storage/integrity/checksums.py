@@ -53,12 +53,21 @@ class CheckedColumn(Column):
     def read_into(self, rows: NDArray[Any], first: int, last: int) -> None:
         """Fill an array of that length with rows that exist, or raise `Damaged`."""
         low, high = first // self.table.block_rows, -(-last // self.table.block_rows)
-        if self._unchecked.find(1, low, high) >= 0 and self.changed(low, high).any():
+        if self._unchecked.find(1, low, high) < 0:
+            super().read_into(rows, first, last)
+            return
+        blocks, wrong = self._read_blocks(low, high)
+        if wrong.any():
             raise Damaged(self._file.path, f"{self.table.name} has changed since it was recorded")
-        super().read_into(rows, first, last)
+        checked = blocks[first - low * self.table.block_rows :][: len(rows)]
+        rows[: len(checked)] = checked
+        super().read_into(rows[len(checked) :], first + len(checked), last)
 
     def changed(self, low: int, high: int) -> NDArray[np.bool_]:
         """Check some of the blocks that were in the file before, and return which are wrong."""
+        return self._read_blocks(low, high)[1]
+
+    def _read_blocks(self, low: int, high: int) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         size, high = self.table.block_rows, min(high, len(self._unchecked))
         first, last = low * size, min(high * size, self._found)
         rows = np.empty((last - first, *self.table.width), self.table.dtype)
@@ -68,4 +77,4 @@ class CheckedColumn(Column):
         written = [*self.sums.read(low, last // size).tolist(), self._found_tail]
         wrong = np.not_equal(found, written[: len(found)])
         self._unchecked[low:high] = wrong.tobytes()
-        return np.asarray(wrong)
+        return rows, np.asarray(wrong)

@@ -95,7 +95,7 @@ class Column:
     def _locate(self, row: int) -> None:
         """Look chunks up one by one, until that has cost about as much as listing them all."""
         self._lookups += 1
-        if self._lookups > 2 + self._state[1] // (self.table.chunk_rows * _LISTED_PER_LOOKUP):
+        if self._lookups > self._state[1] // (self.table.chunk_rows * _LISTED_PER_LOOKUP):
             self._lookups = 0
             self._cache(self._file.inspect(lambda hdf5: hdf5.chunks(self._group, self.table)))
         size, offsets = self._chunks
