@@ -124,7 +124,7 @@ def _only(result: RunResult, name: str, metric: str) -> RunResult:
         if values and None not in values:
             total = max(values) if metric == "peak_current_a" else sum(values)
             transactions.append(replace(measured, figures={metric: total}))
-    alone = replace(result, transactions=tuple(transactions), phases=())
+    alone = replace(result, transactions=tuple(transactions))
     found = describe(alone.values(metric), by_mean=METRICS[metric].by_mean)
     return replace(alone, stats={metric: found} if found else {})
 

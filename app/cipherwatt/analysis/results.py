@@ -26,6 +26,7 @@ from cipherwatt.analysis.transaction import (
     PhaseResult,
     TransactionResult,
     measure,
+    ranges_of,
 )
 from cipherwatt.model.events import Transaction
 from cipherwatt.model.run import Run
@@ -45,7 +46,6 @@ class RunResult:
     """One for each of `run.transactions`."""
     stats: Mapping[str, Distribution]
     """By name in `METRICS`. A figure that the run does not have is absent."""
-    phases: tuple[PhaseResult, ...]
     ok: int
     failed: int
     samples: int
@@ -62,6 +62,11 @@ class RunResult:
     """Only the run's workload knows it, so `Catalog.analyse` fills it in."""
     recording: RangeStats = field(default_factory=RangeStats)
     """Of all its samples, inside transactions or not."""
+
+    @cached_property
+    def phases(self) -> tuple[PhaseResult, ...]:
+        """The means per transaction of each phase."""
+        return _summarise_phases(self.counted)
 
     @property
     def time_s(self) -> Distribution | None:
@@ -228,7 +233,6 @@ def analyse(run: Run) -> RunResult:
         run=run,
         transactions=tuple(transactions),
         stats=stats,
-        phases=_summarise_phases(counted),
         ok=len(counted),
         failed=sum(not event.ok and not event.warmup for event in run.transactions),
         samples=whole.samples,
@@ -249,14 +253,15 @@ def _measure_all(run: Run, levels: list[Idle | None], cache: _Cache) -> list[Tra
     inputs = [(*pair, run.info.provenance) for pair in zip(run.transactions, powers_w, strict=True)]
     kept = [cache.measured.get(index) for index in range(len(inputs))]
     results = {n: entry[1] for n, entry in enumerate(kept) if entry and entry[0] == inputs[n]}
-    wanted = [index for index in range(len(inputs)) if index not in results]
-    for result in measure(run.trace, run.transactions, wanted, powers_w, run.info.provenance):
-        results[result.index] = result
-        if result.transaction.end_s < end_s:
-            cache.measured[result.index] = (inputs[result.index], result)
+    wanted = {n: event for n, event in enumerate(run.transactions) if n not in results}
+    for index, ranges in zip(wanted, ranges_of(run.trace, [*wanted.values()]), strict=True):
+        result = measure(index, wanted[index], ranges, powers_w[index], run.info.provenance)
+        if wanted[index].end_s < end_s:
+            cache.measured[index] = (inputs[index], result)
         elif live:
             # Its samples are still on their way.
-            results[result.index] = replace(result, flags=())
+            result = replace(result, flags=())
+        results[index] = result
     return [results[index] for index in range(len(inputs))]
 
 

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cipherwatt.analysis.metrics import METRICS, Measurement
 from cipherwatt.analysis.ranges import FIGURES, row_stats, table_of
 from cipherwatt.analysis.sample_summaries import Rows
-from cipherwatt.model.events import Phase, Transaction
+from cipherwatt.model.events import Transaction
 from cipherwatt.model.samples import Flag, RangeStats, Trace
 from cipherwatt.model.settings import Values
 
@@ -22,8 +22,6 @@ MAX_LOST = 0.1
 PHASE_AMOUNTS = ("charge_c", "energy_j", "energy_above_idle_j")
 """The metrics, besides time, in which a transaction's phases add up."""
 _UNRECORDED = (Flag.GAP | Flag.PAUSE).value
-_BATCH = 256
-"""The phases of this many transactions are computed together."""
 
 Outlier = Literal["gap", "clipping", "supply jump", "stray burst"]
 
@@ -54,8 +52,16 @@ class TransactionResult:
     mean_current_a: float | None
     figures: Mapping[str, float]
     """By name in `METRICS`. An unknown figure is absent."""
-    phases: tuple[PhaseResult, ...] = ()
-    flags: tuple[Outlier, ...] = ()
+    flags: tuple[Outlier, ...]
+    idle_power_w: float | None
+    phase_readings: Rows = field(repr=False, compare=False)
+    """A row of `ranges.FIGURES` for each of `transaction.phases`."""
+
+    @cached_property
+    def phases(self) -> tuple[PhaseResult, ...]:
+        """The figures of its phases, by name."""
+        parts = list(row_stats(self.phase_readings))
+        return _phases(self.transaction, parts, self.readings, self.idle_power_w)
 
     @property
     def counted(self) -> bool:
@@ -63,47 +69,44 @@ class TransactionResult:
         return self.transaction.ok and not self.transaction.warmup
 
 
+def ranges_of(trace: Trace, transactions: Sequence[Transaction]) -> Iterator[Rows | None]:
+    """Yield a row for each transaction and then for each of its phases; None without a meter."""
+    spans = []
+    for event in transactions:
+        spans.append((event.start_s, event.end_s))
+        spans += [(phase.start_s, phase.end_s) for phase in event.phases]
+    table, end = table_of(trace, spans) if len(trace) else None, 0
+    for event in transactions:
+        start, end = end, end + 1 + len(event.phases)
+        yield None if table is None else table[start:end]
+
+
 def measure(
-    trace: Trace,
-    transactions: Sequence[Transaction],
-    indices: Sequence[int],
-    idle_powers_w: Sequence[float | None],
+    index: int,
+    transaction: Transaction,
+    ranges: Rows | None,
+    idle_power_w: float | None,
     provenance: Values,
-) -> Iterator[TransactionResult]:
-    """Yield the figures of some transactions. A short gap is bridged at the mean, and flagged."""
-    has_meter = bool(len(trace))
-    for start in range(0, len(indices), _BATCH):
-        some = indices[start : start + _BATCH]
-        events, idles_w = [transactions[n] for n in some], [idle_powers_w[n] for n in some]
-        parts = [part for event in events for part in (event, *event.phases)]
-        spans = [(part.start_s, part.end_s) for part in parts]
-        table = table_of(trace, spans) if has_meter else np.zeros((len(spans), len(FIGURES)))
-        is_phase = np.array([isinstance(part, Phase) for part in parts])
-        readings = list(row_stats(table[~is_phase]))
-        phases = _phases(events, readings, idles_w, table[is_phase])
-        for index, event, stats, own in zip(some, events, readings, phases, strict=True):
-            seen = _measurement(event, stats, idle_powers_w[index], provenance)
-            flags = _flags(stats, seen.length_s) if has_meter else ()
-            yield TransactionResult(index, event, stats, seen.current_a, _figures(seen), own, flags)
-
-
-def _measurement(
-    event: Transaction, stats: RangeStats, idle_w: float | None, provenance: Values
-) -> Measurement:
-    length_s = event.end_s - event.start_s
+) -> TransactionResult:
+    """Compute one transaction's figures. A short gap is bridged at the mean, and flagged."""
+    counters = transaction.counters
+    operations = max(counters.operations, 1)
+    length_s = transaction.end_s - transaction.start_s
+    rows = np.zeros((1 + len(transaction.phases), len(FIGURES))) if ranges is None else ranges
+    stats = next(row_stats(rows))
     is_covered = stats.charge_c is not None and stats.covered_s >= (1 - MAX_LOST) * length_s
     current_a = stats.mean_current_a if is_covered else None
     power_w = stats.mean_power_w if is_covered else None
-    return Measurement(event.counters, length_s, stats, current_a, power_w, idle_w, provenance)
-
-
-def _figures(seen: Measurement) -> dict[str, float]:
-    operations = max(seen.counters.operations, 1)
-    return {
+    seen = Measurement(counters, length_s, stats, current_a, power_w, idle_power_w, provenance)
+    figures = {
         name: value / operations if metric.per_operation else value
         for name, metric in METRICS.items()
         if (value := metric.compute(seen)) is not None
     }
+    flags = () if ranges is None else _flags(stats, length_s)
+    return TransactionResult(
+        index, transaction, stats, current_a, figures, flags, idle_power_w, rows[1:]
+    )
 
 
 def _flags(stats: RangeStats, length_s: float) -> tuple[Outlier, ...]:
@@ -116,36 +119,33 @@ def _flags(stats: RangeStats, length_s: float) -> tuple[Outlier, ...]:
 
 
 def _phases(
-    events: list[Transaction], readings: list[RangeStats], idles_w: list[float | None], table: Rows
-) -> Iterator[tuple[PhaseResult, ...]]:
-    """Yield each transaction's phases. `table` has a row for each piece of a phase."""
-    named: dict[tuple[int, str, bool], int] = {}
-    groups, lengths_s = [], []
-    for row, event in enumerate(events):
-        for phase in event.phases:
-            groups.append(named.setdefault((row, phase.name, phase.waiting), len(named)))
-            lengths_s.append(phase.end_s - phase.start_s)
-    group, owner = np.array(groups, int), np.array([row for row, _, _ in named], int)
-    pieces = dict(zip(FIGURES, table.T, strict=True))
-    is_read = (pieces["covered_s"] > 0) & ~np.isnan(pieces["charge_c"])
-
-    def total(name: str) -> NDArray[Any]:
-        return np.bincount(group, np.where(is_read, pieces[name], 0))
-
-    length_s, covered_s = np.bincount(group, lengths_s), total("covered_s")
-    time_s = length_s / np.array([max(event.counters.operations, 1) for event in events])[owner]
-    periods_s = np.array([x.covered_s / x.samples if x.samples else math.inf for x in readings])
-    # Each piece has two edges that the samples blur, so it is the pieces that must be long.
-    needed_s = periods_s[owner] * np.maximum(MIN_SAMPLES, 2 * np.bincount(group))
-    is_short = covered_s < np.maximum(needed_s * 0.999, (1 - MAX_LOST) * length_s)
-    scale = time_s / np.where(is_short | (covered_s <= 0), np.nan, covered_s)
-    gross_j, peak_a = total("energy_j") * scale, np.full(len(named), np.nan)
-    net_j = gross_j - np.array(idles_w, float)[owner] * time_s
-    np.fmax.at(peak_a, group[is_read], pieces["max_current_a"][is_read])
-    peak_a[np.isnan(scale)] = np.nan
-    figures = np.array([time_s, total("charge_c") * scale, gross_j, net_j, peak_a], object).T
-    figures[np.isnan(figures.astype(float))] = None
-    results: list[list[PhaseResult]] = [[] for _ in events]
-    for (row, name, waiting), own in zip(named, figures.tolist(), strict=True):
-        results[row].append(PhaseResult(name, waiting, *own))
-    return map(tuple, results)
+    transaction: Transaction, parts: list[RangeStats], stats: RangeStats, idle_w: float | None
+) -> tuple[PhaseResult, ...]:
+    operations = max(transaction.counters.operations, 1)
+    period_s = stats.covered_s / stats.samples if stats.samples else math.inf
+    named: dict[tuple[str, bool], list[tuple[float, RangeStats]]] = {}
+    for phase, part in zip(transaction.phases, parts, strict=True):
+        named.setdefault((phase.name, phase.waiting), []).append(
+            (phase.end_s - phase.start_s, part)
+        )
+    results = []
+    for (name, waiting), own in named.items():
+        length_s = covered_s = charge_c = energy_j = 0.0
+        peak_a = -math.inf
+        for piece_s, part in own:
+            length_s += piece_s
+            if part.charge_c is not None and part.max_current_a is not None:
+                covered_s, charge_c = covered_s + part.covered_s, charge_c + part.charge_c
+                energy_j += math.nan if part.energy_j is None else part.energy_j
+                peak_a = max(peak_a, part.max_current_a)
+        time_s = length_s / operations
+        # Each piece has two edges that the samples blur, so it is the pieces that must be long.
+        needed_s = period_s * max(MIN_SAMPLES, 2 * len(own))
+        if covered_s < max(needed_s * 0.999, (1 - MAX_LOST) * length_s) or covered_s <= 0:
+            results.append(PhaseResult(name, waiting, time_s))
+            continue
+        scale = time_s / covered_s
+        gross_j = None if math.isnan(energy_j) else energy_j * scale
+        net_j = None if gross_j is None or idle_w is None else gross_j - idle_w * time_s
+        results.append(PhaseResult(name, waiting, time_s, charge_c * scale, gross_j, net_j, peak_a))
+    return tuple(results)

@@ -123,10 +123,9 @@ class Catalog(Found):
     def analyse(self, run: Run) -> RunResult:
         """Work out a run's figures, and ask its workload what job it does."""
         result, setup = analyse(run), run.info.setup
-        # All statistics now, so that none is left for the window's own thread.
-        result = replace(result, stats=dict(result.stats))
         with suppress(LookupError):  # The workload, or one of the run's values, is not installed.
-            return replace(result, purpose=self.workloads[str(setup.workload)].purpose(setup))
+            result = replace(result, purpose=self.workloads[str(setup.workload)].purpose(setup))
+        _ = result.phases, dict(result.stats)  # Now, or the window's own thread would compute them.
         return result
 
     def connection_settings(self, board: str) -> tuple[Setting, ...]:
