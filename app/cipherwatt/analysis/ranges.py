@@ -66,18 +66,19 @@ def _measured(samples: Samples, end_s: float, spans: NDArray[np.float64]) -> Row
         return function.reduceat(np.concatenate([pieces, pieces[:1]]), bounds)[::2]
 
     current, voltage, flags = samples.current_a, samples.voltage_v, samples.flags
-    held_s, known, amperes = np.diff(edges), ~np.isnan(current), current.astype(float)
-    watts = amperes * voltage
+    known = ~np.isnan(current)
+    factors = [known, current, voltage]
     if not known.all():
-        amperes, watts = np.where(known, amperes, 0), np.where(known, watts, 0)
+        factors = [np.where(known, factor, False) for factor in factors]
         voltage = np.where(known, voltage, np.float32("nan"))
         flags = flags | (~known & (flags & Flag.PAUSE.value == 0))
     # Whole samples are added up, and what a span cuts off its first and its last is taken away.
-    before_s, after_s = starts - edges[firsts], edges[lasts + 1] - ends
-    sums = [
-        reduced(np.add, rate * held_s) - rate[firsts] * before_s - rate[lasts] * after_s
-        for rate in (known, amperes, watts)
-    ]
+    amounts, before, after = np.diff(edges), starts - edges[firsts], edges[lasts + 1] - ends
+    sums = []
+    for factor in factors:  # Seconds become the covered time, then charge, then energy.
+        amounts *= factor
+        before, after = before * factor[firsts], after * factor[lasts]
+        sums.append(reduced(np.add, amounts) - before - after)
     extremes = [
         reduced(extreme, values) for values in (current, voltage) for extreme in (np.fmin, np.fmax)
     ]

@@ -1,6 +1,7 @@
 """Finds the command that a command line names, runs it, and reports how it ended."""
 
 import argparse
+import gc
 import importlib
 import io
 import json
@@ -23,6 +24,8 @@ from cipherwatt.model.timers import sharpen_timers
 from cipherwatt.model.version import VERSION
 
 _log = logging.getLogger(__name__)
+_COLLECT_AFTER_OBJECTS = 50_000
+"""A large session is many objects and no garbage. Python would search them after every 700."""
 _USAGE = """\
 usage: cipherwatt [SESSION.h5]      open the window
        cipherwatt run               measure a TLS connection on a virtual board
@@ -118,6 +121,15 @@ def _dispatch(words: list[str], stopping: threading.Event) -> int:
             raise Stopped
         logs.start(verbosity)
         return open_window(Path(words[0]) if words else None)
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_COLLECT_AFTER_OBJECTS)
+    try:
+        return _run_command(words, verbosity, stopping)
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def _run_command(words: list[str], verbosity: int, stopping: threading.Event) -> int:
     parser, module = command_parser(words[0])
     args = parser.parse_args(words[1:])
     verbosity += args.verbose

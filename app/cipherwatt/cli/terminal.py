@@ -21,7 +21,9 @@ _GAP = 2
 
 def printable(text: str) -> str:
     """Remove secrets, and the control characters that text from a file or a device may hold."""
-    return "".join(letter if letter.isprintable() else " " for letter in guard.stored(text))
+    if (text := guard.stored(text)).isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 class _GuardedStream:

@@ -135,8 +135,12 @@ class UntrustedHdf5:
         if last > count:
             raise ValueError(f"{table.name} has lost rows")
         dtype = dtype if table.dtype.names else table.dtype
-        rows, space = np.zeros((last - first, *table.width), dtype), dataset.get_space()
-        if len(rows):
+        rows = np.zeros((last - first, *table.width), dtype)
+        if len(rows) == count:
+            dataset.read(h5s.ALL, h5s.ALL, rows, file_type(dtype))
+            self._let_go(group, table)
+        elif len(rows):
+            space = dataset.get_space()
             space.select_hyperslab((first, *[0] * len(table.width)), rows.shape)
             dataset.read(h5s.create_simple(rows.shape), space, rows, file_type(dtype))
         return rows
@@ -166,7 +170,12 @@ class UntrustedHdf5:
             return self.chunk(group, table, 0)
         found: list[Any] = []
         dataset.chunk_iter(found.append)
+        self._let_go(group, table)
         return size, {chunk.chunk_offset[0]: chunk.byte_offset for chunk in found}
+
+    def _let_go(self, group: str, table: Table) -> None:
+        """Close a table that has told all it knows. Thousands of open ones make HDF5 slow."""
+        del self._tables[f"{group}/{table.name}"]
 
     def _group(self, path: str) -> Any:
         if path not in self._members:
