@@ -40,13 +40,14 @@ def table_of(trace: Trace, spans: Sequence[Span]) -> Rows:
     table = np.empty((len(spans), len(FIGURES)))
     for start in range(0, len(spans), _BATCH):
         some, rows = spans[start : start + _BATCH], table[start : start + _BATCH]
-        first_s, last_s = min(start for start, _ in some), max(end for _, end in some)
+        starts, ends = zip(*some, strict=True)
+        first_s, last_s = min(starts), max(ends)
         most = _MAX_READ_PER_SPAN * len(some)
         is_short = len(some) > 2 and (
             len(trace) <= most or 0 < trace.stats(first_s, last_s).samples <= most
         )
         if is_short and len(samples := trace.read(first_s, last_s)) > 1:
-            rows[:] = _measured(samples, min(last_s, trace.end_s), np.array(some))
+            rows[:] = _measured(samples, min(last_s, trace.end_s), np.array([starts, ends]))
         else:
             rows[:] = [attrgetter(*FIGURES)(trace.stats(*span)) for span in some]
     return table
@@ -54,7 +55,7 @@ def table_of(trace: Trace, spans: Sequence[Span]) -> Rows:
 
 def _measured(samples: Samples, end_s: float, spans: NDArray[np.float64]) -> Rows:
     edges = np.append(samples.time_s, max(end_s, samples.time_s[-1]))
-    starts, ends = spans.clip(edges[0], edges[-1]).T
+    starts, ends = spans.clip(edges[0], edges[-1])
     firsts = (edges.searchsorted(starts, "right") - 1).clip(max=len(samples) - 1)
     lasts = np.maximum(edges.searchsorted(ends) - 1, firsts)
     # Between any two of these places lies a piece. Each sample is visited once, for its piece.

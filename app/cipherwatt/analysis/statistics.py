@@ -218,7 +218,7 @@ def _student(count: int, seed: int) -> _Floats:
 
 @lru_cache(maxsize=1024)
 def _student_arm(count: int) -> float:
-    return float(np.quantile(np.abs(_student(count, 0)), _TAILS[1] - _TAILS[0]))
+    return _arm(_student(count, 0))
 
 
 @lru_cache(maxsize=128)
@@ -228,8 +228,13 @@ def _ranks(count: int, seed: int) -> _Floats:
 
 @lru_cache(maxsize=1024)
 def _tail_ranks(count: int) -> _Floats:
-    arm = float(np.quantile(np.abs(_ranks(count, 0) - 0.5), _TAILS[1] - _TAILS[0]))
+    arm = _arm(_ranks(count, 0) - 0.5)
     return np.array([0.5 - arm, 0.5 + arm])
+
+
+def _arm(draws: _Floats) -> float:
+    """Return how far from zero 95 % of the draws reach."""
+    return _quantiles(np.sort(np.abs(draws)), (_TAILS[1] - _TAILS[0],))[0]
 
 
 def _at_ranks(series: _Floats, ranks: _Floats) -> _Floats:

@@ -8,6 +8,7 @@ This module imports little, so that the signals are taken before the slow import
 """
 
 import _thread
+import gc
 import os
 import signal
 import socket
@@ -103,6 +104,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 1
         finally:
             stopping.has_returned = True
+            if argv is None:  # Or Python would search all objects for garbage before it ends.
+                gc.freeze()
 
 
 _until_exit = ExitStack()
