@@ -1,8 +1,11 @@
 """Hidden runs stay hidden, and a recording's own figures come first."""
 
+import sys
+
 import pytest
 
 import cipherwatt
+from cipherwatt.cli.terminal import print_table
 from support.benches import cli, cli_json
 from support.sessions import save
 from support.synthetic import make_run
@@ -44,6 +47,26 @@ def test_no_export_has_a_hidden_run_unless_it_is_named(session, tmp_path, name, 
 def test_show_leaves_out_a_hidden_run(session):
     assert "Gone" not in cli("show", session)[1]
     assert [run["name"] for run in cli_json("show", session)["runs"]] == ["Kept"]
+
+
+def test_show_lists_the_ids_of_hidden_runs(tmp_path):
+    runs = [make_run(count=1, info={"hidden": n not in (1, 5)}) for n in range(1, 7)]
+    said = cli("show", save(tmp_path / "s.h5", *runs))[2]
+    assert "Hidden runs are left out: 4 of 6 (ids 2-4, 6)." in said
+
+
+@pytest.mark.parametrize(("is_terminal", "columns"), [(False, 10), (True, 13), (True, 12)])
+def test_only_a_terminal_that_is_too_narrow_folds_a_table(
+    capsys, monkeypatch, is_terminal, columns
+):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    monkeypatch.setenv("COLUMNS", str(columns))
+    print_table([["Name", "Energy"], ["電池\n", "1 mJ"]])
+    lines = capsys.readouterr().out.splitlines()
+    if columns == 12:
+        assert max(map(len, lines)) <= 12
+    else:
+        assert lines == ["Name   Energy", "電池   1 mJ"]
 
 
 def test_an_imported_log_opens_with_its_duration_mean_and_charge(tmp_path):
