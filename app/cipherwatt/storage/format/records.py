@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 
 from cipherwatt.model.events import Alignment, Counters, Phase, Transaction
 from cipherwatt.storage.format.schema import COUNTERS, CRC, PHASES, TRANSACTIONS
-
-_ALIGNMENTS = get_args(Alignment)
 
 
 def fitted(rows: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -86,24 +84,28 @@ def decode(rows: NDArray[Any], phase_rows: NDArray[Any]) -> tuple[Transaction, .
     for index, name, start_s, end_s, waiting, _ in phase_rows.tolist():
         phase = Phase(name.decode(errors="ignore"), start_s, end_s, bool(waiting))
         phases.setdefault(index, []).append(phase)
-    names = rows.dtype.names or ()
-    return tuple(
-        _transaction(dict(zip(names, row, strict=True)), phases.get(index, ()))
-        for index, row in enumerate(rows.tolist())
-    )
-
-
-def _transaction(row: dict[str, Any], phases: Sequence[Phase]) -> Transaction:
-    if (alignment := row["alignment"].decode()) not in _ALIGNMENTS:
+    alignments = [text.decode() for text in rows["alignment"].tolist()]
+    if not set(alignments) <= set(get_args(Alignment)):
         raise ValueError("a transaction has an unknown alignment")
-    known = {name: kind(row[name]) for name, kind in COUNTERS.items() if math.isfinite(row[name])}
-    return Transaction(
-        row["start_s"],
-        row["end_s"],
-        row["error"].decode(errors="ignore"),
-        bool(row["warmup"]),
-        tuple(phases),
-        Counters(**known),
-        alignment,
-        row["uncertainty_s"],
+    return tuple(
+        map(
+            Transaction,
+            rows["start_s"].tolist(),
+            rows["end_s"].tolist(),
+            [text.decode(errors="ignore") for text in rows["error"].tolist()],
+            rows["warmup"].astype(bool).tolist(),
+            [tuple(phases.get(index, ())) for index in range(len(rows))],
+            _counters(rows),
+            alignments,
+            rows["uncertainty_s"].tolist(),
+        )
     )
+
+
+def _counters(rows: NDArray[Any]) -> Iterator[Counters]:
+    """An unknown value becomes the field's default."""
+    columns = (
+        [kind(x) if math.isfinite(x) else getattr(Counters, name) for x in rows[name].tolist()]
+        for name, kind in COUNTERS.items()
+    )
+    return map(Counters, *columns)

@@ -168,6 +168,8 @@ class VerifiedTrace:
             most, job = None if self._count <= CHECKED_WHOLE else _SPOT_CHECKS, self._file.job
             if self.has_checksums and self._count <= _RESUMMARISED_UP_TO:
                 samples = self._stored.columns[: len(SAMPLE_TABLES)]
+                sums = [column.sums for column in samples if isinstance(column, CheckedColumn)]
+                Column.locate_all(self._file, [*samples, *sums])
                 self._trace = self._summarised(samples, Job())
             elif find_damage(self._stored.columns, job, most):
                 self.check(job)

@@ -1,6 +1,7 @@
 """One growing table, read straight from its chunks in the file and from the rows not yet there."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,14 @@ class Column:
         self.read_into(rows[:count], first, last)
         self.read_into(rows[count:], next_first, next_last)
         return rows
+
+    @staticmethod
+    def locate_all(file: SessionFile, columns: Sequence["Column"]) -> None:
+        """Find all chunks of some tables in one look at their file, before reading them whole."""
+        stored = [column for column in columns if column._state[1]]
+        found = file.inspect(lambda hdf5: [hdf5.chunks(x._group, x.table) for x in stored])
+        for column, chunks in zip(stored, found, strict=True):
+            column._cache(chunks)
 
     def _unpack(self, rows: NDArray[Any], row: int, stored: int) -> int:
         """Fill the first rows from a compressed or converted table, and return how many."""
