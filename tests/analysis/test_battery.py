@@ -117,6 +117,13 @@ def test_a_short_sleep_is_scaled_and_a_floor_is_named_for_what_it_is():
     assert lives(run_of(facts=DEEP), sleep_ua=500)[0].rest.current_a == pytest.approx(5e-4)
 
 
+def test_a_life_says_that_it_leaves_out_failed_transactions():
+    run = run_of(facts=DEEP)
+    first, *others = run.transactions
+    [found] = lives(replace(run, transactions=(replace(first, error="Timed out."), *others)))
+    assert "does not include their charge" in found.warnings[0]
+
+
 def test_cell_and_regulator_take_their_parts():
     run = run_of(facts=DEEP)
     [found] = lives(run, cell="aa-alkaline", efficiency_percent=80, quiescent_ua=5)

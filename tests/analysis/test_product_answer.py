@@ -12,7 +12,7 @@ from cipherwatt.analysis.labels import run_labels
 from cipherwatt.analysis.product import remedies
 from cipherwatt.analysis.product.answer import answer_for, as_json, why_unanswered
 from cipherwatt.analysis.product.checks import Check
-from cipherwatt.analysis.product.description import Product
+from cipherwatt.analysis.product.description import Product, stored_product
 from cipherwatt.analysis.product.summary import summary_of
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.events import Counters
@@ -34,10 +34,14 @@ READING = {"name": "reading", "period_s": 60, "current_a": 0.012, "duration_s": 
 UPDATE = {"name": "update", "period_s": 86400, "set": {"payload_bytes": 50_000}}
 UPDATE_KEY = Product.of({"events": [UPDATE]}).events[0].key
 
+KEPT = {"sleep": "light", "keep_alive": True}
+CONNECTED = RANGES | {"resting_current_a": 6e-4, "radio_sleep_low": 0.5, "radio_sleep_high": 5.0}
+
 
 def run(mark="s/a", time_s=0.2, facts=(), heap=40_000, traffic=5000, **settings):
     setup = catalog().resolve(SENSOR | settings)
-    provenance = {"sweep": mark, "sleep_current_a": SLEEP_A, **dict(facts)}
+    asleep = {} if "resting_current_a" in dict(facts) else {"sleep_current_a": SLEEP_A}
+    provenance = {"sweep": mark, **asleep, **dict(facts)}
     info = {"setup": setup, "security": catalog().security(setup), "provenance": provenance}
     counters = Counters(heap_peak_bytes=heap, bytes_sent=traffic, bytes_received=0)
     made = make_run(time_s, count=2, jitter=0, noise_a=0, phases=WAKE, counters=counters, info=info)
@@ -46,6 +50,10 @@ def run(mark="s/a", time_s=0.2, facts=(), heap=40_000, traffic=5000, **settings)
 
 def answer(*results, **tables):
     return answer_for(results, Product.of({"battery": IDEAL, **tables}))
+
+
+def change(name, time_s=0.2, facts=(), **more):
+    return run(f"s/{name}", time_s, {CHANGE: name, OF: "s/a", **dict(facts)}, **more)
 
 
 def days(charge_c, busy_s, period_s=600):
@@ -111,9 +119,6 @@ def test_the_best_setup_has_the_security_and_fits_before_it_lasts():
 
 
 def test_changes_are_ranked_and_none_costs_security_or_a_target():
-    def change(name, time_s, **more):
-        return run(f"s/{name}", time_s, {CHANGE: name, OF: "s/a"}, **more)
-
     results = [
         run(),
         change("static-address", 0.12, static_address=True),
@@ -239,7 +244,9 @@ def test_a_cell_that_cannot_supply_the_peak_fails():
 
 
 def test_a_change_that_shortens_a_life_that_is_too_short_is_not_offered():
-    quick = run("s/q", 0.05, {CHANGE: "no-delay", OF: "s/a", "sleep_current_a": 1e-3}, dns=False)
+    quick = run(
+        "s/q", 0.05, {CHANGE: "no-delay", OF: "s/a", "sleep_current_a": 1e-3}, sleep="light"
+    )
 
     def keys(life_days):
         found = answer(run(), quick, targets={"life_days": life_days, "latency_s": 0.1})
@@ -256,3 +263,149 @@ def test_the_capacity_on_the_page_is_rounded_up():
     size_mah = int(re.search(r"at least ([\d,]+) mAh", text)[1].replace(",", ""))
     days = answer_for(results, product.overlaid({"capacity_mah": size_mah}, {})).best.days
     assert 730 <= days < 800
+
+
+def test_another_reading_of_the_same_rest_is_no_gain():
+    lucky = change("optimise", facts={"resting_current_a": 5e-4}, optimisation="O2", **KEPT)
+    chip = change("esp32c6", facts={"resting_current_a": 4e-4}, board="virtual-esp32c6", **KEPT)
+    found = answer(run(facts=CONNECTED, **KEPT), lucky, chip)
+    assert (found.best.life.rest.current_a, found.best.life.rest.source) == (6e-4, "simulated")
+    assert [(own.key, own.life.rest.current_a) for own in found.changes] == [("esp32c6", 4e-4)]
+
+
+@pytest.mark.parametrize(
+    ("given_ua", "kept_ua", "deep_ua"), [(430, 430, 10), (700, 700, 110), (20, 600, 20)]
+)
+def test_a_measured_rest_applies_to_a_kept_connection_if_it_can_be_one(given_ua, kept_ua, deep_ua):
+    results = run(facts=CONNECTED, **KEPT), change("deep-sleep")
+    found = answer(*results, battery={"sleep_ua": given_ua})
+    assert found.best.life.rest.current_a == pytest.approx(kept_ua / 1e6)
+    [deep] = (own for own in found.changes if own.key == "deep-sleep")
+    assert deep.life.rest.current_a == pytest.approx(deep_ua / 1e6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "heap"), [({"workload": "https-client"}, 73_000), ({"payload_bytes": 9}, 45_000)]
+)
+def test_a_kept_connection_holds_its_heap_while_an_event_connects(settings, heap):
+    event = UPDATE | {"set": settings}
+    key = Product.of({"events": [event]}).events[0].key
+    full = run("s/f", 1.0, {OF: "s/a"}, heap=45_000, sleep="light")
+    update = run("s/u", 2.0, {EVENT: key, OF: "s/a"}, heap=43_000)
+    found = answer(run(heap=30_000, **KEPT), full, update, events=[event])
+    assert found.best.value("heap_bytes") == heap
+
+
+def test_the_change_that_gives_the_security_is_named_though_it_saves_nothing():
+    weak = run(client_certificate=True, client_key="rsa2048")
+    strong = change("curve-key", client_certificate=True, client_key="secp256r1")
+    page = summary_of(answer(weak, strong, targets={"security_bits": 128}))
+    assert page.remedies == ["Use a P-256 client key to get a security level of 128 bits."]
+    assert page.changes.texts()[1][-1] == "0 %, 128 bits"
+
+
+def explored():
+    return [
+        run(time_s=2.0, facts=RANGES),
+        change("static-address", 1.2, RANGES, static_address=True),
+        change("quiet-boot", 1.8, RANGES, app_log=False),
+        change("static-address+quiet-boot", 1.0, RANGES, static_address=True, app_log=False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("life_days", "first"),
+    [
+        (250, "Use a static IP address to get about 278 days at the same period."),
+        (300, "Change the firmware (static address, no boot logs) to get about 329 days at the"),
+        (400, "For 400 days, change the firmware (static address, no boot logs) and report every"),
+    ],
+)  # fmt: skip
+def test_the_advice_leads_with_the_least_that_meets_the_target(life_days, first):
+    page = summary_of(answer(*explored(), targets={"life_days": life_days}))
+    assert page.remedies[0].startswith(first)
+    assert page.remedies[1].startswith("Otherwise, report every")
+    assert page.changes.texts()[-1][1] == "Static address and no boot logs"
+
+
+def test_only_a_target_that_brings_another_change_asks_for_a_new_run():
+    page = summary_of(answer(*explored(), targets={"heap_bytes": 9000, "latency_s": 0.1}))
+    assert page.remedies == [
+        "Run the plan again with this heap target, to try buffers on demand.",
+        "No change that was run meets the latency target.",
+    ]
+
+
+def test_pings_are_named_when_they_break_the_data_limit():
+    kept = run(facts={"longest_silence_s": 60}, traffic=300, payload_bytes=200, **KEPT)
+    # 4320 reports of 300 bytes, each with 9 pings of 100. With 3 pings it is 2.6 MB.
+    [text] = summary_of(answer(kept, targets={"monthly_bytes": 2_700_000})).remedies
+    assert text.startswith("Pings are 75 % of the data.")
+    assert text.endswith("ping only every 3 min (ping_s).")
+
+
+def test_setups_that_another_period_makes_equal_keep_their_changes_and_say_one_period():
+    other = run("s/b", 1.999, RANGES, period_s=60)
+    found = answer(*explored(), other, battery=IDEAL | {"period_s": 86400})
+    assert found.together is not None
+    assert summary_of(found).setup.endswith("every 24.0 h, deep sleep between.")
+    elsewhere = summary_of(answer(*explored(), run("s/b", 0.5, RANGES, clock_mhz=80)))
+    assert elsewhere.changes.notes[0].startswith("Changes were run on another setup.")
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_the_page_of_an_unfinished_sweep_says_so(finished):
+    sweep = {"id": "s", "plan": {"targets": {"life_days": 1}}, "finished": finished}
+    found = answer_for([run()], stored_product([sweep])[1].overlaid({"cell": "lipo"}, {}))
+    assert as_json(found)["finished"] is finished
+    page = summary_of(found)
+    assert page.headline.startswith("Meets" if finished else "The sweep is unfinished. Meets")
+    assert bool(page.changes.notes) is finished
+
+
+def test_a_device_that_never_sleeps_gets_a_factor_and_no_absurd_battery():
+    awake = run(facts={"resting_current_a": 0.04}, sleep="none")
+    page = summary_of(answer(awake, change("deep-sleep"), targets={"life_days": 730}))
+    assert page.changes.texts()[1][-1] == f"×{days(0.2 * BUSY_A, 0.2) / (1000 / 40.01 / 24):,.0f}"
+    assert "mAh" not in " ".join(page.remedies)
+
+
+def test_more_of_a_cell_that_cannot_supply_the_peak_is_not_advised():
+    def advice(cell):
+        battery = {"cell": cell, "capacity_mah": 3000, "self_discharge_percent": 0}
+        return summary_of(answer(run(time_s=9.0), battery=battery, targets={"life_days": 700}))
+
+    assert "mAh" in advice("aa-lithium").remedies[-1]
+    assert "mAh" not in advice("cr2032").remedies[-1]
+
+
+def test_the_page_stays_short_when_every_target_is_missed():
+    small = {
+        "optimise": {"optimisation": "O2"}, "fast-arithmetic": {"fixed_point": True},
+        "no-delay": {"tcp_nodelay": True}, "one-root": {"certificate_bundle": "none"},
+    }  # fmt: skip
+    results = explored() + [change(key, 1.9, RANGES, **own) for key, own in small.items()]
+    results += [
+        run(f"s/{kind}", 1.0, {QUANTUM: kind, OF: "s/a"}) for kind in ("classical", "post-quantum")
+    ]
+    missed = {
+        "life_days": 500, "heap_bytes": 9000, "security_bits": 192, "latency_s": 0.1,
+        "monthly_bytes": 1000,
+    }  # fmt: skip
+    found = answer(*results, targets=missed)
+    page = summary_of(found)
+    assert len(" ".join(page.texts()).split()) <= 370
+    keys = [own.key for own in page.changes.rows]
+    assert "static-address" in keys and "longer-period" not in keys
+    assert len(found.changes) == 7
+
+
+@pytest.mark.slow
+def test_the_pdf_warns_of_characters_that_its_font_lacks():
+    from cipherwatt.report.answer_pdf import font_warning
+
+    page = summary_of(answer(run()))
+    assert font_warning("Ünï\nДатчик", page) == ""
+    assert ".html" in font_warning("温度", page)
+    reading = summary_of(answer(run(), events=[READING | {"name": "温度"}]))
+    assert ".html" in font_warning("Sensor", reading)

@@ -6,6 +6,8 @@ import subprocess
 import pytest
 
 from cipherwatt.analysis.battery.day import Event
+from cipherwatt.analysis.product.answer import known_changes
+from cipherwatt.bench.plans import follow_ups
 from cipherwatt.bench.plans.follow_ups import event_setup
 from cipherwatt.bench.plans.plan import Plan, load_plan
 from cipherwatt.bench.plans.sweep import Sweep
@@ -41,7 +43,11 @@ security_bits = 128
 
 @pytest.mark.parametrize(
     ("changed", "cause"),
-    [("payload_byte = 9", "has no setting 'payload_byte'"), ("rtt_ms = -1", "cannot run. rtt_ms")],
+    [
+        ("payload_byte = 9", "has no setting 'payload_byte'"),
+        ("rtt_ms = -1", "cannot run. rtt_ms"),
+        ('board = "virtual-esp32"', "sets the board"),
+    ],
 )
 def test_an_event_that_cannot_run_is_refused_before_the_sweep(tmp_path, changed, cause):
     (path := tmp_path / "plan.toml").write_text(PLAN.replace("payload_bytes = 20000", changed))
@@ -99,3 +105,15 @@ def test_a_product_gets_its_answer_on_one_page(tmp_path):
         again = Sweep(bench, Plan.from_stored(sweep["plan"]), writer, sweep["id"])
         again.run(Job())
         assert len(again.run_ids) == len(writer.runs) == count
+
+
+@pytest.mark.slow
+def test_a_change_that_helps_only_an_event_is_among_those_together(tmp_path, monkeypatch):
+    few = {key: known_changes()[key] for key in ("static-address", "dynamic-buffers")}
+    monkeypatch.setattr(follow_ups, "known_changes", lambda: few)
+    monkeypatch.setattr(follow_ups, "_GROUPS", {})
+    text = PLAN.replace("payload_bytes = 20000", "payload_bytes = 100")
+    (plan := tmp_path / "plan.toml").write_text(f"{text}heap_bytes = 35000")
+    swept = cli_json("sweep", plan, "--out", tmp_path / "s.h5")
+    assert swept["answer"]["together"]["key"] == "dynamic-buffers+static-address"
+    assert len(swept["runs"]) == 8  # The setup and three changes of it, each with the event.

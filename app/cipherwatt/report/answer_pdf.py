@@ -87,8 +87,18 @@ def _bars(parts: list[tuple[str, float]]) -> Any:
     return platypus.Table(rows, [0.32 * _WIDTH, 0.1 * _WIDTH, 0.58 * _WIDTH], style=style)
 
 
+def font_warning(title: str, summary: Summary) -> str:
+    """Say that the PDF's font lacks some of the page's characters; nothing if it has them all."""
+    known = pdfmetrics.getFont(_font(False)).face.charToGlyph
+    if all(ord(sign) in known for sign in "".join(" ".join((title, *summary.texts())).split())):
+        return ""
+    return "The PDF shows some characters as boxes. To see them, save the page as .html."
+
+
 def _story(title: str, summary: Summary) -> Iterator[Any]:
     yield _text(title, 17, bold=True, spaceAfter=8)
+    if warning := font_warning(title, summary):
+        yield _text(warning, tone="warning")
     yield _text(summary.headline, 12.5, summary.tone, bold=True)
     if summary.is_simulated:
         yield _text(f"SIMULATED. {summary.SIMULATED}", tone="warning", bold=True)

@@ -80,8 +80,8 @@ class Report:
         is_product = self.sweep_id or self.product.targets
         return bool(is_product or (life.asks_for_life(setups) and not sections(self.results)))
 
-    def write_answer(self, path: PathLike, sessions: Sequence[Session], overwrite: bool) -> None:
-        """Save the answer as one page of HTML or PDF, by the file's suffix."""
+    def write_answer(self, path: PathLike, sessions: Sequence[Session], overwrite: bool) -> str:
+        """Save the answer as one page of HTML or PDF, by the file's suffix. Return any warning."""
         target = real_path(path)
         if (suffix := target.suffix.lower()) not in (".html", ".htm", ".pdf"):
             fix = "End the name in .html or .pdf."
@@ -97,14 +97,16 @@ class Report:
             summary_of(self.answer),
         )
         if suffix == ".pdf":
-            from cipherwatt.report.answer_pdf import answer_pdf  # reportlab is slow to load.
+            # reportlab is slow to load.
+            from cipherwatt.report.answer_pdf import answer_pdf, font_warning
 
-            content = answer_pdf(str(title), summary)
+            content, warning = answer_pdf(str(title), summary), font_warning(str(title), summary)
         else:
             page = _template("answer_page.html").render(title=title, summary=summary)
-            content = page.encode("utf-8", "replace")
+            content, warning = page.encode("utf-8", "replace"), ""
         with replacing(target, overwrite) as draft:
             draft.write_bytes(content)
+        return warning
 
     def write_chart(self, kind: str, path: PathLike, overwrite: bool) -> None:
         """Save one of `CHARTS` as PNG, SVG or PDF, by the file's suffix."""

@@ -25,7 +25,7 @@ from cipherwatt_plugins.virtual.metering import RAIL
 from cipherwatt_plugins.virtual.model import Model
 from cipherwatt_plugins.virtual.practice import VirtualKit
 from cipherwatt_plugins.virtual.process import BenchProcess
-from cipherwatt_plugins.virtual.radio_model import RadioModel
+from cipherwatt_plugins.virtual.radio_model import RATED_MHZ, RadioModel
 
 _OWN_PORTS = ("socket://127.0.0.1:", "socket://localhost:")
 _ASK = Setting(
@@ -103,6 +103,12 @@ class VirtualBoard(EspressifBoard):
         estimate = accuracy.provenance(setup, model)
         if self.network.wifi and (radio := RadioModel.of(self.profile)):
             estimate = {**estimate, **radio.provenance(setup)}
+            if not radio.offer.leaves_network(setup.options.get("sleep")):
+                # A meter sees only a few beacons in a run, and their mean may be off by a tenth.
+                clocks_mhz = state.clock_mhz or setup.clock_mhz or max(model.currents_a), RATED_MHZ
+                idle_a, rated_a = (model.currents_near(mhz)[0] for mhz in clocks_mhz)
+                resting_a = radio.resting_a(setup.options, idle_a, rated_a)
+                estimate = {**estimate, "resting_current_a": resting_a}
         return replace(state, provenance={**state.provenance, **estimate})
 
     def install(self, job: Job) -> None:

@@ -91,8 +91,7 @@ class Machine:
         }
         self._station: Station | None = None
         if radio_model := RadioModel.of(model.firmware.profile):
-            nearest_mhz = min(model.currents_a, key=lambda mhz: abs(mhz - RATED_MHZ))
-            idle_a, running_a = model.currents_a[nearest_mhz]
+            idle_a, running_a = model.currents_near(RATED_MHZ)
             self._booting_a = running_a + radio_model.flash_ma / 1000
             self._radio = Radio(radio_model, idle_a, self._booting_a - idle_a)
             self._station = Station(self._radio, cpu, timeline, uart, self._compute)

@@ -64,6 +64,10 @@ class Model:
         """Whether it says what Wi-Fi costs the code beside it."""
         return any(value for name, value in self.constants.items() if name.startswith("wifi_"))
 
+    def currents_near(self, mhz: float) -> tuple[float, float]:
+        """Return the idle and the running current at the nearest clock that the board has."""
+        return self.currents_a[min(self.currents_a, key=lambda own: abs(own - mhz))]
+
     @classmethod
     def of(cls, profile: Profile) -> "Model":
         """Read and check a profile's tables."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from cipherwatt.plugin import InputError, Profile, Setting, Setup, Values, parse_table
-from cipherwatt_plugins.firmware.network_offer import RadioOffer
+from cipherwatt_plugins.firmware.network_offer import BEACON_S, RadioOffer
 from cipherwatt_plugins.virtual.accuracy import radio_errors, range_facts
 
 _CHIP = ("rx_ma", "tx_ma", "tx_dbm", "ofdm_dbm")
@@ -110,6 +110,20 @@ class RadioModel:
         """Return the whole chip's current. The amplifier's share goes with its output voltage."""
         amplitude: float = 10 ** ((min(dbm, self.tx_dbm) - self.tx_dbm) / 20)
         return (self.rx_ma + (self.tx_ma - self.rx_ma) * amplitude) / 1000
+
+    def resting_a(self, options: Values, idle_a: float, rated_idle_a: float) -> float:
+        """Return the mean current between transactions of a board that stays on the network.
+
+        The core draws `idle_a` at the setup's clock, and `rated_idle_a` at `RATED_MHZ`.
+        """
+        listening_a, sleep = self.rx_ma / 1000 - rated_idle_a + idle_a, options.get("sleep", "none")
+        if sleep == "none" and not options.get("wifi_power_save"):
+            return listening_a
+        share = min(self.beacon_ms / 1000 / (BEACON_S * int(options.get("wifi_dtim", 1))), 1.0)
+        if sleep != "light":
+            return idle_a + share * (listening_a - idle_a)
+        floor_a = float(options.get("sleep_current_ua", 0)) / 1e6 or self.offer.floors_a["light"]
+        return floor_a + share * listening_a
 
     def provenance(self, setup: Setup) -> Values:
         """Return the errors of a run over Wi-Fi, and the peak that a meter's slow samples hide."""

@@ -112,6 +112,25 @@ def test_the_sleep_before_a_transaction_draws_what_espressif_says(board, setting
     assert 1000 * drawn(board, **PLAIN, **settings)[0] == pytest.approx(published_ma, rel=0.12)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"sleep": "none", "clock_mhz": 80},
+        {"sleep": "none", "wifi_power_save": True},
+        {"sleep": "modem", "clock_mhz": 80, "wifi_dtim": 3},
+        {"sleep": "light", "wifi_dtim": 3},
+        {"sleep": "light", "sleep_current_ua": 900, "clock_mhz": 80},
+    ],
+)
+def test_a_board_on_the_network_states_the_resting_current_that_it_draws(settings):
+    board = "virtual-esp32c3"
+    with virtual_bench(board) as inside, bench_on(inside.board_line.url) as bench:
+        state = bench.make_ready(catalog().resolve(PLAIN | settings | {"board": board}), Job())
+    drawn_a = drawn(board, **PLAIN, **settings)[0]
+    assert state.provenance["resting_current_a"] == pytest.approx(drawn_a, rel=0.02)
+
+
 @pytest.mark.parametrize(("dbm", "datasheet_ma"), [(20, 240), (16, 190), (14, 180)])
 def test_bursts_follow_the_transmit_power(dbm, datasheet_ma):
     setup = DEEP | {"remember_network": True, "wifi_tx_dbm": dbm}

@@ -4,7 +4,15 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from cipherwatt.analysis.battery.rest import AWAKE, Rest, fact, is_periodic, is_self_paced, rest_of
+from cipherwatt.analysis.battery.rest import (
+    AWAKE,
+    Rest,
+    fact,
+    is_periodic,
+    is_self_paced,
+    rest_of,
+    rest_with,
+)
 from cipherwatt.analysis.results import RunResult
 
 USUAL_PERIOD_S = 900.0
@@ -37,8 +45,10 @@ class Cycle:
         return sum(self.charges_c.values())
 
 
-def cycle_of(result: RunResult, sleep_a: float | None = None) -> Cycle | None:
-    """Return a run's cycle, with the user's sleep current if given. None without a charge."""
+def cycle_of(
+    result: RunResult, sleep_a: float | None = None, parent: RunResult | None = None
+) -> Cycle | None:
+    """Return a run's cycle; None without a charge. The other arguments are for `rest_with`."""
     if "charge_c" not in result.stats:
         return _steady(result, sleep_a)
     own = rest_of(result)
@@ -46,12 +56,13 @@ def cycle_of(result: RunResult, sleep_a: float | None = None) -> Cycle | None:
         _by_phase(result, result.stats["charge_c"].mean),
         result.stats["time_s"].mean,
         _period_s(result),
-        own.given(sleep_a),
+        rest_with(result, sleep_a, parent),
         max(result.median("peak_current_a") or 0.0, fact(result, "peak_current_a") or 0.0),
         fact(result, "longest_silence_s") or math.inf,
         fact(result, "ticket_lifetime_s") or math.inf,
     )
-    is_put_to_sleep = own.name == AWAKE and (cycle.rest.current_a or 0.0) < (own.current_a or 0.0)
+    is_lower = cycle.rest.source == "user" and (sleep_a or 0.0) < (own.current_a or 0.0)
+    is_put_to_sleep = own.name == AWAKE and is_lower
     return _woken(result, cycle) if is_put_to_sleep else cycle
 
 

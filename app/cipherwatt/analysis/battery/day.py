@@ -10,6 +10,7 @@ from cipherwatt.model.run import EVENT, OF
 from cipherwatt.model.settings import Values
 
 FAILED_JOINS = "failed joins"
+_PEER = ("workload", "server", "broker")
 _JOINING = ("join", "address")
 
 
@@ -22,6 +23,11 @@ class Event:
     settings: Values = field(default_factory=dict, hash=False)
     current_a: float = 0.0
     duration_s: float = 0.0
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether it has another protocol or server, with no connection or session to continue."""
+        return any(name in self.settings for name in _PEER)
 
     @property
     def key(self) -> str:
@@ -56,6 +62,8 @@ class Extra:
     period_s: float | None = None
     is_stated: bool = False
     result: RunResult | None = None
+    connects: bool = False
+    """Whether it makes a connection of its own, even if the device keeps one."""
 
     def times_in(self, period_s: float) -> float:
         """Return how often it happens for each transaction."""
@@ -80,7 +88,8 @@ def extras_of(result: RunResult, day: Day, event_runs: Sequence[RunResult]) -> I
             yield Extra(event.name, charge_c, event.duration_s, event.period_s, is_stated=True)
         elif (run := _event_run(result, event, event_runs)) and "charge_c" in run.stats:
             charge_c, time_s = run.stats["charge_c"].mean, run.stats["time_s"].mean
-            yield Extra(event.name, charge_c, time_s, event.period_s, result=run)
+            connects = event.is_elsewhere or not event.settings.get("keep_alive", True)
+            yield Extra(event.name, charge_c, time_s, event.period_s, result=run, connects=connects)
         else:
             yield Extra(event.name, None)
     joining = [phase for phase in result.phases if phase.name in _JOINING and phase.charge_c]

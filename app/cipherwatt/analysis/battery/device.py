@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from cipherwatt.analysis.battery.cycle import Cycle, cycle_of
-from cipherwatt.analysis.battery.day import Day, Extra, extras_of, role
+from cipherwatt.analysis.battery.day import Day, Extra, extras_of, mark, role
 from cipherwatt.analysis.battery.supply import DAY_S
 from cipherwatt.analysis.comparison import in_order, why_incomparable
 from cipherwatt.analysis.labels import numbered, run_labels
@@ -17,7 +17,7 @@ from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import run_values
 from cipherwatt.analysis.short_names import lettered, short_words
 from cipherwatt.analysis.stability import needs_no_repeats, simulated_margin
-from cipherwatt.model.run import EVENT, QUANTUM
+from cipherwatt.model.run import EVENT, OF, QUANTUM
 from cipherwatt.model.settings import Value, Values
 
 PERIODS_S: list[float] = np.geomspace(1, DAY_S, 400).tolist()
@@ -131,7 +131,12 @@ def _devices(
     """Another cell, period or target leaves the devices as they are, so the last ones are kept."""
     event_runs = [result for result in results if role(result, EVENT)]
     own = [result for result in results if not (role(result, EVENT) or role(result, QUANTUM))]
-    cycles = {result: cycle for result in in_order(own) if (cycle := cycle_of(result, sleep_a))}
+    parents = {mark(result): result for result in own if mark(result)}
+    cycles = {
+        result: cycle
+        for result in in_order(own)
+        if (cycle := cycle_of(result, sleep_a, parents.get(role(result, OF))))
+    }
     devices, index = [], SettingIndex(cycles)
     for (result, cycle), label in zip(cycles.items(), _labels(list(cycles)), strict=True):
         full = next(iter(index.fallbacks(result)), None)

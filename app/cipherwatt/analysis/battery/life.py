@@ -129,16 +129,22 @@ def _security_share(device: Device, plain: Sequence[Device], period_s: float) ->
     return None
 
 
+def peak_warning(device: Device, supply: Supply) -> str:
+    """Say that the cell cannot supply the device's peak current; nothing if it can."""
+    if (needed_a := supply.lacking_peak_a(device.cycle.peak_a)) is None:
+        return ""
+    return (
+        f"The cell ({supply.title}) supplies pulses of about {si(supply.peak_a, 'A', 2)}, but "
+        f"the device needs {si(needed_a, 'A', 2)}. It will brown out without a large capacitor "
+        "or another cell."
+    )
+
+
 def _warnings(
     device: Device, period_s: float, lasts_s: float | None, supply: Supply
 ) -> Iterator[str]:
     cycle, rest = device.cycle, device.cycle.rest
-    if cycle.peak_a * supply.gain > supply.peak_a:
-        yield (
-            f"The cell ({supply.title}) supplies pulses of about {si(supply.peak_a, 'A', 2)}, but "
-            f"the device needs {si(cycle.peak_a * supply.gain, 'A', 2)}. It will brown out without "
-            "a large capacitor or another cell."
-        )
+    yield peak_warning(device, supply)
     if device.lacks_renewal:
         yield (
             f"The session ticket expires after {duration(cycle.lifetime_s)}, and a full handshake "
@@ -148,6 +154,8 @@ def _warnings(
         yield f"The event '{name}' has no successful run for this setup. Run the product's plan."
     if lasts_s is None and device.is_known:
         yield f"A transaction takes {si(cycle.time_s, 's')}, which is too long for this period."
+    if device.result.failed:
+        yield "Some transactions failed. The battery life does not include their charge."
     yield from cycle.notes
     yield rest.note
     if rest.source == "datasheet":

@@ -1,7 +1,8 @@
 """The one rule for the current between transactions.
 
-It is what the user gave, else what the run recorded. The datasheet stands in only for a sleep
-that the meter could not resolve. Nothing is assumed: with none of these it is unknown.
+It is what the user gave, else what the run recorded or its model states. The datasheet stands in
+only for a sleep that the meter could not resolve. Nothing is assumed: with none of these it is
+unknown.
 """
 
 from dataclasses import dataclass, replace
@@ -16,6 +17,9 @@ from cipherwatt.model.units import MISSING, si
 ASLEEP, AWAKE = "between transactions", "awake between transactions"
 _LONGEST_PAUSE = 1.5
 """As a factor on the longest between two transactions."""
+_SETS_THE_REST = (
+    "board", "clock_mhz", "link", "sleep", "sleep_current_ua", "wifi_dtim", "wifi_power_save",
+)  # fmt: skip
 _MIN_OFFSETS = 5
 """A reading under so many times the meter's zero error is rough."""
 
@@ -31,15 +35,18 @@ class Rest:
     name: str = ASLEEP
     keeps: str = ""
     """What the run's transactions rely on, and a sleep would lose: "its connection"."""
+    least: float = 1.0
+    """A real board keeps that with no less than this share of the current."""
 
     def given(self, sleep_a: float | None) -> "Rest":
         """Return it with the user's sleep current, if there is one."""
         if sleep_a is None:
             return self
-        if self.keeps and self.current_a is not None and sleep_a < self.current_a:
+        if self.keeps and sleep_a < (least_a := self.least * (self.current_a or 0.0)):
             note = (
                 f"Your sleep current does not apply, since this run must keep {self.keeps} "
-                "between transactions. To use that current, set sleep=deep."
+                f"between transactions, which takes at least {si(least_a, 'A', 2)}. To use that "
+                "current, set sleep=deep."
             )
             return replace(self, note=note)
         return Rest(sleep_a, "user")
@@ -60,6 +67,22 @@ def is_self_paced(result: RunResult) -> bool:
     return not setup.workload or bool(setup.having(Trait.SELF_PACED))
 
 
+def rest_with(result: RunResult, sleep_a: float | None, parent: RunResult | None = None) -> Rest:
+    """Return a run's rest with the user's sleep current. `parent` is the run that it changes."""
+    own = rest_of(result)
+    if parent is None:
+        return own.given(sleep_a)
+    before, mine, theirs = rest_of(parent), *(r.run.info.setup.values() for r in (result, parent))
+    if all(mine.get(name) == theirs.get(name) for name in _SETS_THE_REST):
+        # Two readings of the same current differ by their noise, which would look like a gain.
+        return replace(before, name=own.name, keeps=own.keeps).given(sleep_a)
+    if before.keeps and before.given(sleep_a).source == "user" and own.current_a is not None:
+        # The user's figure includes the parent's beacons. Only the rest of the device stays.
+        besides_a = max((sleep_a or 0.0) - (before.current_a or 0.0), 0.0)
+        return replace(own, current_a=own.current_a + besides_a)
+    return own.given(sleep_a)
+
+
 def rest_of(result: RunResult) -> Rest:
     """Return what a run draws between transactions."""
     if (stated_a := fact(result, "sleep_current_a")) is not None:
@@ -68,6 +91,10 @@ def rest_of(result: RunResult) -> Rest:
     holds = result.purpose.holds if result.purpose else ""
     if is_self_paced(result):
         return recorded
+    if (modelled_a := fact(result, "resting_current_a")) is not None:
+        recorded = Rest(modelled_a, "simulated")
+    if result.estimate and result.estimate.resting:
+        recorded = replace(recorded, least=result.estimate.resting.low)
     if has_rested(result.run):
         return replace(recorded, keeps=holds or "its network association")
     if result.run.info.setup.options.get("sleep") == "none":

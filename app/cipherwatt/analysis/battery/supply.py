@@ -85,6 +85,10 @@ class Supply:
             "self-discharge": self.self_discharge_a,
         }
 
+    def lacking_peak_a(self, device_a: float) -> float | None:
+        """Return what the cell would have to supply at the device's peak; None if it can."""
+        return device_a * self.gain if device_a * self.gain > self.peak_a else None
+
     def life_s(self, device_a: float) -> float | None:
         """Return how long it lasts at a mean current; None if nothing drains it."""
         total_a = device_a + sum(self.losses_a(device_a).values())

@@ -7,6 +7,7 @@ from typing import Any
 
 from cipherwatt.analysis.battery.day import mark, role
 from cipherwatt.analysis.battery.life import Life, life_of, lives
+from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.product.checks import (
     AT_LEAST,
     Check,
@@ -26,7 +27,9 @@ from cipherwatt.model.units import duration
 JOINED_BY = "+"
 """Between the keys of changes that one run has together."""
 CLASSICAL, POST_QUANTUM = "classical", "post-quantum"
+LONGER_PERIOD = "longer-period"
 _LEAST_GAIN = 0.02
+_TIE = 0.005
 _LONGER = 2
 _OF_A_KEPT_CONNECTION = ("keep_alive", "resumption", "ping_s", "ticket_lifetime_s")
 
@@ -78,6 +81,8 @@ class Option:
             own, before = self.value(name), other.value(name)
             if rank(other.checks[name].verdict) and own and before:
                 names += [name] if own < before * (1 - _LEAST_GAIN) else []
+        if rank(other.checks["security_bits"].verdict) and self.bits > other.bits:
+            names.append("security_bits")
         return names
 
 
@@ -93,8 +98,10 @@ class Answer:
     together: Option | None
     quantum: tuple[RunResult, RunResult] | None
     """A classical and a post-quantum run that differ only in their key exchange."""
-    is_explored: bool
-    """Whether changes were tried on this setup."""
+    tried: frozenset[str]
+    """The keys of the changes that were run on this setup."""
+    explored: tuple[RunResult, ...]
+    """The setups on which changes were run."""
 
     @property
     def verdict(self) -> Verdict | None:
@@ -117,7 +124,11 @@ def answer_for(results: Sequence[RunResult], product: Product, sweep_id: str = "
             options.append(Option(life, checks_of(life, product)))
     if not (planned := [own for own in options if not role(own.result, OF)]):
         return None
+    owners = {role(result, OF) for result in results if role(result, CHANGE)}
+    explored = [own for own in planned if mark(own.result) in owners]
     best = min(planned, key=_preference)
+    # Another period can make two setups equal. Then the one whose changes are known is better.
+    best = next((own for own in explored if _is_as_good(own, best)), best)
     tried = [result for result in results if mark(best.result) == role(result, OF) != ""]
     changed = [_named(own) for own in options if own.result in tried and role(own.result, CHANGE)]
     helpful = [own for own in (*changed, *_longer(best, product)) if _helps(own, best)]
@@ -131,7 +142,8 @@ def answer_for(results: Sequence[RunResult], product: Product, sweep_id: str = "
         tuple(_best_of_each_group([own for own in helpful if JOINED_BY not in own.key])),
         next((own for own in helpful if JOINED_BY in own.key), None),
         (quantum[CLASSICAL], quantum[POST_QUANTUM]) if has_both else None,
-        any(role(own, CHANGE) for own in tried),
+        frozenset(role(own, CHANGE) for own in tried if role(own, CHANGE)),
+        tuple(own.result for own in explored),
     )
 
 
@@ -143,6 +155,11 @@ def why_unanswered(results: Sequence[RunResult], product: Product) -> InputError
     if first and first.device.is_known:
         why = "The transaction and the events take longer than the period. Choose a longer one."
     return InputError("No run has a battery life, so there is no answer.", why, code="no-result")
+
+
+def _is_as_good(option: Option, best: Option) -> bool:
+    fares_alike = _preference(option)[:-1] == _preference(best)[:-1]
+    return fares_alike and option.days >= best.days * (1 - _TIE)
 
 
 def _holds(result: RunResult) -> bool:
@@ -177,16 +194,20 @@ def _named(option: Option) -> Option:
     key = role(option.result, CHANGE)
     how = known_changes().get(key, {}).get("how", "")
     if JOINED_BY in key:
-        parts = (known_changes().get(part, {}).get("short", part) for part in key.split(JOINED_BY))
-        how = ", ".join(parts)
+        how = listed(short_names(key))
         how = how[:1].upper() + how[1:]
     return Option(option.life, option.checks, key, change_title(key), how)
+
+
+def short_names(key: str) -> list[str]:
+    """Return a few words for each of the changes that a run has."""
+    return [known_changes().get(part, {}).get("short", part) for part in key.split(JOINED_BY)]
 
 
 def change_title(key: str) -> str:
     """Return the title of a change, or of several together."""
     if JOINED_BY in key:
-        return "All together"
+        return "Firmware changes together"
     return str(known_changes().get(key, {}).get("title", key))
 
 
@@ -195,7 +216,7 @@ def _longer(best: Option, product: Product) -> Iterator[Option]:
     if best.life.device.cycle.charges_c:
         life = life_of(best.life.device, _LONGER * best.life.period_s, best.life.supply)
         title = f"Report every {duration(life.period_s)}"
-        yield Option(life, checks_of(life, product), "longer-period", title)
+        yield Option(life, checks_of(life, product), LONGER_PERIOD, title)
 
 
 def _helps(option: Option, best: Option) -> bool:
@@ -250,6 +271,7 @@ def as_json(answer: Answer) -> dict[str, Any]:
         for name, check in answer.best.checks.items()
     }
     return figures(answer.best) | {
+        "finished": not answer.product.is_unfinished,
         "origin": answer.best.result.run.info.origin,
         "targets": targets,
         "changes": list(map(change, answer.changes)),

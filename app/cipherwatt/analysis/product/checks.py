@@ -67,7 +67,7 @@ def checks_of(life: Life, product: Product) -> dict[str, Check]:
         "monthly_bytes": monthly_bytes(life.device, life.period_s),
     }
     checks = {name: Check(name, product.target(name), figure) for name, figure in figures.items()}
-    if (peak_a := device.cycle.peak_a * supply.gain) > supply.peak_a:
+    if peak_a := supply.lacking_peak_a(device.cycle.peak_a):
         checks[PEAK] = Check(PEAK, supply.peak_a, (peak_a, peak_a, peak_a))
     return checks
 
@@ -99,13 +99,19 @@ def _security_bits(device: Device) -> Figure | None:
     return (bits, bits, bits) if all(levels) else None
 
 
+def _heap_peak(result: RunResult) -> float:
+    return max((own.figures.get("heap_peak_bytes", 0) for own in result.transactions), default=0)
+
+
 def _heap_bytes(device: Device) -> Figure | None:
-    """The largest connection decides, since they take turns."""
+    """Connections take turns, but a kept one stays open while an event makes its own."""
     purpose = device.result.purpose
     if purpose and purpose.holds and device.renewing is None:
         return None  # Its run leaves out the full handshake, which needs the most.
-    transactions = (own for result in _connections(device) for own in result.transactions)
-    peaks = [own.figures.get("heap_peak_bytes", 0) for own in transactions]
+    peaks = list(map(_heap_peak, _connections(device)))
+    if device.result.run.info.setup.options.get("keep_alive"):
+        beside = (extra.result for extra in device.extras if extra.result and extra.connects)
+        peaks += [_heap_peak(device.result) + _heap_peak(result) for result in beside]
     return _counted(max(peaks), device.result) if any(peaks) else None
 
 

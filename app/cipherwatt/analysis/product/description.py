@@ -75,6 +75,8 @@ class Product:
     failed_joins: Values = field(default_factory=dict)
     battery: Values = field(default_factory=dict)
     targets: Values = field(default_factory=dict)
+    is_unfinished: bool = field(default=False, compare=False)
+    """Whether the sweep that ran it has runs left to do."""
 
     def __bool__(self) -> bool:
         return bool(self.content())
@@ -127,7 +129,7 @@ def stored_product(sweeps: Iterable[Mapping[str, Any]]) -> tuple[str, Product]:
     """Return the id and the product of the latest sweep that has one, else empty ones."""
     for sweep in reversed(list(sweeps)):
         if isinstance(plan := sweep.get("plan"), dict) and (product := Product.of(plan)):
-            return str(sweep.get("id")), product
+            return str(sweep.get("id")), replace(product, is_unfinished=not sweep.get("finished"))
     return "", Product()
 
 

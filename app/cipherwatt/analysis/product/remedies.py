@@ -30,6 +30,18 @@ def shortest_period_s(life: Life, is_enough: Callable[[Life], bool]) -> float | 
     return next((x for x in longer if is_enough(life_of(life.device, x, life.supply))), None)
 
 
+def with_pings(life: Life, silence_s: float, period_s: float) -> Life:
+    """Return the life of a kept connection that may be silent for another time."""
+    device = replace(life.device, cycle=replace(life.device.cycle, silence_s=silence_s))
+    return life_of(device, period_s, life.supply)
+
+
+def shortest_silence_s(life: Life, is_enough: Callable[[Life], bool]) -> float | None:
+    """Return the shortest usual time without a ping or a report that is good enough."""
+    longer = (x for x in _USUAL_PERIODS_S if x > life.device.cycle.silence_s)
+    return next((x for x in longer if is_enough(with_pings(life, x, max(x, life.period_s)))), None)
+
+
 def capacity_c(life: Life, days: float) -> float | None:
     """Return the size of the same kind of cell that lasts so long; None if it drains itself."""
     supply, wanted_s = life.supply, days * DAY_S
@@ -45,7 +57,7 @@ def smallest_cell(life: Life, product: Product) -> tuple[str, Supply] | None:
     lasting = {
         name: cell.life_s(life.mean_current_a or 0.0) or 0.0
         for name, cell in cells.items()
-        if life.device.cycle.peak_a * cell.gain <= cell.peak_a
+        if cell.lacking_peak_a(life.device.cycle.peak_a) is None
     }
     enough = [name for name in lasting if lasting[name] >= product.target("life_days") * DAY_S]
     name = min(enough, key=lasting.__getitem__, default=None)

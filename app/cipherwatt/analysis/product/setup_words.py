@@ -10,7 +10,10 @@ from cipherwatt.model.units import duration
 
 _PROTOCOLS = {"mqtt": "MQTT", "https-client": "HTTPS", "https": "An HTTPS server", "dtls": "Data"}
 _SLEEPS = {"none": "no sleep", "modem": "modem sleep", "light": "light sleep", "deep": "deep sleep"}
-_SAID = {"board", "clock_mhz", "sdk", "workload", "server", "payload_bytes", "sleep", *SWITCHES}
+_SAID = {
+    "board", "clock_mhz", "sdk", "workload", "server", "payload_bytes", "period_s", "sleep",
+    *SWITCHES,
+}  # fmt: skip
 _MOST_OTHERS = 4
 
 

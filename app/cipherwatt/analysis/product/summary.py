@@ -1,28 +1,33 @@
 """The answer in words: what the one page, the terminal and the window show. All is plain text."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from cipherwatt.analysis.battery.life import Life
-from cipherwatt.analysis.battery.supply import DAY_S
+from cipherwatt.analysis.battery.life import Life, peak_warning
 from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.product import remedies
-from cipherwatt.analysis.product.answer import Answer, Option
-from cipherwatt.analysis.product.checks import PEAK, Check, Verdict, checks_of, rank
-from cipherwatt.analysis.product.description import TARGETS, Product
+from cipherwatt.analysis.product.answer import LONGER_PERIOD, Answer, Option
+from cipherwatt.analysis.product.checks import Check, Verdict
+from cipherwatt.analysis.product.figure_words import TITLES, written
+from cipherwatt.analysis.product.next_steps import next_steps
 from cipherwatt.analysis.product.setup_words import setup_sentence
 from cipherwatt.analysis.table import Cell, Column, Table, Tone
-from cipherwatt.model.units import duration, si, span_text
+from cipherwatt.model.units import span_text
 
 _TONES: dict[Verdict | None, Tone] = {
     "pass": "good", "marginal": "warning", "fail": "danger", None: "text",
 }  # fmt: skip
-_TITLES = {target.name: target.label for target in TARGETS} | {PEAK: "Peak current"}
+_GAINS = {
+    "heap_bytes": "heap {}", "security_bits": "{}", "latency_s": "latency {}",
+    "monthly_bytes": "data {}",
+}  # fmt: skip
+_AS_A_FACTOR = 10
+_QUANTUM = "Post-quantum TLS"
+_MOST_WORDS = 370
+"""With its title and headings, the page then has under 400."""
 _MOST_CHANGES, _MOST_PARTS = 5, 5
 _LEAST_PART = 0.005
 _LOSSES = "Regulator and self-discharge"
@@ -40,7 +45,7 @@ _MEASUREMENTS = {
     "currents": "Measure this setup on a real board with a meter at 3.3 V. Then run cipherwatt "
     "calibrate --session FILE, and put the new board in this plan.",
     "sleep": "Measure your whole device's mean current between reports, for example with a PPK2, "
-    "and enter it as the battery's sleep_ua.",
+    "and enter it as the battery's Sleep current (sleep_ua).",
 }
 
 
@@ -68,73 +73,86 @@ class Summary:
         """The colour of its verdict."""
         return _TONES[self.verdict]
 
+    def texts(self) -> Iterator[str]:
+        """Yield all that it says."""
+        yield from (self.headline, *self.remedies, self.setup, self.basis)
+        yield self.SIMULATED if self.is_simulated else ""
+        yield from (f"{title} {percent(share)}" for title, share in self.parts)
+        tables = (*self.targets.texts(), *self.changes.texts(), self.changes.notes)
+        for row in (*tables, *self.closing):
+            yield from row
+
 
 def summary_of(answer: Answer) -> Summary:
     """Put an answer into words."""
     best = answer.best
-    closing = {"Post-quantum TLS": _quantum(answer), "Measure this next": _measurement(answer)}
-    return Summary(
+    closing = {_QUANTUM: _quantum(answer), "Measure this next": _measurement(answer)}
+    summary = Summary(
         answer.verdict,
         _headline(answer),
         best.result.run.info.origin == "simulated",
         _targets(best),
-        list(_remedies(answer)),
+        list(next_steps(answer)),
         setup_sentence(best.life, answer.rivals),
         _parts(best.life),
-        _changes(answer),
+        _changes(answer, answer.changes[:_MOST_CHANGES]),
         [(title, text) for title, text in closing.items() if text],
         " ".join(_basis(best.life)),
     )
+    return _shortened(summary, answer)
 
 
-def _days(days: float) -> str:
-    return duration(days * DAY_S)
+def _shortened(summary: Summary, answer: Answer) -> Summary:
+    """Leave out the least useful changes until it fits a page, and then post-quantum TLS."""
 
+    def fits() -> bool:
+        return sum(len(text.split()) for text in summary.texts()) <= _MOST_WORDS
 
-_WRITERS: dict[str, Callable[[float], str]] = {
-    "life_days": _days,
-    "heap_bytes": partial(si, unit="B"),
-    "security_bits": "{:.0f} bits".format,
-    "latency_s": partial(si, unit="s", digits=2),
-    "monthly_bytes": partial(si, unit="B"),
-    PEAK: partial(si, unit="A", digits=2),
-}
+    # Everybody knows that a longer period helps, and the advice names the one that is needed.
+    changes = [own for own in answer.changes[:_MOST_CHANGES] if own.key != LONGER_PERIOD]
+    while changes and not fits():
+        summary = replace(summary, changes=_changes(answer, changes))
+        changes = changes[:-1]
+    if fits():
+        return summary
+    return replace(summary, closing=[own for own in summary.closing if own[0] != _QUANTUM])
 
 
 def _range(check: Check) -> str:
     if check.figure is None or check.figure[1] == check.figure[2]:
         return ""
-    return span_text(*map(_WRITERS[check.name], check.figure[1:]))
+    return span_text(*(written(check.name, end) for end in check.figure[1:]))
 
 
 def _headline(answer: Answer) -> str:
     checks = answer.best.checks
-    life = f"The battery lasts about {_days(answer.best.days)}"
+    life = f"The battery lasts about {written('life_days', answer.best.days)}"
     life += f" ({span})" if (span := _range(checks["life_days"])) else ""
     has_radio = answer.best.result.run.info.setup.options.get("link") != "wire"
     life += "." if has_radio else ", but this setup uses no radio."
-    names = listed([_TITLES[n].lower() for n in checks if checks[n].verdict == answer.verdict])
+    names = listed([TITLES[n].lower() for n in checks if checks[n].verdict == answer.verdict])
     openings = {
         "pass": "Meets every target. ",
         "marginal": f"May miss the target for {names}. ",
         "fail": f"Misses the target for {names}. ",
         None: "",
     }
-    return openings[answer.verdict] + life
+    stopped = "The sweep is unfinished. " if answer.product.is_unfinished else ""
+    return stopped + openings[answer.verdict] + life
 
 
 def _targets(best: Option) -> Table[Check]:
     def target(check: Check) -> str:
-        return _WRITERS[check.name](check.target) if check.target else ""
+        return written(check.name, check.target) if check.target else ""
 
     def figure(check: Check) -> str:
-        return _WRITERS[check.name](check.figure[0]) if check.figure else "unknown"
+        return written(check.name, check.figure[0]) if check.figure else "unknown"
 
     def verdict(check: Check) -> Cell:
         return Cell((check.verdict or "").capitalize(), tone=_TONES[check.verdict])
 
     columns: list[Column[Check]] = [
-        Column("", lambda check: _TITLES[check.name], align="left"),
+        Column("", lambda check: TITLES[check.name], align="left"),
         Column("Target", target),
         Column("Estimate" if best.result.estimate else "Result", figure),
         Column("Range", _range),
@@ -143,80 +161,6 @@ def _targets(best: Option) -> Table[Check]:
     checks = best.checks.values()
     rows = [own for own in checks if own.target] or [own for own in checks if own.figure]
     return Table([own for own in columns if any(own.cell(row).text for row in rows)], rows)
-
-
-def _periods_s(life: Life, product: Product, name: str) -> tuple[float | None, float | None]:
-    """Return the periods that meet a target: by the estimate, and by the whole range."""
-
-    def is_met(other: Life) -> bool:
-        check = checks_of(other, product)[name]
-        return check.figure is not None and check.is_met_by(check.figure[0])
-
-    def passes(other: Life) -> bool:
-        return checks_of(other, product)[name].verdict == "pass"
-
-    if not life.device.cycle.charges_c:
-        return None, None
-    return remedies.shortest_period_s(life, is_met), remedies.shortest_period_s(life, passes)
-
-
-def _period_text(option: Option, product: Product, name: str) -> str:
-    likely_s, sure_s = _periods_s(option.life, product, name)
-    sure = f"report every {duration(sure_s)} for a safe margin" if sure_s else ""
-    if not likely_s or likely_s == option.life.period_s:
-        return sure
-    if not sure_s or sure_s == likely_s:
-        return f"report every {duration(likely_s)}"
-    return f"report every {duration(likely_s)} ({duration(sure_s)} for a safe margin)"
-
-
-def _cell_text(best: Option, product: Product) -> str:
-    days = product.target("life_days")
-    if best.days >= days:
-        return ""
-    if cell := remedies.smallest_cell(best.life, product):
-        return f"use this cell: {cell[1].title}"
-    if (size_c := remedies.capacity_c(best.life, days)) is None:
-        return ""
-    step_mah = 10 ** (math.floor(math.log10(size_c / 3.6)) - 1)
-    return f"use at least {math.ceil(size_c / 3.6 / step_mah) * step_mah:,.6g} mAh of these cells"
-
-
-def _life_remedies(answer: Answer) -> Iterator[str]:
-    best, product, together = answer.best, answer.product, answer.together
-    target = _days(product.target("life_days"))
-    ways = (_period_text(best, product, "life_days"), _cell_text(best, product))
-    if text := ", or ".join(filter(None, ways)):
-        yield f"For {target} with no other change, {text}."
-    elif best.days < product.target("life_days"):
-        yield f"No period and no size of this cell reaches {target}."
-    else:
-        yield f"The estimate reaches {target}, but no period gives a safe margin."
-    if together and together.checks["life_days"].verdict == "pass":
-        yield "The changes together give a safe margin."
-    elif together and (text := _period_text(together, product, "life_days")):
-        yield f"With the changes together, {text}."
-
-
-def _remedies(answer: Answer) -> Iterator[str]:
-    best, product = answer.best, answer.product
-    missed = [name for name, check in best.checks.items() if rank(check.verdict)]
-    if PEAK in missed:
-        yield "The cell cannot supply the peak current. Choose another, or add a large capacitor."
-    if "life_days" in missed:
-        yield from _life_remedies(answer)
-    if "monthly_bytes" in missed:
-        text = _period_text(best, product, "monthly_bytes")
-        yield f"For the data limit, {text}." if text else "No period meets the data limit safely."
-    if best.checks["security_bits"].verdict == "fail":
-        yield "No setup is secure enough. The weakest key, also of an event, sets the level."
-    helped = {name for change in answer.changes for name in change.improves(best)}
-    for name in ("heap_bytes", "latency_s"):
-        if name in missed and name not in helped:
-            yield (
-                f"No change that was run lowers the {_TITLES[name].lower()}. If this target is "
-                "new, run the plan again with it."
-            )
 
 
 def _parts(life: Life) -> list[tuple[str, float]]:
@@ -238,23 +182,28 @@ def _parts(life: Life) -> list[tuple[str, float]]:
     return parts
 
 
-def _changes(answer: Answer) -> Table[Option]:
+def _changes(answer: Answer, changes: Sequence[Option]) -> Table[Option]:
     def gain(option: Option) -> str:
+        share = answer.gain(option)
+        life = f"×{share + 1:,.0f}" if share + 1 >= _AS_A_FACTOR else percent(share, signed=True)
         others = (name for name in option.improves(answer.best) if name != "life_days")
-        texts = (f"{_TITLES[n].lower()} {_WRITERS[n](option.value(n) or 0)}" for n in others)
-        return ", ".join((percent(answer.gain(option), signed=True), *texts))
+        texts = (_GAINS[name].format(written(name, option.value(name) or 0)) for name in others)
+        return ", ".join((life, *texts))
 
     columns: list[Column[Option]] = [
         Column("Change", lambda option: option.title, align="left"),
         Column("How", lambda option: option.how, align="left"),
-        Column("Battery life", lambda option: _days(option.days)),
+        Column("Battery life", lambda option: written("life_days", option.days)),
         Column("Gain", gain),
     ]
-    rows = [*answer.changes[:_MOST_CHANGES], *filter(None, [answer.together])]
-    notes = []
-    if not answer.is_explored:
-        notes.append("To find more changes, run this setup in a plan that has [targets].")
-    return Table(columns, rows, notes)
+    rows = [*changes, *filter(None, [answer.together])]
+    if answer.tried or answer.product.is_unfinished:
+        return Table(columns, rows)
+    if answer.explored:
+        note = "Changes were run on another setup. Put these values in the plan, and run it again."
+    else:
+        note = "To find more changes, run this setup in a plan that has [targets]."
+    return Table(columns, rows, [note])
 
 
 def _quantum(answer: Answer) -> str:
@@ -290,6 +239,7 @@ def _measurement(answer: Answer) -> str:
 
 def _basis(life: Life) -> Iterator[str]:
     yield f"Battery: {life.supply.title}, {life.supply.capacity_c / 3.6:,.0f} mAh."
-    yield from life.warnings
+    # The peak current is among the targets.
+    yield from (text for text in life.warnings if text != peak_warning(life.device, life.supply))
     if estimate := life.device.result.estimate:
         yield estimate.note

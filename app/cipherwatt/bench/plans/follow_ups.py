@@ -43,9 +43,11 @@ class FollowUp:
 
 def event_setup(catalog: Catalog, chosen: Values, event: Event) -> Setup:
     """Return a setup as an event changes it, or raise the reason why it cannot."""
-    # Another protocol or server has no connection or session to continue.
-    is_elsewhere = any(name in event.settings for name in ("workload", "server", "broker"))
-    form = catalog.form({**chosen, **(_CONNECTING if is_elsewhere else {}), **event.settings})
+    if "board" in event.settings:
+        cause = f"The event '{event.name}' sets the board, but a product has only one."
+        raise InputError(cause, "Remove board from its set. To compare boards, use [settings].")
+    connecting = _CONNECTING if event.is_elsewhere else {}
+    form = catalog.form({**chosen, **connecting, **event.settings})
     if error := form.error:
         cause = f"The event '{event.name}' cannot run. {error.cause}"
         raise InputError(cause, error.fix, code=error.code)
@@ -178,4 +180,6 @@ def _events_matter(answer: Answer) -> bool:
     life = answer.best.life
     run_a = sum(life.parts_a[extra.name] for extra in life.device.extras if extra.result)
     is_large = run_a > _EVENT_SHARE * (life.mean_current_a or 0.0)
-    return is_large or bool(rank(answer.best.checks["heap_bytes"].verdict))
+    # A single event can decide these, however rare it is.
+    checks = (answer.best.checks[name] for name in ("heap_bytes", "security_bits"))
+    return is_large or any(rank(check.verdict) for check in checks)

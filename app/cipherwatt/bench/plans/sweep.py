@@ -105,6 +105,8 @@ class Sweep:
     def _add(self, setup: Setup, name: str, roles: Values) -> str:
         """Add a setup, with its run if it has one from before. Return the mark of its run."""
         mark = f"{self._id}/{_digest(setup, roles if name else {})}"
+        if name and any(item.runner.provenance["sweep"] == mark for item in self._items):
+            return mark
         runner = Runner(setup, self._writer, name, {"sweep": mark, **roles}, self.plan.gap_s)
         item = _Item(len(self._items), runner)
         if run := self._earlier.get(mark):
@@ -121,7 +123,9 @@ class Sweep:
         """Run the plan. For a product, each further stage follows from the results so far."""
         self._run_waiting(job)
         ups = self._follow_ups
-        for stage in (ups.changes, ups.together, ups.changed_events) if self.plan.product else ():
+        # Whether a change helps may depend on its events, so they precede the run of all together.
+        stages = (ups.changes, ups.changed_events, ups.together, ups.changed_events)
+        for stage in stages if self.plan.product else ():
             runs = map(self._writer.run, self.run_ids)
             self._add_all(stage(list(map(self._bench.catalog.analyse, runs))))
             self._run_waiting(job)

@@ -67,7 +67,8 @@ def run(args: argparse.Namespace, job: Job) -> None:
         )
         offers = next_runs(Catalog.load(), results)
         if args.one_page:
-            report.write_answer(args.out, sessions, args.force)
+            if warning := report.write_answer(args.out, sessions, args.force):
+                job.warn(warning)
         elif args.chart or args.out.lower().endswith((".png", ".svg", ".pdf")):
             report.write_chart(args.chart or "bars", args.out, args.force)
         else:
