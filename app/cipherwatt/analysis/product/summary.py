@@ -184,7 +184,7 @@ def _parts(life: Life) -> list[tuple[str, float]]:
 
 def _changes(answer: Answer, changes: Sequence[Option]) -> Table[Option]:
     def gain(option: Option) -> str:
-        share = answer.gain(option)
+        share = round(answer.gain(option), 3) or 0.0  # Never "−0 %".
         life = f"×{share + 1:,.0f}" if share + 1 >= _AS_A_FACTOR else percent(share, signed=True)
         others = (name for name in option.improves(answer.best) if name != "life_days")
         texts = (_GAINS[name].format(written(name, option.value(name) or 0)) for name in others)
