@@ -35,8 +35,8 @@ class Desk:
         for dialog in self.dialogs:
             dialog.reject()
         self.window.quit()
-        self.window.deleteLater()
         self.drain()
+        self.window.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def wait(self, seconds):
@@ -54,16 +54,34 @@ class Desk:
             self.wait(0.01)
 
     def drain(self):
-        """Handle what is queued, and what that queues in turn: layouts and zero-delay timers."""
-        for _ in range(5):
+        """Handle what is queued, and what that queues in turn: layouts and zero-delay timers.
+
+        The views get what they have asked of the other thread, too.
+        """
+        quiet = 0
+        while quiet < 5:
             self.qtbot.wait(0)
             QApplication.processEvents()
+            quiet += 1
+            if not self.window.document.background.is_idle:
+                quiet = 0
+                time.sleep(0.001)
 
     def settle(self):
         self.until(lambda: not (self.window.worker.busy or self.window.files.saver.busy))
         self.window.document.poll()
         self.until(lambda: self.window.document.is_settled)
         self.drain()
+
+    def load(self, path):
+        self.window.files.open(path)
+        self.settle()
+        return self.window.document
+
+    def page(self, page):
+        view = page.show()
+        self.drain()
+        return view
 
     @property
     def dialogs(self):
@@ -103,6 +121,7 @@ class Desk:
         return self.window.document
 
     def column(self, title):
+        self.drain()
         table = self.window.table
         return [line[table.titles.index(title)] for line in table.texts()]
 

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QLabel
 from cipherwatt.analysis.advice import LEVELS, QUANTUM_SAFE, Advice, Recommendation, advise
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.short_names import shared_text
+from cipherwatt.gui.background import Background
 from cipherwatt.gui.dialogs.basic import Listing, show
 from cipherwatt.gui.dialogs.results import quantum_safety
 from cipherwatt.gui.widgets import ComboBox, Surface, button, column, label, row
@@ -15,8 +16,9 @@ from cipherwatt.gui.widgets import ComboBox, Surface, button, column, label, row
 class AdvicePanel(Surface):
     """Shows the first recommendation. A button lists the others, and what was left out."""
 
-    def __init__(self) -> None:
+    def __init__(self, background: Background) -> None:
         super().__init__("header")
+        self._background = background
         self._results: Sequence[RunResult] = ()
         self._advice, self._filtered_out = Advice((), ()), 0
         self.level = ComboBox("Required security level")
@@ -35,6 +37,7 @@ class AdvicePanel(Surface):
         self.headline = label(role="headline", wrap=True, selectable=True)
         self.reasons = label(role="muted", wrap=True, selectable=True)
         self.more = button("", self._show_all)
+        self.more.hide()
         answer = column(self.headline, self.reasons, None, spacing=2)
         controls = column(row(self.quantum, self.level, spacing=4), self.more, None, spacing=4)
         self.setLayout(row(answer, controls, margins=(12, 7, 10, 4), spacing=16, grow=[answer]))
@@ -54,7 +57,15 @@ class AdvicePanel(Surface):
         self._results, self._filtered_out = results, filtered_out
         levels = filter(None, (result.run.info.security for result in results))
         self.quantum.setVisible(bool(self.quantum_safe) or any(map(quantum_safety, levels)))
-        self._advice = advice = advise(results, self.bits, self.quantum_safe)
+        bits, quantum_safe = self.bits, self.quantum_safe
+
+        def work() -> tuple[Advice, str]:
+            return advise(results, bits, quantum_safe), shared_text([own.run for own in results])
+
+        self._background.request(self, work, lambda found: self._show(*found))
+
+    def _show(self, advice: Advice, shared: str) -> None:
+        self._advice, results, filtered_out = advice, self._results, self._filtered_out
         if advice.recommendations:
             first = advice.recommendations[0]
             headline, reasons = _headline(first), list(first.reasons)
@@ -62,7 +73,7 @@ class AdvicePanel(Surface):
             headline = "No run can be recommended." if results else "Record runs to compare them."
             reasons = []
         reasons += advice.notes
-        reasons += filter(None, [shared_text([result.run for result in results])])
+        reasons += filter(None, [shared])
         if filtered_out:
             reasons.append(f"The table's filter hides {filtered_out} more.")
         self.headline.setText(headline)

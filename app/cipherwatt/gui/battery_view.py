@@ -1,35 +1,69 @@
 """Battery life for each run. The period and the battery can be changed without a new run."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QSizePolicy
 
 from cipherwatt.analysis.battery import best, life
-from cipherwatt.analysis.battery.supply import battery_settings
+from cipherwatt.analysis.battery.supply import Question, battery_settings
 from cipherwatt.analysis.lives_table import lives_table
-from cipherwatt.analysis.table import Table
-from cipherwatt.gui.chart_view import ChartView
+from cipherwatt.analysis.results import RunResult
+from cipherwatt.gui.chart_view import ChartView, chart_file
 from cipherwatt.gui.dialogs.basic import Listing
 from cipherwatt.gui.document import Document
-from cipherwatt.gui.pages import CHART, PictureFile
+from cipherwatt.gui.pages import PictureFile
 from cipherwatt.gui.product.draft import Draft
 from cipherwatt.gui.product.forms import TableForm
 from cipherwatt.gui.widgets import column, frame, label, row, scrolled
 from cipherwatt.model.run import Run
-from cipherwatt.report.battery_charts import KINDS, has_chart
-from cipherwatt.report.frame import Look
-from cipherwatt.report.page import Report
+from cipherwatt.report.kinds import BATTERY
 
 _CHART_WIDTH, _SIDE_WIDTH, _SIDE_HEIGHT = 520, 300, 200
 _MOST_ROWS = 50
 _EMPTY = "To see battery life, record a run with a meter, or run the plan battery-sensor."
 
 
+@dataclass(frozen=True)
+class _Content:
+    """`kind` is that of a chart. Without one, `rows` has the table, its titles first."""
+
+    question: Question
+    lives: list[life.Life]
+    headline: str
+    basis: str
+    notes: list[str]
+    kind: str
+    rows: list[list[str]]
+
+    def paint(self, figure: Any, look: Any) -> None:
+        """Draw its chart."""
+        from cipherwatt.report import battery_charts  # matplotlib is slow to load.
+
+        if battery_charts.has_chart(self.lives):
+            battery_charts.PAINTERS[self.kind](self.lives, self.question, figure, look)
+
+
+def _content(results: Sequence[RunResult], question: Question, kind: str) -> _Content:
+    found = life.lives(results, question)
+    lives = sorted(found, key=lambda lifetime: -(lifetime.life_s or 0.0))
+    crossovers = best.crossovers_text(best.best_ranges([lifetime.device for lifetime in found]))
+    notes, rows = [crossovers, *life.grouped_warnings(lives)], []
+    if not kind:
+        table = lives_table(lives, detailed=True)
+        notes, rows = [*notes, *table.notes], table.texts()
+    return _Content(question, lives, best.headline(lives), best.basis(lives), notes, kind, rows)
+
+
 class BatteryView(ChartView):
     """The result and its chart, beside the form for the battery and the period."""
 
     def __init__(self, document: Document, draft: Draft) -> None:
-        super().__init__(document, [*(title for title, _ in KINDS.values()), "Table"])
+        super().__init__(document, [*BATTERY.values(), "Table"])
         self._draft = draft
         self.lives: list[life.Life] = []
         self.form = TableForm(draft, "battery", battery_settings)
@@ -47,39 +81,37 @@ class BatteryView(ChartView):
         self._halves = row(answer, self._side, spacing=0, grow=[answer])
         self.setLayout(column(page := scrolled(self._halves)))
         page.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
-        self.canvas.mpl_connect("resize_event", lambda _: self._due.start())  # The legend must fit.
+        self.listing.hide()
         draft.changed.connect(self.redraw)
 
     @property
     def shown_runs(self) -> list[Run]:
         return [lifetime.device.result.run for lifetime in self.lives]
 
-    def picture_file(self) -> PictureFile:
-        if (index := self.kinds.currentIndex()) >= len(KINDS):
-            return super().picture_file()
-        report = Report(self._document.compared, product=self._draft.applied)
-        kind = list(KINDS)[index]
-        return PictureFile(f"{kind}.pdf", CHART, lambda path: report.write_chart(kind, path, True))
+    @property
+    def _kind(self) -> str:
+        return [*BATTERY, ""][self.kinds.currentIndex()]
 
-    def _draw(self, look: Look) -> None:
+    def picture_file(self) -> PictureFile:
+        if not self._kind:
+            return super().picture_file()
+        return chart_file(self._kind, results=self._document.compared, product=self._draft.applied)
+
+    def _work(self) -> Callable[[], _Content]:
         question = self._draft.applied.question()
-        lives = life.lives(self._document.compared, question)
-        self.lives = sorted(lives, key=lambda lifetime: -(lifetime.life_s or 0.0))
-        crossovers = best.crossovers_text(best.best_ranges([lifetime.device for lifetime in lives]))
-        self.headline.setText(best.headline(self.lives) or _EMPTY)
-        self.basis.setText(best.basis(self.lives))
-        self.basis.setVisible(bool(self.basis.text()))
-        notes = [crossovers, *life.grouped_warnings(self.lives)]
-        painters = [paint for _, paint in KINDS.values()]
-        is_chart = self.kinds.currentIndex() < len(painters)
-        self.canvas.setVisible(is_chart)
-        self.listing.setVisible(not is_chart)
-        if not is_chart:
-            self._list(table := lives_table(self.lives, detailed=True))
-            notes += table.notes
-        elif has_chart(self.lives):
-            painters[self.kinds.currentIndex()](self.lives, question, self.canvas.figure, look)
-        self.notes.setText("\n\n".join(filter(None, notes)))
+        return partial(_content, self._document.compared, question, self._kind)
+
+    def _show(self, content: _Content) -> None:
+        self.lives = content.lives
+        self.headline.setText(content.headline or _EMPTY)
+        self.basis.setText(content.basis)
+        self.basis.setVisible(bool(content.basis))
+        self.notes.setText("\n\n".join(filter(None, content.notes)))
+        self.canvas.setVisible(bool(content.kind))
+        self.listing.setVisible(not content.kind)
+        self.canvas.show_chart(content.paint if content.kind else None)
+        if not content.kind:
+            self._list(*content.rows)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         """On a small screen the form goes below the chart."""
@@ -88,8 +120,7 @@ class BatteryView(ChartView):
         self._side.setMinimumSize(_SIDE_WIDTH, _SIDE_HEIGHT)
         self._side.setMaximumWidth(self.width() if is_narrow else _SIDE_WIDTH)
 
-    def _list(self, table: Table[life.Life]) -> None:
-        titles, *rows = table.texts()
+    def _list(self, titles: list[str], *rows: list[str]) -> None:
         head = [label(title, "muted") for title in titles]
         self.listing.fill([head, *([label(text) for text in texts] for texts in rows[:_MOST_ROWS])])
         self.listing.setViewportMargins(12, 12, 12, 12)

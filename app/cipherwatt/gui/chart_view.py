@@ -1,17 +1,17 @@
-"""The base of the pages that show a matplotlib chart."""
+"""The base of the pages that show a chart."""
 
-from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
-from matplotlib.figure import Figure
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
 from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtGui import QImage, QShowEvent
 from PySide6.QtWidgets import QTabBar
 
-from cipherwatt.gui import theme
+from cipherwatt.gui.chart_canvas import ChartCanvas
 from cipherwatt.gui.document import Document
-from cipherwatt.gui.pages import View
-from cipherwatt.report.frame import Look
+from cipherwatt.gui.pages import CHART, PictureFile, View
 
-PIXELS_PER_INCH = 100
 _REDRAW_MS = 600
 
 
@@ -24,26 +24,29 @@ class ChartView(View):
         self.kinds = QTabBar(expanding=False)
         for title in titles:
             self.kinds.addTab(title)
-        self.canvas = FigureCanvasQTAgg(Figure(dpi=PIXELS_PER_INCH))
-        self.canvas.wheelEvent = lambda event: event.ignore()  # type: ignore[method-assign]
+        self.canvas = ChartCanvas(document.background)
         self._due = QTimer(self, singleShot=True, interval=_REDRAW_MS)
         for signal in (self._due.timeout, self.kinds.currentChanged, document.replaced):
             signal.connect(self.redraw)
         for signal in (document.changed, document.filtered):
             signal.connect(self._redraw_soon)
+        document.closed.connect(lambda: self.canvas.show_chart(None))
 
     def redraw(self) -> None:
-        """Draw the page, if it is visible."""
+        """Work out the page's texts and then its chart, if it is visible."""
         if self.isVisible():
-            now = theme.current()
-            self.canvas.figure.clear()
-            self.canvas.figure.set_facecolor(now.base)
-            self._draw(Look(now.base, now.text, now.muted, now.grid, now.warning, now.series))
-            self.canvas.draw_idle()
-            self.drawn.emit()
+            self._document.background.request(self, self._work(), self._take)
 
-    def _draw(self, look: Look) -> None:
+    def _work(self) -> Callable[[], Any]:
+        """Return what works out the page's content, on another thread, as things are now."""
         raise NotImplementedError
+
+    def _show(self, content: Any) -> None:
+        raise NotImplementedError
+
+    def _take(self, content: Any) -> None:
+        self._show(content)
+        self.drawn.emit()
 
     def _redraw_soon(self) -> None:
         if not self._due.isActive():
@@ -59,3 +62,14 @@ class ChartView(View):
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange:
             self._due.start()
+
+
+def chart_file(kind: str, **question: Any) -> PictureFile:
+    """Return how to save a chart of the `Report` that has these fields."""
+
+    def write(path: Path) -> None:
+        from cipherwatt.report.page import Report  # matplotlib is slow to load.
+
+        Report(**question).write_chart(kind, path, True)
+
+    return PictureFile(f"{kind}.pdf", CHART, write)

@@ -4,7 +4,7 @@ import contextlib
 import operator
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from PySide6.QtCore import QObject, Signal
 from cipherwatt.analysis.comparison import in_order
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.files.access import real_path, unwritable
+from cipherwatt.gui.background import Background
 from cipherwatt.model.errors import CipherWattError, InputError, StorageError
 from cipherwatt.model.job import Job
 from cipherwatt.model.run import Run
@@ -21,6 +22,8 @@ from cipherwatt.storage.session import Session, open_session
 from cipherwatt.storage.writer import SessionWriter
 
 _ANALYSING_SHARE, _LONGEST_PAUSE_S = 0.01, 10.0
+_Analysed = tuple[dict[int, RunResult], dict[int, int]]
+"""By a run's id: its result, and its place in its sweep."""
 
 
 class Document(QObject):
@@ -41,6 +44,7 @@ class Document(QObject):
     def __init__(self, parent: QObject, analyse: Callable[[Run], RunResult]) -> None:
         super().__init__(parent)
         self.analyse = analyse
+        self.background = Background(self)
         self.session: Session | None = None
         self.runs: tuple[Run, ...] = ()
         self.listed: list[Run] = []
@@ -54,10 +58,11 @@ class Document(QObject):
         self.deleted: list[list[int]] = []
         """The ids of each deletion that can be undone."""
         self.results: dict[int, RunResult] = {}
+        self._places: dict[int, int] = {}
         self._retired: list[Session] = []
         """Readers that a writer has replaced. Views may still hold their traces."""
         self._executor = ThreadPoolExecutor(1, "analysis")
-        self._analysis: Future[list[RunResult]] | None = None
+        self._analysis: Future[_Analysed] | None = None
         self._next_analysis_s = 0.0
         """Until then, runs that are being recorded are not analysed again."""
         self.openings = 0
@@ -242,10 +247,11 @@ class Document(QObject):
         """Take over another session, and return the one before for the caller to close."""
         if self._analysis is not None:
             self._analysis.exception()
+        self.background.forget()
         old, self.session = self.session, session
         self.openings += 1
         self.runs, self.results, self._analysis = (), {}, None
-        self.listed, self._as_copied = [], None
+        self.listed, self._places, self._as_copied = [], {}, None
         self.shown_id, self.pinned_id = None, session.pinned_id if session else None
         self.deleted = []
         self.closed.emit()
@@ -259,12 +265,22 @@ class Document(QObject):
         self._retired = []
         return old
 
-    def open(self, path: Path, keeps: bool = True) -> None:
-        """Open a file. An unsaved session is held, so that no other window offers it."""
-        real = real_path(path)
-        if self.session is None or real != self.session.path or self.session.is_displaced:
-            opener = SessionWriter.append if unsaved.is_unsaved(real) else open_session
-            self.replace(opener(real, Job(warn=self.warned.emit)), keeps)
+    def open(self, path: Path) -> None:
+        """Open a file, unless it is the one in the window."""
+        if session := self.read(path, Job()):
+            self.replace(session)
+
+    def read(self, path: Path, job: Job) -> Session | None:
+        """Open a file for `replace`, on any thread. Return None if it is the one in the window.
+
+        An unsaved session is held, so that no other window offers it.
+        """
+        real, session = real_path(path), self.session
+        if session is not None and real == session.path and not session.is_displaced:
+            return None
+        opener = SessionWriter.append if unsaved.is_unsaved(real) else open_session
+        # The session keeps its job for later checks, which have no place in the status bar.
+        return opener(real, Job(warn=self.warned.emit, stopping=job.stopping))
 
     def open_copy(self, example: Path) -> None:
         """Open a copy of a session. It is only worth saving once it has changed."""
@@ -330,7 +346,7 @@ class Document(QObject):
             self.show(fresh[-1].id if had else fresh[0].id)
         if self._analysis is not None and self._analysis.done():
             finished, self._analysis = self._analysis, None
-            self.results |= {result.run.id: result for result in finished.result()}
+            self.results, self._places = finished.result()
             has_changed = True
         stale = self._stale()
         can_wait = all(run.info.status == "recording" and run.id in self.results for run in stale)
@@ -339,7 +355,7 @@ class Document(QObject):
             and self._analysis is None
             and not (can_wait and time.monotonic() < self._next_analysis_s)
         ):
-            self._analysis = self._executor.submit(self._analyse, stale)
+            self._analysis = self._executor.submit(self._analyse, stale, self.results)
         if has_changed:
             self.results = {run.id: self.results[run.id] for run in runs if run.id in self.results}
             self.listed = self._sweeps_sorted()
@@ -354,21 +370,31 @@ class Document(QObject):
         known = self.results
         return [run for run in self.runs if run.id not in known or known[run.id].run is not run]
 
-    def _analyse(self, runs: list[Run]) -> list[RunResult]:
+    def _analyse(self, runs: list[Run], known: dict[int, RunResult]) -> _Analysed:
         start_s = time.monotonic()
-        results, end_s = list(map(self.analyse, runs)), time.monotonic()
+        results = known | {run.id: self.analyse(run) for run in runs}
+        places = {
+            result.run.id: place
+            for group in _by_sweep(result.run for result in results.values())
+            if len(group) > 1
+            for place, result in enumerate(in_order([results[run.id] for run in group]))
+        }
+        end_s = time.monotonic()
         self._next_analysis_s = end_s + min((end_s - start_s) / _ANALYSING_SHARE, _LONGEST_PAUSE_S)
-        return results
+        return results, places
 
     def _sweeps_sorted(self) -> list[Run]:
-        groups: dict[str | int, list[Run]] = {}
-        for run in self.runs:
-            sweep = str(run.info.provenance.get("sweep", "")).partition("/")[0]
-            groups.setdefault(sweep or run.id, []).append(run)
-        listed = []
-        for group in groups.values():
-            known = [self.results[run.id] for run in group if run.id in self.results]
-            ordered = in_order(known) if len(known) > 1 else known
-            places = {result.run.id: place for place, result in enumerate(ordered)}
-            listed += sorted(group, key=lambda run: places.get(run.id, len(places)))
-        return listed
+        return [
+            run
+            for group in _by_sweep(self.runs)
+            for run in sorted(group, key=lambda run: self._places.get(run.id, len(self._places)))
+        ]
+
+
+def _by_sweep(runs: Iterable[Run]) -> list[list[Run]]:
+    """A run that belongs to no sweep is a group of its own."""
+    groups: dict[str | int, list[Run]] = {}
+    for run in runs:
+        sweep = str(run.info.provenance.get("sweep", "")).partition("/")[0]
+        groups.setdefault(sweep or run.id, []).append(run)
+    return list(groups.values())

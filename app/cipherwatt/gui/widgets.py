@@ -293,9 +293,10 @@ class ComboBox(QComboBox):
         self.setCurrentIndex(self.findData(chosen))
         self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 30)
 
-    def offer(self, titles: Mapping[str, str], usual: str) -> None:
+    def offer(self, titles: Mapping[Any, str], usual: object) -> None:
         """Update the list. Keep what the user chose, if it is still there."""
-        if list(titles) != [self.itemData(index) for index in range(self.count())]:
+        listed = [(self.itemData(index), self.itemText(index)) for index in range(self.count())]
+        if list(titles.items()) != listed:
             is_kept = self.count() > 1 and self.currentData() in titles
             self.fill(titles, self.currentData() if is_kept else usual)
             self.setCurrentIndex(max(self.currentIndex(), 0))

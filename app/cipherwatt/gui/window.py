@@ -3,7 +3,6 @@
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
@@ -13,6 +12,7 @@ from cipherwatt.analysis.battery.life import asks_for_life
 from cipherwatt.analysis.model_error import estimate_of, simulated_text
 from cipherwatt.bench.discovery.catalog import Catalog
 from cipherwatt.gui import theme
+from cipherwatt.gui.battery_view import BatteryView
 from cipherwatt.gui.commands.bench import BenchCommands
 from cipherwatt.gui.commands.connect import ConnectCommands
 from cipherwatt.gui.commands.exports import ExportCommands
@@ -24,6 +24,7 @@ from cipherwatt.gui.commands.part import Shared
 from cipherwatt.gui.commands.product import ProductCommands
 from cipherwatt.gui.commands.runs import RunCommands
 from cipherwatt.gui.commands.view import ViewCommands
+from cipherwatt.gui.compare_view import CompareView
 from cipherwatt.gui.dialogs.basic import ask
 from cipherwatt.gui.document import Document
 from cipherwatt.gui.memory import Memory
@@ -55,10 +56,6 @@ from cipherwatt.model.crashes import crash_text, log_crash
 from cipherwatt.model.errors import CipherWattError
 from cipherwatt.model.setup import Setup
 
-if TYPE_CHECKING:
-    from cipherwatt.gui.battery_view import BatteryView
-    from cipherwatt.gui.compare_view import CompareView
-
 _REREAD_MS = 1000
 
 
@@ -78,7 +75,7 @@ class Window(QMainWindow):
         self.pages = Pages()
         self.trace = self.pages.add("Trace", lambda: self.trace_view)
         self.compare = self.pages.add("Compare", self._make_comparison)
-        self.battery = self.pages.add("Battery", self._make_battery)
+        self.battery = self.pages.add("Battery", lambda: BatteryView(self.document, self.draft))
         self.product = self.pages.add("Product", self._make_product)
         self.draft = Draft(self.catalog, self.document, self.panel, self.memory)
         shared = Shared(self, self.catalog, self.document, self.worker, self.notice, self.memory)
@@ -195,19 +192,12 @@ class Window(QMainWindow):
         self._timers[0].setTimerType(Qt.TimerType.PreciseTimer)
         self._timers[0].start()  # The type applies from the next start.
 
-    def _make_comparison(self) -> "CompareView":
-        from cipherwatt.gui.compare_view import CompareView  # matplotlib is slow to load.
-
+    def _make_comparison(self) -> CompareView:
         view = CompareView(self.document)
         view.picked.connect(lambda: self.trace.show())
         view.add_tool("save", "Save…", self.commands[self.exports.save_picture])
         view.picked_elsewhere.connect(self.files.offer)
         return view
-
-    def _make_battery(self) -> "BatteryView":
-        from cipherwatt.gui.battery_view import BatteryView
-
-        return BatteryView(self.document, self.draft)
 
     def _make_product(self) -> ProductView:
         products, actions = self.products, self.commands
@@ -273,6 +263,7 @@ class Window(QMainWindow):
             self.document.close_unerased()
         self.document.poll()
         self.document.replace(None)
+        self.document.background.close()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

@@ -138,7 +138,5 @@ def draw_parts(found: Sequence[Life], question: Question, figure: Figure, look: 
         chart.legend(handles, names)
 
 
-KINDS = {
-    "battery": ("Life by period", draw_lives),
-    "battery-parts": ("Charge breakdown", draw_parts),
-}
+PAINTERS = {"battery": draw_lives, "battery-parts": draw_parts}
+"""For each of `kinds.BATTERY`."""

@@ -34,6 +34,7 @@ from cipherwatt.report.frame import (
     rendered,
     short_label,
 )
+from cipherwatt.report.kinds import BY_ROWS
 
 MAX_OVERLAID = 7
 _MAX_LABELLED = 9
@@ -257,17 +258,16 @@ def _make_room_below(chart: Chart, lines: int) -> None:
         chart.axes.set_yticks([tick for tick in chart.axes.get_yticks() if 0 <= tick <= high])
 
 
-KINDS: dict[str, tuple[str, Callable[[Chart], None]]] = {
-    "bars": ("Bars", _bars),
-    "effects": ("Effects", effect_bars),
-    "heat-map": ("Heat map", heat_map),
-    "boxes": ("Box plots", _boxes),
-    "histograms": ("Histograms", _histograms),
-    "phases": ("Phases", _phases),
-    "overlay": ("Traces", _overlay),
-    "trade-offs": ("Cost and security", _trade_offs),
+_PAINTERS: dict[str, Callable[[Chart], None]] = {
+    "bars": _bars,
+    "effects": effect_bars,
+    "heat-map": heat_map,
+    "boxes": _boxes,
+    "histograms": _histograms,
+    "phases": _phases,
+    "overlay": _overlay,
+    "trade-offs": _trade_offs,
 }
-BY_ROWS = ("bars", "boxes", "histograms", "phases")
 
 
 def height_in(
@@ -304,7 +304,7 @@ def draw(
     across: Sequence[str] = (),
     part: slice = slice(None),
 ) -> list[tuple[Any, RunResult]]:
-    """Draw one of `KINDS` on an empty figure, and return what can be clicked.
+    """Draw one of `COMPARISONS` on an empty figure, and return what can be clicked.
 
     With `part`, only those rows are drawn. They keep the names that they have among all runs.
     """
@@ -317,7 +317,7 @@ def draw(
         chart = Chart(figure, known[part], metric, look, across)
         if len(chart.results) < len(known):
             chart.labels = chart_labels(known, look)[part]
-        (_ranked_bars if kind == "bars" and part.stop else KINDS[kind][1])(chart)
+        (_ranked_bars if kind == "bars" and part.stop else _PAINTERS[kind])(chart)
     return chart.targets
 
 
@@ -328,7 +328,7 @@ def picture(
     file_format: str,
     across: Sequence[str] = (),
 ) -> bytes:
-    """Return one of `KINDS` as a file's content."""
+    """Return one of `COMPARISONS` as a file's content."""
     return rendered(
         lambda figure, look: draw(figure, kind, results, metric, look, across),
         file_format,

@@ -39,13 +39,13 @@ from cipherwatt.model.run import QUANTUM
 from cipherwatt.model.version import VERSION
 from cipherwatt.report import battery_charts, comparison_charts
 from cipherwatt.report.frame import FORMATS, Look, rendered
+from cipherwatt.report.kinds import BATTERY, BY_ROWS, COMPARISONS
 from cipherwatt.report.study_chart import draw_study
 from cipherwatt.storage.session import Session
 
 _MAX_ROWS, _SOME_ROWS = 60, 20
 """A chart with more rows would fill pages, so it shows some runs. The table has them all."""
 _METRICS_PER_TABLE = 7
-CHARTS = (*comparison_charts.KINDS, *battery_charts.KINDS, "study")
 
 
 @dataclass(frozen=True)
@@ -117,16 +117,16 @@ class Report:
         varied = SettingTable.of(result.run for result in results).varying()
         if name := next((name for name in self.across if name not in varied), None):
             raise InputError(f"The runs do not differ in '{name}'.", suggestion(name, varied))
-        if kind in comparison_charts.KINDS:
+        if kind in COMPARISONS:
             metric = self.metric or leading_metric(results)
             content = comparison_charts.picture(kind, results, metric, file_format, self.across)
-        elif kind in battery_charts.KINDS:
+        elif kind in BATTERY:
             question = self.product.question()
             if not (lives := life.lives(results, question)):
                 raise InputError("No run has a charge per transaction.", "Record one with a meter.")
             if not battery_charts.has_chart(lives):
                 raise InputError(" ".join(life.grouped_warnings(lives)))
-            content = rendered(partial(battery_charts.KINDS[kind][1], lives, question), file_format)
+            content = rendered(partial(battery_charts.PAINTERS[kind], lives, question), file_format)
         elif study := next((study for study in studies_of(results) if study.compared), None):
             content = rendered(partial(draw_study, study), file_format)
         else:
@@ -182,8 +182,8 @@ def _battery(results: Sequence[RunResult], question: Question) -> dict[str, Any]
         "crossovers": best.crossovers_text(best.best_ranges([answer.device for answer in lives])),
         "warnings": life.grouped_warnings(lives),
         "charts": [
-            (title, _embedded(partial(paint, lives, question)))
-            for title, paint in battery_charts.KINDS.values()
+            (BATTERY[kind], _embedded(partial(paint, lives, question)))
+            for kind, paint in battery_charts.PAINTERS.items()
             if battery_charts.has_chart(lives)
         ],
     }
@@ -216,12 +216,12 @@ def _charts(results: Sequence[RunResult], metric: str, job: Job) -> list[tuple[s
         "trade-offs": not any(result.run.info.security for result in results),
     }
     found = []
-    for index, (kind, (title, _)) in enumerate(comparison_charts.KINDS.items()):
+    for index, (kind, title) in enumerate(COMPARISONS.items()):
         job.check()
-        job.progress("Drawing", index / len(comparison_charts.KINDS))
+        job.progress("Drawing", index / len(COMPARISONS))
         if not unfit.get(kind):
             shown = results
-            if kind in comparison_charts.BY_ROWS and len(results) > _MAX_ROWS:
+            if kind in BY_ROWS and len(results) > _MAX_ROWS:
                 shown = _spread_over(results, metric)
                 title += f": {len(shown)} of {len(results)} runs, from the lowest to the highest"
             drawn = comparison_charts.picture(kind, shown, metric, "svg")

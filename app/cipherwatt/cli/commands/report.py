@@ -20,7 +20,8 @@ from cipherwatt.cli.terminal import printable
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.job import Job
 from cipherwatt.model.settings import Setting, Values
-from cipherwatt.report.page import CHARTS, Report, sections
+from cipherwatt.report.kinds import CHARTS
+from cipherwatt.report.page import Report, sections
 
 _USUAL_BITS = 128
 _SECURITY = next(target for target in TARGETS if target.name == "security_bits")

@@ -12,8 +12,9 @@ from cipherwatt.gui.dialogs.basic import ask, ask_file
 from cipherwatt.gui.worker import Worker
 from cipherwatt.model.errors import CipherWattError, InputError, Stopped
 from cipherwatt.model.folders import data_folder
+from cipherwatt.model.job import Job
 from cipherwatt.storage import unsaved
-from cipherwatt.storage.session import is_hdf5
+from cipherwatt.storage.session import Session, is_hdf5
 from cipherwatt.storage.writer import SessionWriter
 
 SESSIONS = "CipherWatt sessions (*.h5 *.hdf5);;All files (*)"
@@ -108,16 +109,21 @@ class FileCommands(Part):
         """Ask for a session to open."""
         ask_file(self.owner, "Open", SESSIONS, self.open)
 
-    def open(self, path: Path) -> None:
-        """Open a session, or import a log."""
+    def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
+        """Open a session and call `then`, or import a log."""
 
         def load() -> None:
-            self.document.open(path)
+            self.worker.start("Opening", partial(self.document.read, path), show)
+
+        def show(session: Session | None) -> None:
+            if session is not None:
+                self.document.replace(session)
             self.notice.hide()
             self._note_recent()
             if self.document.session and stored_plan(self.document.session):
                 offers = {"Resume": self.resume_wanted.emit}
                 self.notice.tell("This session has an unfinished sweep.", offers=offers)
+            then()
 
         def route() -> None:
             if is_hdf5(path) or path.suffix.lower() in (".h5", ".hdf5"):
@@ -153,8 +159,11 @@ class FileCommands(Part):
                 offers={"Open": lambda: self.open(left[0]), "Discard": discard},
             )
             return
+        self._tell_problems()
         if self.document.session is None and not self.worker.busy:
             self.worker.guarded(self._reopen)()
+
+    def _tell_problems(self) -> None:
         if problems := self.catalog.problems:
             text = f"{len(problems)} of the plugins and profiles failed to load. {problems[0]}"
             self.notice.tell(text, "warning")
@@ -164,10 +173,13 @@ class FileCommands(Part):
         recent, kept = self.recent(), self.memory.get("recent", [""])
         if not (recent and str(recent[0]) == kept[0] and is_hdf5(recent[0])):
             return
-        self.open(recent[0])
-        if self.document.session is not None and self.notice.isHidden():
-            text = f"Reopened {recent[0].name}. New runs are added to it."
+        self.open(recent[0], partial(self._tell_reopened, recent[0]))
+
+    def _tell_reopened(self, path: Path) -> None:
+        if self.notice.isHidden():
+            text = f"Reopened {path.name}. New runs are added to it."
             self.notice.tell(text, offers={"New session": self.worker.guarded(self.new)})
+        self._tell_problems()
 
     def save(self) -> None:
         """Name the session, if it has no name, or its file no longer has its runs."""
@@ -183,10 +195,15 @@ class FileCommands(Part):
         """Ask for a name, and continue under it."""
         self._session()
 
-        def saved(path: Path) -> None:
+        def work(path: Path, job: Job) -> Session | None:
+            self.document.save_as(path, job)
+            return self.document.read(path, Job())
+
+        def saved(copy: Session | None) -> None:
             if self._reported or self.document.save_error:
                 self.notice.hide()
-            self.document.open(path, keeps=False)
+            if copy is not None:
+                self.document.replace(copy, keeps=False)
             self.document.replaced.emit()
             self._note_recent()
             then()
@@ -195,7 +212,7 @@ class FileCommands(Part):
             self.document.catch_up()
             # A recording continues meanwhile, and then writes to the new file.
             worker = self.saver if self.worker.busy else self.worker
-            worker.start("Saving", partial(self.document.save_as, path), lambda _: saved(path))
+            worker.start("Saving", partial(work, path), saved)
 
         ask_file(self.owner, "Save as", SESSIONS, self.worker.guarded(write), "session.h5")
 

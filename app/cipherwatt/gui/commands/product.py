@@ -84,7 +84,7 @@ class ProductCommands(Part):
     def save_answer(self) -> None:
         """Write the answer as one page."""
         self._finish_entry()
-        if self.page.view.answer is None:
+        if not (self._draft.sweep_id and self.document.is_settled):
             raise InputError("There is no answer yet.", "Press Run the product.", code="no-result")
         session, results = self._session(), self.document.visible_results
         product, sweep_id = self._draft.product, self._draft.sweep_id

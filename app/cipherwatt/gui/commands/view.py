@@ -1,20 +1,16 @@
 """The commands that change what is in view, and no data."""
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtGui import QAction, QKeySequence
 
 from cipherwatt.gui import theme
+from cipherwatt.gui.battery_view import BatteryView
 from cipherwatt.gui.commands.files import SESSIONS
 from cipherwatt.gui.commands.part import Part, Shared
+from cipherwatt.gui.compare_view import CompareView
 from cipherwatt.gui.dialogs.basic import ask_file
 from cipherwatt.gui.pages import Page
 from cipherwatt.gui.plot.view import TraceView
 from cipherwatt.model.errors import InputError
-
-if TYPE_CHECKING:  # It loads matplotlib, which is slow.
-    from cipherwatt.gui.battery_view import BatteryView
-    from cipherwatt.gui.compare_view import CompareView
 
 
 class ViewCommands(Part):
@@ -24,8 +20,8 @@ class ViewCommands(Part):
         self,
         shared: Shared,
         trace: Page[TraceView],
-        compare: Page["CompareView"],
-        battery: Page["BatteryView"],
+        compare: Page[CompareView],
+        battery: Page[BatteryView],
     ) -> None:
         super().__init__(shared)
         self.trace, self.compare, self.battery = trace, compare, battery

@@ -1,6 +1,6 @@
 """The Product page: the answer, beside the form that it follows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -10,7 +10,9 @@ from PySide6.QtWidgets import QBoxLayout, QMenu, QWidget
 from cipherwatt.analysis.battery.day import mark
 from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.product.answer import Answer, answer_for, why_unanswered
-from cipherwatt.analysis.product.summary import summary_of
+from cipherwatt.analysis.product.description import Product
+from cipherwatt.analysis.product.summary import Summary, summary_of
+from cipherwatt.analysis.results import RunResult
 from cipherwatt.bench.plans.plan import Plan, bundled_plans, load_plan
 from cipherwatt.gui.document import Document
 from cipherwatt.gui.pages import View
@@ -30,6 +32,7 @@ from cipherwatt.gui.widgets import (
     scrolled,
 )
 from cipherwatt.gui.worker import Worker
+from cipherwatt.model.errors import InputError
 from cipherwatt.model.run import Run
 
 _ANSWER_WIDTH, _SIDE_WIDTH, _REDRAW_MS = 580, 300, 100
@@ -49,6 +52,13 @@ _RUNNING = (
 def starting_points() -> list[Plan]:
     """Return the bundled plans that describe a product."""
     return [plan for plan in map(load_plan, bundled_plans().values()) if plan.product]
+
+
+def _answered(
+    results: Sequence[RunResult], product: Product
+) -> tuple[Answer, Summary] | InputError:
+    answer = answer_for(results, product)
+    return (answer, summary_of(answer)) if answer else why_unanswered(results, product)
 
 
 class ProductView(View):
@@ -104,10 +114,26 @@ class ProductView(View):
         """Answer again, if the page is visible."""
         if not self.isVisible():
             return
-        self._draft.follow()
-        self.answer = None
+        draft, document = self._draft, self._document
+        draft.follow()
+        if parts := list(self._before_answer()):
+            document.background.forget(self)
+            self._show(None, parts)
+        else:
+            results = [r for r in document.visible_results if mark(r).startswith(draft.sweep_id)]
+            work = partial(_answered, results, draft.product)
+            document.background.request(self, work, self._take)
+
+    def _take(self, found: tuple[Answer, Summary] | InputError) -> None:
+        if isinstance(found, InputError):
+            self._show(None, [text(found.cause, "title"), text(found.fix)])
+        else:
+            self._show(found[0], summary_parts(found[1]))
+
+    def _show(self, answer: Answer | None, parts: Iterable[QWidget]) -> None:
+        self.answer = answer
         clear(self._body)
-        for part in self._parts():
+        for part in parts:
             self._body.addWidget(part)
         for note, words in ((self.needs_run, self._lacking()), (self.kept, self._kept())):
             note.setText(words)
@@ -115,7 +141,7 @@ class ProductView(View):
         self._footer.setVisible(bool(self.kept.text()))
         self.drawn.emit()
 
-    def _parts(self) -> Iterator[QWidget]:
+    def _before_answer(self) -> Iterator[QWidget]:
         draft, document = self._draft, self._document
         if not draft.sweep_id:
             yield from self._welcome()
@@ -123,14 +149,6 @@ class ProductView(View):
             yield from (text("Running the product…", "title"), text(_RUNNING))
         elif not (document.is_settled or self._worker.busy):
             yield text("Analysing the runs…", "title")
-        else:
-            results = [r for r in document.visible_results if mark(r).startswith(draft.sweep_id)]
-            self.answer = answer_for(results, draft.product)
-            if self.answer:
-                yield from summary_parts(summary_of(self.answer))
-            else:
-                error = why_unanswered(results, draft.product)
-                yield from (text(error.cause, "title"), text(error.fix))
 
     def _welcome(self) -> Iterator[QWidget]:
         plan = self._draft.base

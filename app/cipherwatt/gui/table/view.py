@@ -1,5 +1,7 @@
 """The runs side by side, each compared with the baseline."""
 
+from functools import partial
+
 from PySide6.QtCore import QItemSelectionModel, QModelIndex, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QLineEdit, QTableView, QWidget
@@ -67,7 +69,7 @@ class RunsTable(QWidget):
         document.changed.connect(self.refresh)
         document.chosen.connect(self._select)
         document.closed.connect(self._reset)
-        self.refresh()
+        self._reset()
 
     def add_tool(self, glyph: str, text: str, action: QAction) -> None:
         """Offer a command beside the filter."""
@@ -96,9 +98,12 @@ class RunsTable(QWidget):
         """Show the runs as they are now."""
         document = self._document
         runs = [run for run in document.listed if document.lists_hidden or not run.info.hidden]
-        self._columns, self._rows = tabulate(
-            runs, document.results, document.baseline, document.pinned_id, self.column_menu.shows
-        )
+        facts = dict(document.results), document.baseline, document.pinned_id
+        work = partial(tabulate, runs, *facts, self.column_menu.shows)
+        document.background.request(self, work, self._take)
+
+    def _take(self, table: tuple[list[RunColumn], list[Row]]) -> None:
+        self._columns, self._rows = table
         self.column_menu.offered = self._columns[1:]
         titles = [shown.title for shown in self._columns if shown.groups]
         groups = {title: f"Group by {title.lower()}" for title in titles}
@@ -117,7 +122,9 @@ class RunsTable(QWidget):
         self.grid.scrollToTop()
 
     def _reset(self) -> None:
+        """The ids of the old rows mean other runs now, so the rows go at once."""
         self._model.forget()
+        self._take(tabulate([], {}, None, None, self.column_menu.shows))
         self.filter.clear()
 
     def _arrange(self) -> None:
