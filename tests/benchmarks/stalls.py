@@ -60,7 +60,8 @@ def _timed(made, act):
 
     def tick():
         ticks_s.append(time.perf_counter())
-        if made.worker.busy or not (document.is_settled and document.background.is_idle):
+        is_idle = document.background.is_idle and made.panel.planning.is_idle
+        if made.worker.busy or not (document.is_settled and is_idle):
             busy_s.append(ticks_s[-1])
 
     timer.timeout.connect(tick)

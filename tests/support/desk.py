@@ -63,7 +63,7 @@ class Desk:
             self.qtbot.wait(0)
             QApplication.processEvents()
             quiet += 1
-            if not self.window.document.background.is_idle:
+            if not (self.window.document.background.is_idle and self.window.panel.planning.is_idle):
                 quiet = 0
                 time.sleep(0.001)
 

@@ -197,6 +197,8 @@ class Document(QObject):
             return reader
         if reader is None:
             writer = SessionWriter.create(unsaved.new_path())
+        elif unchanged := SessionWriter.taking_over(reader):
+            writer = unchanged
         else:
             writer = SessionWriter.append(reader.path)
             if reader.is_displaced or (reader.is_outdated and not writer.continues(reader)):

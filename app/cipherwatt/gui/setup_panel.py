@@ -8,10 +8,12 @@ from PySide6.QtCore import Signal
 from cipherwatt.analysis.labels import counted, listed
 from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.bench.discovery.catalog import Catalog
+from cipherwatt.bench.plans.expansion import Expansion
 from cipherwatt.bench.plans.pacing import rough_duration_s
 from cipherwatt.bench.plans.plan import PRECISION, SWEEP_WARMUP, Plan
 from cipherwatt.bench.running.bench import DEFAULT_METER, NO_METER, Rig
 from cipherwatt.bench.running.runner import COUNT, GAP, WARMUP, usual_warmup
+from cipherwatt.gui.background import Background
 from cipherwatt.gui.dialogs.results import quantum_safety
 from cipherwatt.gui.form import Form, plain
 from cipherwatt.gui.memory import Memory
@@ -29,7 +31,7 @@ from cipherwatt.gui.widgets import (
 )
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.run import Run
-from cipherwatt.model.settings import Choice, Setting, Values
+from cipherwatt.model.settings import Choice, Setting, Value, Values
 from cipherwatt.model.setup import Setup
 from cipherwatt.model.units import duration
 
@@ -46,6 +48,9 @@ class SetupPanel(Surface):
         super().__init__("panel")
         self._catalog, self._memory = catalog, memory
         self._busy = self.runs_product = False
+        self.planning = Background(self)
+        """Expands plans. That takes seconds for a large one, and must not delay the views."""
+        self._expanded: tuple[object, Expansion | InputError] | None = None
         self.setup_form = Form(self._declare_setup, memory.values("setup"), sweepable=True)
         self.connection_form = Form(plain(self._connection_settings), memory.values("connection"))
         self.meter_form = Form(plain(self._meter_settings), memory.values("meter"))
@@ -184,15 +189,17 @@ class SetupPanel(Surface):
 
     def _open_keys(self, key: Setting, chosen: Values) -> Setting:
         """Also offer the keys that work once the default suite has adapted to them."""
-
-        def offered(choice: Choice) -> Choice:
-            if choice.unavailable:
-                values = self._catalog.form({**chosen, key.name: choice.value}).values
-                if values.get(key.name) == choice.value:
-                    return replace(choice, unavailable="")
-            return choice
-
-        return replace(key, choices=tuple(map(offered, key.choices)))
+        choices: list[Choice] = []
+        usable: set[Value] = set()
+        for choice in key.choices:
+            # Forms are slow to fill, and one that has adapted also answers for similar keys.
+            if choice.unavailable and choice.value not in usable:
+                form = self._catalog.form({**chosen, key.name: choice.value})
+                if form.values.get(key.name) == choice.value:
+                    adapted = next(own for own in form.settings if own.name == key.name)
+                    usable |= {own.value for own in adapted.choices if not own.unavailable}
+            choices.append(replace(choice, unavailable="") if choice.value in usable else choice)
+        return replace(key, choices=tuple(choices))
 
     def _connection_settings(self, chosen: Values) -> list[Setting]:
         """Unfold the settings whose names start with the chosen link."""
@@ -264,6 +271,9 @@ class SetupPanel(Surface):
         self._connection_title.setVisible(is_needed)
         self.connection_form.setVisible(is_needed)
         self._show_followed()
+        self._show_preview()
+
+    def _show_preview(self) -> None:
         text, role, action, why = self._run_preview()
         action = "Run the product" if self.runs_product else action
         self._level.setText(text)
@@ -308,9 +318,13 @@ class SetupPanel(Surface):
                 why = "The security level is that of the weakest of key, key exchange and cipher."
                 return *_level(self._catalog, setup), "Run", why
             plan = self.plan()
-            found = plan.expand(self._catalog)
         except InputError as error:
             return str(error), "problem", "Run", ""
+        found = self._expansion(plan, setup)
+        if found is None:
+            return "Counting the setups…", "muted", "Run", ""
+        if isinstance(found, InputError):
+            return str(found), "problem", "Run", ""
         count = len(found.setups)
         text = f"Takes about {duration(rough_duration_s(plan, found.setups, self._catalog))}."
         if self.runs_product:  # How many runs follow depends on the results.
@@ -319,6 +333,25 @@ class SetupPanel(Surface):
             text += f" Skips {counted(len(found.dropped), 'unsupported combination')}."
         reasons = "\n".join(list(dict.fromkeys(dropped.reason for dropped in found.dropped))[:12])
         return text, "muted", f"Run {counted(count, 'setup')}", reasons
+
+    def _expansion(self, plan: Plan, first: Setup) -> Expansion | InputError | None:
+        """Return None until it is known. `first` changes when a file that the plan names does."""
+        asked = plan.settings, first
+        if self._expanded is not None and self._expanded[0] == asked:
+            return self._expanded[1]
+
+        def work() -> Expansion | InputError:
+            try:
+                return plan.expand(self._catalog)
+            except InputError as error:
+                return error
+
+        def done(found: Expansion | InputError) -> None:
+            self._expanded = asked, found
+            self._show_preview()
+
+        self.planning.request(self, work, done)
+        return None
 
 
 def _level(catalog: Catalog, setup: Setup) -> tuple[str, str]:

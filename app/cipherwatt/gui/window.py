@@ -35,6 +35,7 @@ from cipherwatt.gui.product.draft import Draft
 from cipherwatt.gui.product.view import ProductView
 from cipherwatt.gui.setup_panel import SetupPanel
 from cipherwatt.gui.table.view import RunsTable
+from cipherwatt.gui.threads import Collector
 from cipherwatt.gui.widgets import (
     FRAME,
     ElidedLabel,
@@ -108,6 +109,7 @@ class Window(QMainWindow):
         self.setAcceptDrops(True)
         self._show_state()
         self.panel.run_button.setFocus()
+        self._collector = Collector(self.document)
 
     def _tool(self, glyph: str, text: str, command: Command, help: str) -> ToolButton:
         explain_action(self.commands[command], help)
@@ -160,7 +162,7 @@ class Window(QMainWindow):
         self.panel.connect_wanted.connect(guarded(self.connecting.assist))
         self.bench.swept.connect(self._show_outcome)
         self.bench.product_swept.connect(self.product.show)
-        self.draft.found.connect(self.product.show)
+        self.draft.found.connect(self.product.show, Qt.ConnectionType.QueuedConnection)
         self.bench.stopped.connect(self.trace_view.replay.end)
         self.files.log_chosen.connect(guarded(self.imports.add))
         self.files.resume_wanted.connect(guarded(self.bench.resume))
@@ -263,7 +265,8 @@ class Window(QMainWindow):
             self.document.close_unerased()
         self.document.poll()
         self.document.replace(None)
-        self.document.background.close()
+        for helper in (self.document.background, self.panel.planning, self._collector):
+            helper.close()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

@@ -1,8 +1,10 @@
 """A profile: what is known of one board, read from its TOML file."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 Capabilities = Mapping[str, tuple[str, ...]]
 """What a board can do, by kind: "workloads", "suites", "keys", "groups", "primitives"…"""
@@ -28,3 +30,11 @@ class Profile:
     path: str = ""
     based_on: str = ""
     """The profile that gave what this one leaves out. In a chain, the one that has no base."""
+    _parsed: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def parsed(self, parse: Callable[["Profile"], T]) -> T:
+        """Return what `parse` makes of this profile. Each form asks, so it is worked out once."""
+        if parse not in self._parsed:
+            self._parsed[parse] = parse(self)
+        found: T = self._parsed[parse]
+        return found

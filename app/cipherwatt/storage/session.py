@@ -188,6 +188,14 @@ class Session:
         """Release the file. Its traces can then no longer be read."""
         self._file.close()
 
+    def _is_current(self) -> bool:
+        """Some drives keep times in steps of two seconds, so the contents are compared too."""
+        if self.is_displaced or self.is_outdated:
+            return False
+        self._file.forget_structure()
+        about, ids = self._file.inspect(partial(run_loader.read_contents, self._file))
+        return about == self._about and set(ids) == set(self._runs)
+
     def _unaccounted_ids(self) -> list[int]:
         """Ids are given in order from 1, and those of deleted runs are kept."""
         known = {*self._runs, *self._about.deleted}

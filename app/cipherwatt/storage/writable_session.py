@@ -64,10 +64,15 @@ class WritableSession(Session):
     After a failed commit each change raises `StorageError`, and `save_as` can still rescue all.
     """
 
-    def __init__(self, journaled: JournaledFile, job: Job | None = None) -> None:
+    def __init__(
+        self, journaled: JournaledFile, job: Job | None = None, reader: Session | None = None
+    ) -> None:
         try:
             datasets.check_h5py()
-            super().__init__(journaled.path, job)
+            if reader is None:
+                super().__init__(journaled.path, job)
+            else:
+                vars(self).update(vars(reader), _runs=dict(reader._runs))
         except BaseException:
             journaled.close()
             raise
@@ -129,6 +134,22 @@ class WritableSession(Session):
         with contextlib.suppress(OSError):  # The next commit tries again, and reports.
             journaled.recover()
         return cls(journaled, job)
+
+    @classmethod
+    def taking_over(cls, reader: Session) -> Self | None:
+        """Write to a file without reading its runs again. Closing the writer closes `reader`.
+
+        Return None if the file may have changed since it was read.
+        """
+        if reader._had_writer or reader.needs_cleanup or not reader._is_current():
+            return None
+        journaled = JournaledFile(reader.path)
+        with contextlib.ExitStack() as undo:
+            undo.callback(journaled.close)
+            if not reader._is_current():  # Only now can no other writer come between.
+                return None
+            undo.pop_all()
+        return cls(journaled, reader=reader)
 
     @staticmethod
     def copy(session: Session, path: PathLike, job: Job | None = None) -> None:

@@ -67,6 +67,10 @@ class Firmware:
     @classmethod
     def of(cls, profile: Profile) -> "Firmware":
         """Read and check the profile."""
+        return profile.parsed(cls._parse)
+
+    @classmethod
+    def _parse(cls, profile: Profile) -> "Firmware":
         table = parse_table(profile, "firmware", _TABLE)
         accelerators = tuple(str(table["accelerators"]).lower().replace(",", " ").split())
         if unknown := set(accelerators) - set(_ACCELERATORS):

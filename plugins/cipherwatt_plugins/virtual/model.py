@@ -71,6 +71,10 @@ class Model:
     @classmethod
     def of(cls, profile: Profile) -> "Model":
         """Read and check a profile's tables."""
+        return profile.parsed(cls._parse)
+
+    @classmethod
+    def _parse(cls, profile: Profile) -> "Model":
         if not profile.clocks_mhz or not profile.simulated:
             raise InputError(f"{profile.path} needs clocks_mhz and simulated = true.", "Add them.")
         keys = {key.name: key.metadata["limits"] for key in fields(cls) if key.metadata}

@@ -1,5 +1,6 @@
 """The product that the window is editing, and the session's sweep that answers for it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -52,9 +53,9 @@ class Draft(QObject):
         """Why the session's product cannot be read."""
         self._latest_id = ""
         self._ran = self._sent = Plan()
-        self._ran_setups: set[Setup] = set()
         self._loaded: Axes | None = None
-        document.changed.connect(self.follow)
+        for signal in (document.closed, document.changed):
+            signal.connect(self.follow)
 
     @property
     def product(self) -> Product:
@@ -76,9 +77,9 @@ class Draft(QObject):
 
     def open(self, plan: Plan) -> None:
         """Take over a plan. The answer stays only if the plan has the setups that were run."""
-        setups = self._setups(plan)
+        self._setups(plan)
         self._load(plan)
-        self.sweep_id = self._latest_id if setups == self._ran_setups else ""
+        self.sweep_id = self._latest_id if self._have_same_setups(plan, self._ran) else ""
         self.changed.emit()
 
     def use_panel(self) -> None:
@@ -108,18 +109,17 @@ class Draft(QObject):
         """Return what the plan states for each of its setups."""
         return list(replace(self.plan(), product=Product()).expand(self.catalog).chosen.values())
 
-    def not_run(self) -> list[str]:
-        """Name the changes that the answer lacks until the product is run again."""
-        ran = {event.name: event.settings for event in self._ran.product.events}
+    def find_not_run(self, done: Callable[[list[str]], object]) -> None:
+        """Pass on the changes that the answer lacks until the product is run again."""
+        ran, plan = self._ran, self.plan()
+        known = {event.name: event.settings for event in ran.product.events}
         events = (event for event in self.product.events if event.settings)
-        changes = [f"the event '{e.name}'" for e in events if ran.get(e.name) != e.settings]
-        plan = self.plan()
-        if _tables(plan) != _tables(self._ran):
-            with suppress(InputError):
-                if self._setups(plan) == self._ran_setups:
-                    return changes
-            return ["the setups", *changes]
-        return changes
+        changes = [f"the event '{e.name}'" for e in events if known.get(e.name) != e.settings]
+
+        def work() -> list[str]:
+            return changes if self._have_same_setups(plan, ran) else ["the setups", *changes]
+
+        self.panel.planning.request(self, work, done)
 
     def follow(self) -> None:
         """Notice the session's latest sweep with a product, and take over its plan."""
@@ -135,11 +135,9 @@ class Draft(QObject):
             self.problem, sweep_id, ran = f"The session's plan cannot be read. {error}", "", Plan()
         if sweep_id == self._latest_id:
             return
-        self._ran, self._ran_setups = ran, set()
+        self._ran = ran
         self.sweep_id = self._latest_id = sweep_id
         if sweep_id:
-            with suppress(InputError):  # Its board or plugin may be missing on this computer.
-                self._ran_setups = self._setups(ran)
             sent, self._sent = self._sent, Plan()
             if (ran.product, _tables(ran)) != (sent.product, _tables(sent)):
                 self._load(ran)
@@ -150,6 +148,14 @@ class Draft(QObject):
 
     def _setups(self, plan: Plan) -> set[Setup]:
         return set(replace(plan, product=Product()).expand(self.catalog).setups)
+
+    def _have_same_setups(self, plan: Plan, other: Plan) -> bool:
+        """Any thread may ask. Expanding a large plan takes seconds, so equal tables are enough."""
+        if (_tables(plan), list(plan.moved_from)) == (_tables(other), list(other.moved_from)):
+            return True
+        with suppress(InputError):  # A board or plugin may be missing on this computer.
+            return self._setups(plan) == self._setups(other)
+        return False
 
     def _panel_settings(self) -> Axes:
         # The board is stated even if it is the default, since a plan needs some setting.
@@ -171,15 +177,14 @@ class Draft(QObject):
 
     def _show_in_panel(self, plan: Plan) -> bool:
         """Load a plan's settings. If the panel then gives other setups, put back what it had."""
-        form, wanted = self.panel.setup_form, self._setups(plan)
+        form = self.panel.setup_form
         before = form.chosen, form.several
         form.chosen = {name: values[0] for name, values in plan.settings.items()}
         form.several = {name: list(own) for name, own in plan.settings.items() if len(own) > 1}
         form.refresh()
         self._loaded = self._panel_settings()
-        with suppress(InputError):
-            if self._setups(replace(plan, settings=self._loaded)) == wanted:
-                return True
+        if self._have_same_setups(replace(plan, settings=self._loaded), plan):
+            return True
         form.chosen, form.several = before
         form.refresh()
         return False

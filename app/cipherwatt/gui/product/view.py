@@ -82,13 +82,13 @@ class ProductView(View):
         start = ToolButton("down", " Start from")
         start.setMenu(menu := QMenu(start))
         start.setPopupMode(ToolButton.ToolButtonPopupMode.InstantPopup)
-        for plan in starting_points():
-            menu.addAction(literal(plan.title), partial(self.start_chosen.emit, plan))
+        menu.aboutToShow.connect(partial(self._offer_starts, menu))
         bar = ToolBar(start, *tools, None, role="header", margins=(8, 2, 8, 2))
         self._footer = frame(column(self.kept, self.use_panel, margins=12), "footer")
         fields = scrolled(column(self.form, None, margins=(12, 4, 12, 8)))
         self._side = frame(column(fields, self._footer, spacing=0), "panel")
         self.needs_run.setContentsMargins(16, 8, 16, 8)
+        self.needs_run.hide()
         main = column(bar, self.needs_run, self.body, spacing=0, grow=[self.body])
         self._halves = row(main, self._side, spacing=0, grow=[main])
         self._halves.setSizeConstraint(QBoxLayout.SizeConstraint.SetNoConstraint)
@@ -116,6 +116,7 @@ class ProductView(View):
             return
         draft, document = self._draft, self._document
         draft.follow()
+        draft.find_not_run(self._show_lacking)
         if parts := list(self._before_answer()):
             document.background.forget(self)
             self._show(None, parts)
@@ -135,9 +136,7 @@ class ProductView(View):
         clear(self._body)
         for part in parts:
             self._body.addWidget(part)
-        for note, words in ((self.needs_run, self._lacking()), (self.kept, self._kept())):
-            note.setText(words)
-            note.setVisible(bool(words))
+        self.kept.setText(self._kept())
         self._footer.setVisible(bool(self.kept.text()))
         self.drawn.emit()
 
@@ -168,11 +167,15 @@ class ProductView(View):
         if not (plan.settings or plan.setups):
             yield text(f"Or describe your own:\n{_STEPS}")
 
-    def _lacking(self) -> str:
+    def _show_lacking(self, changes: list[str]) -> None:
+        self.needs_run.setText(words := self._lacking(changes))
+        self.needs_run.setVisible(bool(words))
+
+    def _lacking(self, changes: list[str]) -> str:
         draft = self._draft
         if not draft.sweep_id or self._worker.busy:
             return ""
-        if changes := draft.not_run():
+        if changes:
             return f"Your change to {listed(changes)} needs a new run. Press Run the product."
         if not draft.is_finished:
             return "The sweep is unfinished, so runs are missing. Choose Bench > Resume the sweep."
@@ -186,6 +189,11 @@ class ProductView(View):
         if names := [name for name, own in tables.items() if own]:
             return f"The plan's {listed(names)} tables apply on top of the setup panel."
         return ""
+
+    def _offer_starts(self, menu: QMenu) -> None:
+        menu.clear()
+        for plan in starting_points():
+            menu.addAction(literal(plan.title), partial(self.start_chosen.emit, plan))
 
     def _redraw_soon(self) -> None:
         if not self._due.isActive():

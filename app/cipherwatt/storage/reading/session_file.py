@@ -111,6 +111,11 @@ class SessionFile:
                 self._close_hdf5()
                 self._patches = []
 
+    def forget_structure(self) -> None:
+        """Make the next `inspect` start from the drive."""
+        with self._lock:
+            self._close_hdf5()
+
     def content(self) -> Iterator[bytes]:
         """Yield the file in pieces, as its last commit left it."""
         commit, size = self.inspect(lambda _: (self._opened_at, self.size))
