@@ -1,5 +1,6 @@
 """The recommendation: a headline, with its reasons beneath."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from PySide6.QtWidgets import QLabel
@@ -21,6 +22,7 @@ class AdvicePanel(Surface):
         self._background = background
         self._results: Sequence[RunResult] = ()
         self._advice, self._filtered_out = Advice((), ()), 0
+        self._target_bits = 0
         self.level = ComboBox("Required security level")
         self.level.fill({bits: f"At least {bits}-bit" for bits in LEVELS}, 128)
         self.quantum = ComboBox("Required quantum safety")
@@ -51,6 +53,14 @@ class AdvicePanel(Surface):
     def quantum_safe(self) -> str:
         """Empty, or which of `QUANTUM_SAFE` the recommended setup must be."""
         return str(self.quantum.currentData())
+
+    def require(self, target_bits: int) -> None:
+        """Choose the level of a product's target, if that is new. 0 stands for no target."""
+        before, self._target_bits = self._target_bits, target_bits
+        if target_bits not in (0, before):
+            self.level.setCurrentIndex(min(bisect_left(LEVELS, target_bits), len(LEVELS) - 1))
+            if self.isVisible():
+                self.recommend(self._results, self._filtered_out)
 
     def recommend(self, results: Sequence[RunResult], filtered_out: int) -> None:
         """Recommend one of these runs. The table's filter hides `filtered_out` others."""

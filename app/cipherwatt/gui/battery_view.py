@@ -14,17 +14,16 @@ from cipherwatt.analysis.battery.supply import Question, battery_settings
 from cipherwatt.analysis.lives_table import lives_table
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.gui.chart_view import ChartView, chart_file
-from cipherwatt.gui.dialogs.basic import Listing
 from cipherwatt.gui.document import Document
 from cipherwatt.gui.pages import PictureFile
 from cipherwatt.gui.product.draft import Draft
 from cipherwatt.gui.product.forms import TableForm
+from cipherwatt.gui.text_table import TextTable
 from cipherwatt.gui.widgets import column, frame, label, row, scrolled
 from cipherwatt.model.run import Run
 from cipherwatt.report.kinds import BATTERY
 
 _CHART_WIDTH, _SIDE_WIDTH, _SIDE_HEIGHT = 520, 300, 200
-_MOST_ROWS = 50
 _EMPTY = "To see battery life, record a run with a meter, or run the plan battery-sensor."
 
 
@@ -68,7 +67,7 @@ class BatteryView(ChartView):
         self.lives: list[life.Life] = []
         self.form = TableForm(draft, "battery", battery_settings)
         self.headline, self.notes = label(role="strong", wrap=True), label("", "muted", wrap=True)
-        self.basis, self.listing = label(wrap=True), Listing()
+        self.basis, self.listing = label(wrap=True), TextTable("Battery lives")
         self.canvas.setMinimumSize(_CHART_WIDTH, 220)
         self.canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._side = scrolled(column(self.form, self.notes, None, margins=12, spacing=12))
@@ -111,7 +110,7 @@ class BatteryView(ChartView):
         self.listing.setVisible(not content.kind)
         self.canvas.show_chart(content.paint if content.kind else None)
         if not content.kind:
-            self._list(*content.rows)
+            self.listing.fill(content.rows[0], content.rows[1:])
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         """On a small screen the form goes below the chart."""
@@ -119,8 +118,3 @@ class BatteryView(ChartView):
         self._halves.setDirection(directions.TopToBottom if is_narrow else directions.LeftToRight)
         self._side.setMinimumSize(_SIDE_WIDTH, _SIDE_HEIGHT)
         self._side.setMaximumWidth(self.width() if is_narrow else _SIDE_WIDTH)
-
-    def _list(self, titles: list[str], *rows: list[str]) -> None:
-        head = [label(title, "muted") for title in titles]
-        self.listing.fill([head, *([label(text) for text in texts] for texts in rows[:_MOST_ROWS])])
-        self.listing.setViewportMargins(12, 12, 12, 12)

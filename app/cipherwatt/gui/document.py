@@ -118,9 +118,10 @@ class Document(QObject):
 
     @property
     def baseline(self) -> RunResult | None:
-        """The pinned run, or else the first that has a transaction."""
+        """The pinned run, or else the first that has a transaction and is no product's follow-up."""
         pinned = self.results.get(self.pinned_id or 0)
-        return pinned or next((result for result in self.visible_results if result.ok), None)
+        found = [result for result in self.visible_results if result.ok]
+        return pinned or min(found, key=lambda own: bool(own.run.info.follows_up), default=None)
 
     @property
     def compared(self) -> list[RunResult]:

@@ -68,7 +68,7 @@ def entries(
             ("Monitor the meter", "F6", bench.monitor),
             ("Run a plan…", "F7", bench.choose_plan),
             ("Resume the sweep", "", bench.resume),
-            ("Copy as command", "Ctrl+Shift+C", bench.copy_command),
+            ("Copy as command", "Ctrl+Shift+C", products.copy_command),
             None,
             (COMMAND, "", connecting.assist),
             ("Wiring diagram…", "", hardware.wiring),

@@ -173,6 +173,11 @@ class SetupPanel(Surface):
         """Keep the choices for the next start."""
         self._memory.keep(**{name: form.public for name, form in self._forms.items()})
 
+    def recall(self) -> None:
+        """Go back to the setup and the repetitions that were last remembered."""
+        for name in ("setup", "amount"):
+            self._forms[name].load(self._memory.values(name))
+
     def _declare_setup(self, chosen: Values) -> tuple[Sequence[Setting], Values]:
         form = self._catalog.form(chosen)
         # What can only be flashed belongs in the flashing dialog.

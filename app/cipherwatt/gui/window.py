@@ -80,9 +80,10 @@ class Window(QMainWindow):
         self.product = self.pages.add("Product", self._make_product)
         self.draft = Draft(self.catalog, self.document, self.panel, self.memory)
         shared = Shared(self, self.catalog, self.document, self.worker, self.notice, self.memory)
-        self.files, self.imports = FileCommands(shared), ImportCommands(shared)
         self.bench = BenchCommands(shared, self.panel)
         self.products = ProductCommands(shared, self.draft, self.bench, self.product)
+        self.files = FileCommands(shared, self.draft, self.products)
+        self.imports = ImportCommands(shared)
         self.connecting = ConnectCommands(shared, self.bench)
         self.runs = RunCommands(shared, self.trace)
         self.view = ViewCommands(shared, self.trace, self.compare, self.battery)
@@ -117,11 +118,12 @@ class Window(QMainWindow):
 
     def _lay_out(self) -> None:
         room, tool, bench = self.screen().availableSize() - FRAME, self._tool, self.bench
+        copy = self.products.copy_command
         tools = (
             tool("folder", "Open", self.files.choose, "Open a session"),
             tool("save", "Save", self.files.save, "Save the session under a name"),
             tool("monitor", "Monitor", bench.monitor, "Record the current without a workload"),
-            tool("copy", "Copy as command", bench.copy_command, "Copy this setup's command line"),
+            tool("copy", "Copy as command", copy, "Copy this setup's command line"),
             tool("present", "Present", self.workshop.present, "Compare two runs in full screen"),
         )
         set_role(self.pages.tabs, "tight")
@@ -196,6 +198,12 @@ class Window(QMainWindow):
 
     def _make_comparison(self) -> CompareView:
         view = CompareView(self.document)
+
+        def follow_target() -> None:
+            view.advice.require(int(self.draft.applied.target("security_bits")))
+
+        follow_target()
+        self.draft.changed.connect(follow_target)
         view.picked.connect(lambda: self.trace.show())
         view.add_tool("save", "Save…", self.commands[self.exports.save_picture])
         view.picked_elsewhere.connect(self.files.offer)
@@ -236,7 +244,10 @@ class Window(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         self.document.flush()
         has_work = (
-            self.document.is_unsaved or self.document.save_error or self.files.is_slow_to_close
+            self.document.is_unsaved
+            or self.document.save_error
+            or self.files.is_slow_to_close
+            or self.draft.has_unsaved_edits
         )
         if not self._may_close and (self.worker.busy or self.files.saver.busy or has_work):
             event.ignore()
@@ -251,7 +262,7 @@ class Window(QMainWindow):
         self.worker.abandon()
         self.connecting.scanner.abandon()
         self.files.saver.abandon()
-        self.panel.remember()
+        self.draft.remember()
         states = {name: splitter.saveState() for name, splitter in self._splitters.items()}
         states["geometry"] = self.saveGeometry()
         self.memory.keep(**{name: state.toBase64().toStdString() for name, state in states.items()})

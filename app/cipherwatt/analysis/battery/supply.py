@@ -31,7 +31,7 @@ def battery_settings(chosen: Mapping[str, object]) -> tuple[Setting, ...]:
     return (
         Setting("cell", "Cell", _DEFAULT_CELL, "Sets the defaults of the battery.", cells),
         Setting(
-            "period_s", "Period", 0.0,
+            "period_s", "Other period", 0.0,
             "The time between transactions. 0 uses the run's period, or 900 s if it has none.",
             minimum=0, maximum=YEAR_S, unit="s", placeholder="From the run",
         ),

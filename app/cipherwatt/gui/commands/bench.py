@@ -155,12 +155,16 @@ class BenchCommands(Part):
         """Put on the clipboard the command for the panel's setup, or the plan for its sweep."""
         setup, amount = self.panel.setup(), self.panel.amount_form.values
         if self.panel.is_sweep:
-            QApplication.clipboard().setText(plan_text(self.panel.plan()))
-            self.notice.tell(
-                "Copied this sweep as a plan. Save it as plan.toml, and run "
-                "cipherwatt sweep plan.toml with the flags for your ports and meter."
-            )
+            self.copy_plan(self.panel.plan())
             return
         command = command_for(self.catalog, setup, self.panel.rig(), self.panel.count, amount)
         QApplication.clipboard().setText(command)
         self.notice.tell(f"Copied: {command}")
+
+    def copy_plan(self, plan: Plan) -> None:
+        """Put a plan on the clipboard."""
+        QApplication.clipboard().setText(plan_text(plan))
+        self.notice.tell(
+            "Copied this sweep as a plan. Save it as plan.toml, and run "
+            "cipherwatt sweep plan.toml with the flags for your ports and meter."
+        )

@@ -8,7 +8,9 @@ from PySide6.QtCore import Signal
 
 from cipherwatt.bench.plans.sweep import stored_plan
 from cipherwatt.gui.commands.part import Part, Shared
+from cipherwatt.gui.commands.product import ProductCommands
 from cipherwatt.gui.dialogs.basic import ask, ask_file
+from cipherwatt.gui.product.draft import Draft
 from cipherwatt.gui.worker import Worker
 from cipherwatt.model.errors import CipherWattError, InputError, Stopped
 from cipherwatt.model.folders import data_folder
@@ -30,8 +32,9 @@ class FileCommands(Part):
     """The path that was to be opened is not a session."""
     resume_wanted = Signal()
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: Shared, draft: Draft, products: ProductCommands) -> None:
         super().__init__(shared)
+        self._draft, self._products = draft, products
         self.saver = Worker(self)
         """Saves the session while `worker` is busy."""
         self._reported = ""
@@ -76,11 +79,14 @@ class FileCommands(Part):
         return [Path(name) for name in kept if isinstance(name, str) and Path(name).is_file()]
 
     def leave(self, then: Callable[[], object]) -> None:
-        """Call `then`, once any unsaved runs are saved or discarded."""
+        """Call `then`, once any unsaved runs and changes to the product are saved or discarded."""
         session = self.document.session
         self.worker.require_idle()
         if self.saver.busy:
             raise InputError("The session is being saved.", "Wait until that ends.", code="busy")
+        if self._draft.has_unsaved_edits:
+            self._products.settle_edits(partial(self.leave, then))
+            return
         self.document.flush()
         error, guarded = self.document.save_error, self.worker.guarded
 
@@ -110,7 +116,7 @@ class FileCommands(Part):
         ask_file(self.owner, "Open", SESSIONS, self.open)
 
     def open(self, path: Path, then: Callable[[], object] = lambda: None) -> None:
-        """Open a session and call `then`, or import a log."""
+        """Open a session and call `then`, or open a plan, or import a log."""
 
         def load() -> None:
             self.worker.start("Opening", partial(self.document.read, path), show)
@@ -128,6 +134,8 @@ class FileCommands(Part):
         def route() -> None:
             if is_hdf5(path) or path.suffix.lower() in (".h5", ".hdf5"):
                 self.leave(load)
+            elif path.suffix.lower() == ".toml":
+                self._products.open(path)
             else:
                 self.log_chosen.emit(path)
 
@@ -173,9 +181,10 @@ class FileCommands(Part):
         recent, kept = self.recent(), self.memory.get("recent", [""])
         if not (recent and str(recent[0]) == kept[0] and is_hdf5(recent[0])):
             return
-        self.open(recent[0], partial(self._tell_reopened, recent[0]))
+        self.open(recent[0], partial(self._reopened, recent[0]))
 
-    def _tell_reopened(self, path: Path) -> None:
+    def _reopened(self, path: Path) -> None:
+        self._draft.recall()
         if self.notice.isHidden():
             text = f"Reopened {path.name}. New runs are added to it."
             self.notice.tell(text, offers={"New session": self.worker.guarded(self.new)})
@@ -188,6 +197,11 @@ class FileCommands(Part):
         path = self._session().path
         if unsaved.is_unsaved(path) or self.document.save_error:
             self.save_as()
+        elif self._draft.has_unsaved_edits:
+            text = f"The runs in {path.name} are saved, but your changes to the product are not."
+            self.notice.tell(
+                text, offers={"Save plan…": self.worker.guarded(self._products.save_plan)}
+            )
         else:
             self.notice.tell(f"{path.name} is up to date. Changes are saved automatically.")
 

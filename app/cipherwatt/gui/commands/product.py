@@ -1,5 +1,6 @@
 """The Product menu: run a product, open and save its plan, and save its answer."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -49,8 +50,11 @@ class ProductCommands(Part):
 
     def open_plan(self) -> None:
         """Ask for a plan, and show it."""
-        load = self.worker.guarded(lambda path: self.take(load_plan(path)))
-        ask_file(self.owner, "Open a plan", _PLANS, load)
+        ask_file(self.owner, "Open a plan", _PLANS, self.worker.guarded(self.open))
+
+    def open(self, path: Path) -> None:
+        """Show the plan in a file."""
+        self.take(load_plan(path))
 
     def take(self, plan: Plan) -> None:
         """Show a plan, after a question if that would discard edits."""
@@ -60,13 +64,32 @@ class ProductCommands(Part):
             self.notice.hide()
             self.page.show()
 
-        if self._draft.is_edited:
-            question = "Your changes to the product have not been saved. Discard them?"
-            ask(self.owner, question, {"Discard": self.worker.guarded(show)}, cautious=True)
-        else:
-            show()
+        self.settle_edits(show)
 
-    def save_plan(self) -> None:
+    def settle_edits(self, then: Callable[[], object]) -> None:
+        """Call `then`, once any changes to the product are saved or discarded."""
+        guarded = self.worker.guarded
+
+        def discard() -> None:
+            self._draft.is_edited = False
+            then()
+
+        if self._draft.has_unsaved_edits:
+            question = "Your changes to the product have not been saved. Save them as a plan?"
+            save = guarded(partial(self.save_plan, then))
+            ask(self.owner, question, {"Discard": guarded(discard), "Save plan…": save})
+        else:
+            then()
+
+    def copy_command(self) -> None:
+        """Copy what Run would do: the product's plan on its page, and else the panel's setup."""
+        if self._draft.panel.runs_product:
+            self._finish_entry()
+            self._bench.copy_plan(self._draft.plan())
+        else:
+            self._bench.copy_command()
+
+    def save_plan(self, then: Callable[[], object] = lambda: None) -> None:
         """Write the product and its setups as a plan."""
         self._finish_entry()
         plan = self._draft.plan()
@@ -77,6 +100,7 @@ class ProductCommands(Part):
                 file.write_text(plan_text(plan), "utf-8")
             self._draft.is_edited = False
             self.notice.tell(f"Saved {path}.")
+            then()
 
         name = f"{plan.name or 'product'}.toml"
         ask_file(self.owner, "Save the plan", _PLANS, self.worker.guarded(write), name)
@@ -98,7 +122,14 @@ class ProductCommands(Part):
             saved = f"Saved {path}."
             self.worker.start("Writing", partial(write, path), lambda _: self.notice.tell(saved))
 
-        ask_file(self.owner, "Save the answer", "PDF (*.pdf);;HTML (*.html)", begin, "answer.pdf")
+        def choose() -> None:
+            kinds = "PDF (*.pdf);;HTML (*.html)"
+            ask_file(self.owner, "Save the answer", kinds, begin, "answer.pdf")
+
+        if lacking := self.page.view.needs_run.text():
+            ask(self.owner, lacking, {"Save it as it is": choose}, cautious=True)
+        else:
+            choose()
 
     def _finish_entry(self) -> None:
         self.page.show().finish_entry()

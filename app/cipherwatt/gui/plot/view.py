@@ -27,8 +27,9 @@ from cipherwatt.model.settings import Setting, Values
 TICK_MS = 30
 _WELCOME = (
     "Press Run to measure the setup on the left.\n"
+    "To learn whether your product's battery will last, open the Product tab.\n"
     "To compare several setups, choose Bench > Run a plan.\n"
-    "To open a session or a meter's log, drop the file here."
+    "To open a session, a plan or a meter's log, drop the file here."
 )
 _FIGURES_EVERY_S = 0.3
 _LIMIT_UNITS = {"current_a": ("mA", 1e3), "voltage_v": ("V", 1.0), "power_w": ("mW", 1e3)}

@@ -1,7 +1,7 @@
 """The product that the window is editing, and the session's sweep that answers for it."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -40,7 +40,7 @@ class Draft(QObject):
         super().__init__(document)
         self.catalog, self.panel = catalog, panel
         self._document, self._memory = document, memory
-        remembered = memory.values("battery")
+        remembered = _without_period(memory.values("battery"))
         _, valid = plain(battery_settings)(remembered)
         self.base = Plan(product=Product(battery={n: valid[n] for n in valid if n in remembered}))
         self.uses_panel = True
@@ -54,6 +54,8 @@ class Draft(QObject):
         self._latest_id = ""
         self._ran = self._sent = Plan()
         self._loaded: Axes | None = None
+        self._is_loading, self._period = False, self._panel_period()
+        panel.setup_form.changed.connect(self._follow_period)
         for signal in (document.closed, document.changed):
             signal.connect(self.follow)
 
@@ -67,11 +69,38 @@ class Draft(QObject):
         """What every page assumes. Until the product has been run, only its battery applies."""
         return self.product if self.sweep_id else Product(battery=self.product.battery)
 
+    @property
+    def has_unsaved_edits(self) -> bool:
+        """Whether leaving would lose something. A battery alone is remembered anyway."""
+        is_product = self.sweep_id or self.base.title or replace(self.product, battery={})
+        return self.is_edited and bool(is_product)
+
+    def rename(self, title: str, description: str) -> None:
+        """Replace the plan's texts."""
+        if (title, description) != (self.base.title, self.base.description):
+            self.base, self.is_edited = (
+                replace(self.base, title=title, description=description),
+                True,
+            )
+
+    def remember(self) -> None:
+        """Keep the panel's choices for the next start, and whether they were the plan's."""
+        self.panel.remember()
+        is_plans = self.sweep_id and _tables(self.plan()) == _tables(self._ran)
+        self._memory.keep(panel_shows_plan=bool(is_plans))
+
+    def recall(self) -> None:
+        """After the last session has reopened, put back a setup that the user had chosen since."""
+        if self.sweep_id and not self._memory.get("panel_shows_plan", True):
+            with self._loading():
+                self.panel.recall()
+
     def edit(self, **tables: Any) -> None:
         """Replace some tables of the product, or raise the reason why they are invalid."""
         product = Product.of(self.product.content() | tables)
         if "battery" in tables:
-            self._memory.keep(battery=product.battery)
+            # A period that was tried once must not replace that of later runs.
+            self._memory.keep(battery=_without_period(product.battery))
         self.base, self.is_edited = replace(self.base, product=product), True
         self.changed.emit()
 
@@ -146,6 +175,25 @@ class Draft(QObject):
         if sweep_id:
             self.found.emit()
 
+    def _panel_period(self) -> object:
+        form = self.panel.setup_form
+        return form.several.get("period_s") or form.stated.get("period_s")
+
+    def _follow_period(self) -> None:
+        """The period that was entered last counts, whether in the panel or with the battery."""
+        before, self._period = self._period, self._panel_period()
+        is_entered = self._period not in (None, before) and not self._is_loading
+        if is_entered and "period_s" in self.product.battery:
+            self.edit(battery=_without_period(self.product.battery))
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        self._is_loading = True
+        try:
+            yield
+        finally:
+            self._is_loading = False
+
     def _setups(self, plan: Plan) -> set[Setup]:
         return set(replace(plan, product=Product()).expand(self.catalog).setups)
 
@@ -167,7 +215,7 @@ class Draft(QObject):
             n: getattr(plan, n) for n, usual in _AMOUNTS.items() if getattr(plan, n) != usual
         }
         self.panel.amount_form.load(amounts)
-        with suppress(InputError):
+        with suppress(InputError), self._loading():
             if plan.moved_from:  # A file has no key for that, so list the adapted setups.
                 found = plan.expand(self.catalog).chosen.values()
                 own = [{name: [value] for name, value in chosen.items()} for chosen in found]
@@ -188,6 +236,10 @@ class Draft(QObject):
         form.chosen, form.several = before
         form.refresh()
         return False
+
+
+def _without_period(battery: Values) -> Values:
+    return {name: value for name, value in battery.items() if name != "period_s"}
 
 
 def _tables(plan: Plan) -> tuple[object, ...]:

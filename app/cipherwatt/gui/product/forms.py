@@ -1,7 +1,6 @@
 """The forms that edit a product: its name, targets, battery, events and failed joins."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 
 from PySide6.QtWidgets import QLineEdit, QWidget
@@ -71,8 +70,8 @@ class ProductForm(QWidget):
         self._shown: tuple[Event, ...] = ()
         stated = "An event whose current and duration you know, such as a sensor reading."
         run = "An event that is run with changed settings, such as a firmware update."
-        self.add_stated = button("Add stated…", partial(self._ask, None, False), help=stated)
-        self.add_run = button("Add to run…", partial(self._ask, None, True), help=run)
+        self.add_stated = button("Add current…", partial(self._ask, None, False), help=stated)
+        self.add_run = button("Add transfer…", partial(self._ask, None, True), help=run)
         parts = (
             label("TARGETS", "section"), self.targets,
             label("BATTERY", "section"), self.battery,
@@ -86,8 +85,7 @@ class ProductForm(QWidget):
         self.naming.changed.connect(self._rename)
 
     def _rename(self) -> None:
-        title, description = (str(self.naming.values[key.name]) for key in _NAMING)
-        self._draft.base = replace(self._draft.base, title=title, description=description)
+        self._draft.rename(*(str(self.naming.values[key.name]) for key in _NAMING))
 
     def _follow(self) -> None:
         names = {key.name: getattr(self._draft.base, key.name) for key in _NAMING}

@@ -55,7 +55,7 @@ def _table(table: Table[Any]) -> QWidget:
     for place, own in enumerate(table.columns if table.rows else ()):
         cells = [own.cell(line) for line in table.rows]
         longest = max(len(cell.text) for cell in cells)
-        is_long = longest > _LONGEST_UNWRAPPED
+        is_long = own.align == "left" and longest > _LONGEST_UNWRAPPED
         labels = [label(cell.text, _ROLES.get(cell.tone, ""), is_long, True) for cell in cells]
         side = Qt.AlignmentFlag.AlignLeft if own.align == "left" else Qt.AlignmentFlag.AlignRight
         for line, made in enumerate([label(own.title, "muted"), *labels]):

@@ -38,7 +38,8 @@ from cipherwatt.model.run import Run
 _ANSWER_WIDTH, _SIDE_WIDTH, _REDRAW_MS = 580, 300, 100
 _QUESTION = "Will my product meet its targets?"
 _STEPS = (
-    "1. Choose the board, the server and the other settings in the setup panel.\n"
+    "1. On the left, choose the board, the workload and the server. For a battery, also set "
+    "Link to Wi-Fi, and then Sleep and Period.\n"
     "2. Enter your targets and your battery on this page.\n"
     "3. Press Run the product. A virtual board needs no hardware."
 )
