@@ -21,7 +21,7 @@ def result_of(time_s=0.2, **settings):
 def test_more_charge_means_less_life():
     question = Question.of({"sleep_ua": 0, "self_discharge_percent": 0, "regulator": "none"})
     found, headings = lives([result_of()], question), []
-    for _, draw in battery_charts.KINDS.values():
+    for draw in battery_charts.PAINTERS.values():
         draw(found, question, figure := Figure(), Look())
         headings.append(figure.get_suptitle())
     assert headings == ["SIMULATED: expect 0.2 to 2.0 times the life", "SIMULATED"]

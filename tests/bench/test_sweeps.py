@@ -18,8 +18,8 @@ from cipherwatt.bench.plans.plan import Plan, bundled_plans, load_plan
 from cipherwatt.bench.plans.sweep import Sweep, stored_plan
 from cipherwatt.plugin import Bench, InputError, Job, Rig, Stopped
 from cipherwatt.report import comparison_charts
-from cipherwatt.report.comparison_charts import KINDS
 from cipherwatt.report.frame import Look
+from cipherwatt.report.kinds import COMPARISONS
 from cipherwatt.storage.session import Session
 from support.benches import COMMAND, catalog, cli, cli_json, until
 from support.sessions import save
@@ -311,7 +311,7 @@ def test_the_report_is_self_contained_and_text_stays_text(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", COMPARISONS)
 def test_each_chart_is_saved_as_png_svg_and_pdf(tmp_path, kind):
     runs = [
         make_run(20 / mhz * n, bits=64 * n, key=f"k{n}", clock_mhz=mhz)

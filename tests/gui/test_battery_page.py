@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 from matplotlib.figure import Figure
-from PySide6.QtWidgets import QLabel
 
 from cipherwatt.analysis.battery.supply import Question
 from cipherwatt.report.battery_charts import _life_ticks, draw_lives
@@ -12,7 +11,7 @@ from cipherwatt.report.frame import Look
 
 
 @pytest.mark.slow
-def test_period_and_cell_change_the_answer_and_are_remembered(desk):
+def test_period_and_cell_change_the_answer_and_the_cell_is_remembered(desk):
     desk.example()
     desk.menu("Battery life")
     page = desk.window.battery.view
@@ -27,10 +26,12 @@ def test_period_and_cell_change_the_answer_and_are_remembered(desk):
     assert f"{best} (simulated" in page.headline.text() and desk.window.badge.isVisible()
     assert "waking, joining" in page.notes.text()
     page.form.choose(cell="cr2032")
+    desk.drain()
     assert "brown out" in page.notes.text()
-    page.kinds.setCurrentIndex(2)
-    assert str(page.lives[0]) in [label.text() for label in page.listing.findChildren(QLabel)]
-    assert desk.window.memory.values("battery")["period_s"] == 600
+    desk.choose(page.kinds, 2)
+    assert page.listing.topLevelItem(0).text(2) == str(page.lives[0])
+    remembered = desk.window.memory.values("battery")
+    assert remembered["cell"] == "cr2032" and "period_s" not in remembered
 
 
 @pytest.mark.slow
@@ -44,7 +45,7 @@ def test_only_a_sweep_that_sleeps_ends_on_the_battery_page(desk, sleep, page):
 @pytest.mark.slow
 def test_a_run_that_never_sleeps_or_has_no_radio_says_so(desk):
     desk.run(1, workload="mqtt", suite="none", link="wifi")
-    page = desk.window.battery.show()
+    page = desk.page(desk.window.battery)
     assert page.basis.text().startswith("The board never sleeps, and draws 28 mA")
     desk.run(1, suite="PSK-AES128-GCM-SHA256", link="wire")
     desk.until(lambda: "draws 27 mA" in page.basis.text())
@@ -54,7 +55,7 @@ def test_a_run_that_never_sleeps_or_has_no_radio_says_so(desk):
 @pytest.mark.slow
 def test_the_default_run_idles_at_27_ma_and_lasts_days(desk):
     desk.run(2)
-    page = desk.window.battery.show()
+    page = desk.page(desk.window.battery)
     usable_mah, self_discharge_ma = 2500 * 0.85, 2500 * 0.24 / 8766
     hours = usable_mah / (27.0 + self_discharge_ma)
     assert page.lives[0].life_s == pytest.approx(3600 * hours, rel=0.01)
@@ -63,7 +64,7 @@ def test_the_default_run_idles_at_27_ma_and_lasts_days(desk):
 
 @pytest.mark.slow
 def test_long_names_leave_the_plot_its_height_and_close_lives_get_a_scale(desk, swept):
-    page = desk.window.battery.show()
+    page = desk.page(desk.window.battery)
     named = [
         replace(lifetime, device=replace(lifetime.device, label="a long name " * 9))
         for lifetime in page.lives * 2
@@ -76,7 +77,7 @@ def test_long_names_leave_the_plot_its_height_and_close_lives_get_a_scale(desk, 
 
 @pytest.mark.slow
 def test_on_a_small_screen_the_form_goes_below_the_chart(desk, swept):
-    page = desk.window.battery.show()
+    page = desk.page(desk.window.battery)
     for width, is_below in ((952, True), (1366, False)):
         desk.window.resize(width, 500)
         desk.drain()

@@ -1,10 +1,12 @@
 """From a sweep to a decision and a figure."""
 
 import pytest
+from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QPushButton
 
 from cipherwatt.gui.workshop.presenter import outcome
 from cipherwatt.model.setup import Security
+from support.desk import LEFT
 from support.sessions import save
 from support.synthetic import make_run
 
@@ -12,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_the_advice_has_a_headline_reasons_and_what_it_left_out(desk, swept):
-    advice = desk.window.compare.show().advice
+    advice = desk.page(desk.window.compare).advice
     assert (
         advice.headline.text()
         == "At 128-bit security or more, the lowest-energy setup is B · P-256, 160 MHz."
@@ -33,13 +35,12 @@ def test_the_advice_has_a_headline_reasons_and_what_it_left_out(desk, swept):
 
 
 def test_the_setting_that_matters_most_is_named_and_its_chart_saved(desk, swept, tmp_path):
-    view = desk.window.compare.show()
-    view.kinds.setCurrentIndex(1)
+    view = desk.page(desk.window.compare)
+    desk.choose(view.kinds, 1)
     assert view.finding.text() == "The key matters most, then the clock."
-    view.kinds.setCurrentIndex(2)
+    desk.choose(view.kinds, 2)
     assert view.choice == ("heat-map", "energy_j", ["key", "clock_mhz"])
-    view.across[0].setCurrentIndex(1)
-    view.across[0].activated.emit(1)
+    desk.choose(view.across[0], 1)
     assert view.choice[2] == ["clock_mhz", "key"]
     desk.menu("Save picture…")
     desk.name_file(tmp_path / "map")
@@ -61,7 +62,7 @@ def test_a_race_within_the_model_s_error_has_no_winner(swept):
 
 
 def test_quantum_safety_can_be_asked_for_once_a_run_has_it(desk, swept):
-    view = desk.window.compare.show()
+    view = desk.page(desk.window.compare)
     assert not view.advice.quantum.isVisible()
     swept.writer().update_run(1, security=Security(128, quantum_safe_key_exchange=True))
     desk.settle()
@@ -69,8 +70,7 @@ def test_quantum_safety_can_be_asked_for_once_a_run_has_it(desk, swept):
     assert (
         view.advice.quantum.isVisible() and desk.column("Security")[0] == "128 bit, PQ key exchange"
     )
-    view.advice.quantum.setCurrentIndex(1)
-    view.advice.quantum.activated.emit(1)
+    desk.choose(view.advice.quantum, 1)
     assert "150 mJ" in view.advice.reasons.text()
 
 
@@ -90,7 +90,7 @@ def test_a_group_that_brings_its_library_offers_the_run_that_isolates_it(desk):
 
 
 def test_the_choices_of_quantum_safety_are_in_words(desk):
-    box = desk.window.compare.show().advice.quantum
+    box = desk.page(desk.window.compare).advice.quantum
     assert [box.itemText(index) for index in (1, 2, 3)] == [
         "Quantum-safe key exchange",
         "Quantum-safe authentication",
@@ -106,15 +106,35 @@ def test_a_long_chart_has_pages_whose_runs_keep_their_whole_names(desk, tmp_path
     ]
     desk.window.document.open(save(tmp_path / "many.h5", *runs))
     desk.settle()
-    view = desk.window.compare.show()
-    assert [result.run.id for _, result in view.targets] == list(range(1, 21))
-    view.parts.setCurrentIndex(3)
-    view.parts.activated.emit(3)
+    view = desk.page(desk.window.compare)
+    assert [result.run.id for _, result in view.canvas.drawing.targets] == list(range(1, 21))
+    desk.choose(view.parts, 3)
     assert view.parts.currentText() == "Runs 61 to 62 of 62"
-    assert [result.run.id for _, result in view.targets] == [61, 62]
-    names = [name.get_text() for name in view.canvas.figure.axes[0].get_yticklabels()]
+    assert [result.run.id for _, result in view.canvas.drawing.targets] == [61, 62]
+    names = [name.get_text() for name in view.canvas.drawing.figure.axes[0].get_yticklabels()]
     assert names == ["BI · 160 MHz, size 30", "BJ · 160 MHz, size 31"]
     desk.window.document.filter_out({1, 2})
     view.redraw()
-    assert len(view.targets) == 60
+    desk.drain()
+    assert len(view.canvas.drawing.targets) == 60
     assert not view.parts.isVisible()
+
+
+def test_a_click_on_a_bar_shows_its_run(desk, swept):
+    canvas = desk.page(desk.window.compare).canvas
+    bar, result = canvas.drawing.targets[2]
+    x, y = bar.get_window_extent().corners().mean(axis=0) / canvas.devicePixelRatio()
+    assert canvas.result_at(QPoint(1, 1).toPointF()) is None
+    desk.qtbot.mouseClick(canvas, LEFT, pos=QPoint(int(x), canvas.height() - int(y)))
+    assert swept.shown_id == result.run.id != 1
+    assert desk.window.pages.view is desk.window.trace_view
+
+
+def test_the_required_level_follows_the_product_s_target(desk, swept):
+    advice, draft = desk.page(desk.window.compare).advice, desk.window.draft
+    plan = {"settings": {"board": ["virtual-esp32"]}, "targets": {"security_bits": 112}}
+    swept.writer().store_sweep({"id": "a", "plan": plan})
+    draft.follow()
+    desk.drain()
+    desk.page(desk.window.compare)
+    assert advice.bits == 112 and advice.headline.text().startswith("At 112-bit")

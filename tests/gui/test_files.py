@@ -29,6 +29,7 @@ def test_an_import_asks_for_the_unit_and_a_foreign_file_is_named(desk, tmp_path)
     (tmp_path / "no.h5").write_text("hello")
     desk.window.files.open(tmp_path / "no.h5")
     desk.answer("Discard")
+    desk.settle()
     assert "no.h5" in desk.window.notice.label.text()
 
 
@@ -125,15 +126,17 @@ def test_the_last_session_reopens_unless_it_is_gone_and_after_unsaved_work(desk,
         desk.close()
         desk.open()
         desk.window.files.start()
+        desk.settle()
         return desk.window.document
 
     for name in ("older.h5", "last.h5"):
-        desk.window.files.open(save(tmp_path / name, make_run(count=1)))
+        desk.load(save(tmp_path / name, make_run(count=1)))
     assert restart().title == "last.h5"
     assert desk.window.notice.label.text() == "Reopened last.h5. New runs are added to it."
     save(unsaved.new_path(), make_run(count=1))
     assert restart().session is None and "never saved" in desk.window.notice.label.text()
     desk.window.notice.findChildren(QPushButton)[-1].click()  # Discard
+    desk.settle()
     assert desk.window.document.title == "last.h5"
     desk.menu("New session")
     (tmp_path / "last.h5").unlink()

@@ -102,6 +102,7 @@ def test_discarding_leaves_the_file_that_has_taken_the_name(desk, path):
     save(path.with_name("other.h5"), THEIRS, THEIRS).replace(path)
     desk.window.files.open(path)
     desk.answer("Discard")
+    desk.settle()
     assert (len(desk.window.document.runs), unsaved.left_behind()) == (2, [])
 
 

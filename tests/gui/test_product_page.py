@@ -3,12 +3,15 @@
 from dataclasses import replace
 
 import pytest
-from PySide6.QtWidgets import QAbstractButton, QLabel
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
 
 from cipherwatt.analysis.battery.day import Event
 from cipherwatt.analysis.product.summary import summary_of
 from cipherwatt.bench.plans.plan import load_plan
 from cipherwatt.gui.form import Form
+from cipherwatt.storage.writer import SessionWriter
+from support.sessions import save
+from support.synthetic import make_run
 
 pytestmark = pytest.mark.slow
 
@@ -105,12 +108,12 @@ def test_a_product_is_run_answered_again_without_a_run_and_reopened(desk, tmp_pa
     assert shown(page)[0].startswith("Misses the target for battery life.")
     assert "<b>LED</b>" in shown(page) and not page.needs_run.isVisible()
 
-    battery = window.battery.show()
+    battery = desk.page(window.battery)
     assert {own.device.result: own.life_s for own in battery.lives}[
         life.device.result
     ] == life.life_s
     desk.type(battery.form, "period_s", "1200")
-    window.product.show()
+    desk.page(window.product)
     assert page.answer.best.life.period_s == page.form.battery.values["period_s"] == 1200
     headline = summary_of(page.answer).headline
     for command, name in (("Save the answer as one page…", "a"), ("Save HTML report…", "b")):
@@ -125,6 +128,7 @@ def test_a_product_is_run_answered_again_without_a_run_and_reopened(desk, tmp_pa
     page.form.add_run.click()
     desk.dialogs[0].findChildren(Form)[1].choose(payload_bytes=5000)
     desk.answer(name="update", period_s=86400.0)
+    desk.drain()
     assert page.answer is None and "the event 'update' needs a new run" in page.needs_run.text()
 
     # Another product is not answered from this one's runs.
@@ -143,7 +147,7 @@ def test_a_product_is_run_answered_again_without_a_run_and_reopened(desk, tmp_pa
 
 def test_a_starting_point_fills_the_forms_and_is_saved_with_the_edits(desk, tmp_path):
     window, plan = desk.window, load_plan("field-sensor")
-    page = window.product.show()
+    page = desk.page(window.product)
     desk.menu("Save the answer as one page…")
     assert window.notice.label.text().startswith("There is no answer yet.")
     press(desk, plan.title)
@@ -197,6 +201,57 @@ def test_what_the_setup_panel_cannot_show_is_kept_and_said(desk, tmp_path):
 
 def test_a_session_whose_product_cannot_be_read_says_why(desk, swept):
     swept.writer().store_sweep({"id": "a", "plan": {"targets": {"life_days": -1}}})
-    page = desk.window.product.show()
+    page = desk.page(desk.window.product)
     desk.drain()
     assert shown(page)[0].startswith("The session's plan cannot be read. life_days cannot be -1")
+
+
+def product_session(path):
+    with SessionWriter.append(save(path, make_run(count=1))) as writer:
+        plan = load_plan("door-sensor").stored()
+        writer.store_sweep({"id": "a", "plan": plan, "finished": True})
+    return path
+
+
+def test_the_period_that_was_entered_last_counts(desk, tmp_path):
+    window = desk.window
+    text = SMALL.replace("[battery]", 'link = "wifi"\nsleep = "deep"\nperiod_s = 900\n[battery]')
+    (tmp_path / "dropped.toml").write_text(text, "utf-8")
+    window.files.open(tmp_path / "dropped.toml")
+    window.panel.setup_form.choose(payload_bytes=64)
+    assert window.draft.product.battery["period_s"] == 600
+    window.panel.setup_form.choose(period_s=300)
+    assert window.draft.product.battery == {"cell": "aa-lithium", "sleep_ua": 10}
+    desk.menu("Copy as command")
+    copied = QApplication.clipboard().text()
+    assert "life_days = 30" in copied and "period_s = 300" in copied and "count" not in copied
+
+
+def test_edits_to_a_product_are_not_lost_unasked(desk, tmp_path):
+    window = desk.window
+    desk.load(product_session(tmp_path / "a.h5"))
+    desk.type(window.product.view.form.naming, "title", "Mine")
+    desk.menu("Save")
+    assert "your changes to the product are not" in window.notice.label.text()
+    assert not window.close()
+    desk.answer("Cancel")
+    window.files.open(product_session(tmp_path / "b.h5"))
+    desk.answer("Save plan…")
+    desk.name_file(tmp_path / "mine.toml")
+    assert (load_plan(tmp_path / "mine.toml").title, window.document.title) == ("Mine", "b.h5")
+
+
+def test_reopening_a_product_s_session_keeps_a_setup_that_was_chosen_since(desk, tmp_path):
+    def restart():
+        desk.close()
+        desk.open()
+        desk.window.files.start()
+        desk.settle()
+        return desk.window
+
+    desk.load(product_session(tmp_path / "a.h5"))
+    assert not restart().product.view.needs_run.text()
+    desk.window.panel.setup_form.choose(payload_bytes=77)
+    assert restart().panel.setup().options["payload_bytes"] == 77
+    desk.menu("Save the answer as one page…")
+    assert desk.texts()[0].startswith("Your change to the setups needs a new run.")

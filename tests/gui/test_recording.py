@@ -57,6 +57,7 @@ def test_stop_keeps_the_run_and_the_next_start_offers_it(desk):
 @pytest.mark.slow
 def test_ticked_values_are_swept_compared_and_reported(desk, tmp_path):
     desk.window.panel.setup_form.sweep("clock_mhz", [80, 240])
+    desk.drain()
     assert desk.window.panel.run_button.text() == "Run 2 setups"
     desk.run()
     slow, fast = sorted(
@@ -77,8 +78,7 @@ def test_the_copied_command_runs_the_same_setup(desk, tmp_path):
     desk.menu("Copy as command")
     assert QApplication.clipboard().text().endswith(" --count 1 --warmup 1 --gap-s 0.05")
     cli_json(*shlex.split(QApplication.clipboard().text())[1:], "--out", "s.h5")
-    desk.window.files.open(tmp_path / "s.h5")
-    assert desk.window.document.runs[0].info.setup == desk.window.panel.setup()
+    assert desk.load(tmp_path / "s.h5").runs[0].info.setup == desk.window.panel.setup()
 
 
 @pytest.mark.slow

@@ -128,6 +128,7 @@ def test_the_table_sorts_filters_and_groups(desk, swept):
 def test_selected_runs_are_deleted_and_come_back(desk, swept):
     grid = desk.window.table.grid
     swept.pin(2)
+    desk.drain()
     for row, keys in ((1, Qt.KeyboardModifier.NoModifier), (2, Qt.KeyboardModifier.ShiftModifier)):
         at = grid.visualRect(grid.model().index(row, 1)).center()
         desk.qtbot.mouseClick(grid.viewport(), LEFT, keys, at)
@@ -150,6 +151,7 @@ def test_the_pin_is_remembered_and_another_session_s_runs_are_added(desk, swept,
     assert desk.column("Energy") == ["150 mJ", "100 mJ", "600 mJ", "400 mJ"]
     desk.window.files.open(tmp_path / "one.h5")
     desk.answer("Discard")
+    desk.settle()
     assert swept.pinned_id == 3
 
 
@@ -173,4 +175,5 @@ def test_the_baseline_is_named_though_the_filter_hides_it(desk, swept):
     table = desk.window.table
     swept.pin(3)
     table.filter.setText("p-256")
+    desk.drain()
     assert "Change from baseline (C)" in table.grid.model().titles

@@ -6,6 +6,7 @@ import time
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import (
     QApplication,
+    QComboBox,
     QDialog,
     QLabel,
     QLineEdit,
@@ -78,6 +79,13 @@ class Desk:
         self.settle()
         return self.window.document
 
+    def choose(self, box, index):
+        """Choose a tab, or an item of a list."""
+        box.setCurrentIndex(index)
+        if isinstance(box, QComboBox):
+            box.activated.emit(index)
+        self.drain()
+
     def page(self, page):
         view = page.show()
         self.drain()
@@ -108,6 +116,7 @@ class Desk:
         self.qtbot.keyClicks(line, text)
         if enter:
             self.qtbot.keyClick(line, Qt.Key.Key_Return)
+            self.drain()
 
     def texts(self):
         """What the dialog in front says."""

@@ -118,7 +118,7 @@ class Document(QObject):
 
     @property
     def baseline(self) -> RunResult | None:
-        """The pinned run, or else the first that has a transaction and is no product's follow-up."""
+        """The pinned run, or else the first with a transaction that is no follow-up."""
         pinned = self.results.get(self.pinned_id or 0)
         found = [result for result in self.visible_results if result.ok]
         return pinned or min(found, key=lambda own: bool(own.run.info.follows_up), default=None)

@@ -90,7 +90,7 @@ class ExportCommands(Part):
         """Write the HTML report on all that is compared."""
         from cipherwatt.report.page import Report
 
-        view, product, sweep_id = self._compare.view, self._draft.applied, self._draft.sweep_id
+        view, product, sweep_id = self._compare.view, self._draft.reported, self._draft.sweep_id
         sessions, results = [self._session(), *view.others], view.results
         bits = int(product.target("security_bits")) or view.advice.bits
         report = Report(results, "", bits, view.advice.quantum_safe, product, sweep_id=sweep_id)

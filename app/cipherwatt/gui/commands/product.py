@@ -111,16 +111,19 @@ class ProductCommands(Part):
         if not (self._draft.sweep_id and self.document.is_settled):
             raise InputError("There is no answer yet.", "Press Run the product.", code="no-result")
         session, results = self._session(), self.document.visible_results
-        product, sweep_id = self._draft.product, self._draft.sweep_id
+        product, sweep_id = self._draft.reported, self._draft.sweep_id
 
-        def write(path: Path, job: Job) -> None:
+        def write(path: Path, job: Job) -> str:
             from cipherwatt.report.page import Report  # matplotlib is slow to load.
 
-            Report(results, product=product, sweep_id=sweep_id).write_answer(path, [session], True)
+            report = Report(results, product=product, sweep_id=sweep_id)
+            return report.write_answer(path, [session], True)
 
         def begin(path: Path) -> None:
-            saved = f"Saved {path}."
-            self.worker.start("Writing", partial(write, path), lambda _: self.notice.tell(saved))
+            def tell(warning: str) -> None:
+                self.notice.tell(f"Saved {path}. {warning}".strip())
+
+            self.worker.start("Writing", partial(write, path), tell)
 
         def choose() -> None:
             kinds = "PDF (*.pdf);;HTML (*.html)"

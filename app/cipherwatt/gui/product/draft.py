@@ -70,6 +70,11 @@ class Draft(QObject):
         return self.product if self.sweep_id else Product(battery=self.product.battery)
 
     @property
+    def reported(self) -> Product:
+        """What a saved page assumes. It must say if runs are missing."""
+        return replace(self.applied, is_unfinished=bool(self.sweep_id) and not self.is_finished)
+
+    @property
     def has_unsaved_edits(self) -> bool:
         """Whether leaving would lose something. A battery alone is remembered anyway."""
         is_product = self.sweep_id or self.base.title or replace(self.product, battery={})
