@@ -29,7 +29,9 @@ def summary_parts(summary: Summary) -> Iterator[QWidget]:
     yield frame(column(headline, *marks, spacing=2))
     yield _table(summary.targets)
     if summary.remedies:
-        yield text(" ".join(summary.remedies), "strong")
+        first, *others = summary.remedies
+        rest = [text(" ".join(others))] if others else []
+        yield frame(column(text(first, "strong"), *rest, spacing=2))
     yield _section("Best setup", text(summary.setup))
     if summary.changes.rows or summary.changes.notes:
         yield _section("What would help most", _table(summary.changes))
