@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 T = TypeVar("T")
 _Request = tuple[Callable[[], Any], Callable[[Any], object]]
@@ -23,6 +23,9 @@ class Background(QObject):
         self._served: QObject | None = None
         self._done: Callable[[Any], object] | None = None
         self._is_closed = False
+        # Work starts once the window has done its own, which would otherwise go at half speed.
+        self._due = QTimer(self, singleShot=True, interval=0)
+        self._due.timeout.connect(self._start_next)
         self._ended.connect(self._finish, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -34,7 +37,7 @@ class Background(QObject):
         """Call `done` on the window's thread with what `work` returns. `work` touches no widget."""
         if not self._is_closed:
             self._waiting[view] = work, done
-            self._start_next()
+            self._due.start()
 
     def forget(self, *views: QObject) -> None:
         """Drop the requests of some views, or of all. Their work may now fail unnoticed."""

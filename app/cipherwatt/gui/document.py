@@ -258,7 +258,7 @@ class Document(QObject):
         self.shown_id, self.pinned_id = None, session.pinned_id if session else None
         self.deleted = []
         self.closed.emit()
-        self.poll()
+        self.poll(analyses=False)  # Meanwhile the window has much to do, and is quicker alone.
         self.chosen.emit()
         if not self.runs:  # Otherwise `poll` has said so, and the table is slow to fill.
             self.changed.emit()
@@ -340,7 +340,7 @@ class Document(QObject):
             code="file-changed",
         )
 
-    def poll(self) -> None:
+    def poll(self, analyses: bool = True) -> None:
         """Notice new runs, and keep the results up to date."""
         runs = self.session.runs if self.session else ()
         has_changed = len(runs) != len(self.runs) or any(map(operator.is_not, runs, self.runs))
@@ -351,7 +351,7 @@ class Document(QObject):
             finished, self._analysis = self._analysis, None
             self.results, self._places = finished.result()
             has_changed = True
-        stale = self._stale()
+        stale = self._stale() if analyses else []
         can_wait = all(run.info.status == "recording" and run.id in self.results for run in stale)
         if (
             stale

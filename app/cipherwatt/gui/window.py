@@ -164,7 +164,7 @@ class Window(QMainWindow):
         self.panel.connect_wanted.connect(guarded(self.connecting.assist))
         self.bench.swept.connect(self._show_outcome)
         self.bench.product_swept.connect(self.product.show)
-        self.draft.found.connect(self.product.show, Qt.ConnectionType.QueuedConnection)
+        self.draft.found.connect(self.product.show)
         self.bench.stopped.connect(self.trace_view.replay.end)
         self.files.log_chosen.connect(guarded(self.imports.add))
         self.files.resume_wanted.connect(guarded(self.bench.resume))
