@@ -209,7 +209,7 @@ def test_a_products_further_runs_leave_the_names_and_the_advice_to_its_setups():
     updates = [further("update", {EVENT: UPDATE_KEY, OF: of}, qos=0) for of in ("s/a", "s/b")]
     results = [further("1st change", {CHANGE: "x", OF: "s/b"}, dns=False), slow, fast, *updates]
     assert run_labels([result.run for result in results]) == [
-        "1st change", "80 MHz", "160 MHz", "update · 80 MHz", "update · 160 MHz",
+        "1st change", "80 MHz", "160 MHz", "update, for 80 MHz", "update, for 160 MHz",
     ]  # fmt: skip
     assert baseline_of(results) is slow
     assert [found.best for found in advise(results, 128).recommendations] == [fast]

@@ -101,6 +101,7 @@ def test_a_product_gets_its_answer_on_one_page(tmp_path):
     # Continuing the sweep finds the run of every stage, and adds none.
     with open_session(session) as stored:
         [sweep], count = stored.sweeps, len(stored.runs)
+        assert "Stay connected, full handshake" in {run.info.name for run in stored.runs}
     with Bench(catalog()) as bench, recording(session, append=True) as writer:
         again = Sweep(bench, Plan.from_stored(sweep["plan"]), writer, sweep["id"])
         again.run(Job())

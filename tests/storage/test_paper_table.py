@@ -8,6 +8,7 @@ from cipherwatt.analysis.results import analyse
 from cipherwatt.exporting.paper_table import paper_table
 from cipherwatt.model.errors import InputError
 from support.benches import cli
+from support.product_runs import product_runs
 from support.sessions import save
 from support.synthetic import make_run
 
@@ -78,10 +79,42 @@ def test_a_layout_that_cannot_work_is_refused(across, code):
     assert refusal.value.code == code
 
 
+def test_a_crossed_table_that_is_wider_than_the_page_is_split_or_refused():
+    def wide(count):
+        modes = [f"a rather long name {n}" for n in range(count)]
+        runs = [run(count=1, key=key, mode=mode) for key in "ab" for mode in modes]
+        return table(runs, "key", "mode")
+
+    energy, time, _ = wide(4).split(r"\end{table*}")
+    assert "{Energy per transaction by" in energy and r"a & 70.0 & 70.0 & 70.0 & 70.0 \\" in energy
+    assert r"\label{tab:key-against-mode-time}" in time and "a & 200 & 200 & 200 & 200" in time
+    with pytest.raises(InputError, match="wider than a page"):
+        wide(8)
+
+
+def test_a_product_has_a_line_for_each_run_and_only_its_setups_are_crossed():
+    text = table(product_runs())
+    assert r"D $\cdot$ Send without delay & " in text and "p{" not in text
+    assert r"A $\cdot$ update, for B & " in text
+    crossed = table(product_runs(), "clock_mhz", "qos")
+    assert crossed.partition(r"\midrule")[2].count(r"\\") == 2 and "Other settings" not in crossed
+
+
+def test_a_note_for_some_runs_marks_them():
+    noted = {"provenance": MODEL["provenance"] | {"sdk_note": "This setup needs more."}}
+    runs = [*grid()[1:], run(key="secp256r1", clock_mhz=160, bits=128, info=noted)]
+    text = table(runs)
+    assert r"P-256 & 160 & 128 & 2 & 200 & 70.0 & 64--77 & 1 \\" in text
+    assert text.count(r"& 1 \\") == 1 and "Note 1: This setup needs more." in text
+    assert r"P-256 & 140 & 70.0 (note 1) & 400" in table(runs, "key", "clock_mhz")
+
+
 @pytest.mark.tools
 def test_the_tables_fit_a_two_column_page_without_shrinking(tmp_path):
     tables = table(grid()), table(grid(), "key", "clock_mhz"), table(unlike(60))
     assert [r"\begin{table*}" in text for text in tables] == [False, False, True]
+    signs = "10 Ω \N{OHM SIGN} 5 μA ≥ ≤ ≈ ≠ → ∞ √ ΔT αβπστ m² 10⁻⁶ V₁ 25 °C ½ ™ ✓ “a” — …"
+    tables += (table(product_runs()), table([run(info=MODEL | {"name": signs})]))
     (tmp_path / "paper.tex").write_text(
         r"\documentclass[conference]{IEEEtran}\usepackage{array,booktabs,graphicx}"
         r"\renewcommand{\resizebox}[3]{#3}\begin{document}Table \ref{tab:key-against-clock-mhz}"

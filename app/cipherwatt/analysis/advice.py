@@ -9,6 +9,7 @@ from cipherwatt.analysis.comparison import (
     difference,
     labelled,
     leading_metric,
+    planned,
     ranking_notes,
     short_named,
 )
@@ -91,8 +92,7 @@ def advise(results: Sequence[RunResult], bits: int, quantum_safe: str = "") -> A
     if quantum_safe and quantum_safe not in QUANTUM_SAFE:
         fix = suggestion(quantum_safe, QUANTUM_SAFE)
         raise InputError(f"quantum_safe cannot be '{quantum_safe}'.", fix)
-    # A product's further runs belong to its answer.
-    results = [result for result in results if not result.run.info.follows_up]
+    results = planned(results)
     parts = QUANTUM_SAFE.get(quantum_safe, ())
     demand = f", with quantum-safe {listed([_PARTS[part] for part in parts])}" if parts else ""
     metric = leading_metric(results)
@@ -142,7 +142,7 @@ def best_trade_offs(results: Sequence[RunResult], metric: str) -> list[RunResult
     fit = [
         result for result in results if not _unusable(result, metric) and not _purpose(result).unfit
     ]
-    fit = [result for result in fit if not result.run.info.follows_up]
+    fit = planned(fit)
     best = []
     for group in _comparable_groups(fit, metric):
         if len(group) < 2:

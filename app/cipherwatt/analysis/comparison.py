@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cipherwatt.analysis.labels import natural_key, run_labels
+from cipherwatt.analysis.labels import followed_runs, natural_key, run_labels
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.model_error import JOINING, resolution
 from cipherwatt.analysis.results import RunResult
@@ -12,6 +12,7 @@ from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.analysis.short_names import short_names
 from cipherwatt.analysis.stability import needs_no_repeats, simulated_margin
 from cipherwatt.analysis.statistics import MIN_COUNT, Interval, change_interval
+from cipherwatt.model.run import CHANGE
 from cipherwatt.model.settings import Trait
 
 TOO_CLOSE = "within the model's error, so measure it on hardware"
@@ -71,10 +72,19 @@ def short_named(results: Sequence[RunResult]) -> list[tuple[RunResult, str]]:
     return list(zip(results, short_names([result.run for result in results]), strict=True))
 
 
+def planned(results: Sequence[RunResult]) -> list[RunResult]:
+    """Leave out a product's further runs. They belong to its answer, and sweep no setting."""
+    return [result for result in results if not result.run.info.follows_up]
+
+
 def in_order(results: Sequence[RunResult]) -> list[RunResult]:
-    """Sort runs by label, with 80 MHz before 160 MHz. A sweep records them shuffled."""
-    pairs = sorted(labelled(results), key=lambda pair: natural_key(pair[1]))
-    return [result for result, _ in pairs]
+    """Sort runs by label, with 80 MHz before 160 MHz. A sweep records them shuffled.
+
+    A product's further runs come last, as they were recorded.
+    """
+    pairs = sorted(labelled(planned(results)), key=lambda pair: natural_key(pair[1]))
+    further = (result for result in results if result.run.info.follows_up)
+    return [result for result, _ in pairs] + sorted(further, key=lambda result: result.run.id)
 
 
 def leading_metric(results: Sequence[RunResult]) -> str:
@@ -85,8 +95,22 @@ def leading_metric(results: Sequence[RunResult]) -> str:
 def baseline_of(results: Sequence[RunResult]) -> RunResult:
     """Return the run that a report compares the others with. There must be one."""
     metric = leading_metric(results)
-    ordered = sorted(in_order(results), key=lambda result: bool(result.run.info.follows_up))
+    ordered = in_order(results)
     return next((result for result in ordered if metric in result.stats), ordered[0])
+
+
+def own_baselines(results: Sequence[RunResult]) -> dict[RunResult, RunResult | None]:
+    """Return what each of a product's further runs is compared with, in place of the baseline.
+
+    For a change, that is the run that it was tried on. The others do other work, and have none.
+    """
+    by_run = {result.run: result for result in results}
+    followed = followed_runs(list(by_run))
+    return {
+        result: by_run[followed[run]] if CHANGE in run.info.provenance and run in followed else None
+        for run, result in by_run.items()
+        if run.info.follows_up
+    }
 
 
 def ranking_notes(results: Sequence[RunResult]) -> list[str]:

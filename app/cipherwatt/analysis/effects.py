@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from cipherwatt.analysis.comparison import Difference
+from cipherwatt.analysis.comparison import Difference, planned
 from cipherwatt.analysis.contrast import contrast, rough_change
 from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import percent
@@ -55,7 +55,7 @@ class Effect:
 
 def effects(results: Sequence[RunResult], metric: str) -> list[Effect]:
     """Return the effect of each swept setting, the largest first."""
-    known = [result for result in results if (result.headline(metric) or 0.0) > 0]
+    known = [result for result in planned(results) if (result.headline(metric) or 0.0) > 0]
     table = SettingTable.of(result.run for result in known)
     names = table.swept()
     found = [_effect(name, names, table, known, metric) for name in names]

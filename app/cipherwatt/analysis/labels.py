@@ -3,11 +3,11 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.model.defaults import DEFAULTS
-from cipherwatt.model.run import Run
+from cipherwatt.model.run import EVENT, Run
 from cipherwatt.model.settings import Trait
 from cipherwatt.model.setup import MAIN_SETTINGS, Setup
 
@@ -55,7 +55,7 @@ def run_labels(runs: Sequence[Run]) -> list[str]:
         run: run.info.name or SEPARATOR.join(parts.values()) or _fallback(run)
         for run, parts in zip(own, label_parts(SettingTable.of(own)), strict=True)
     }
-    return numbered(with_follow_ups(runs, labels, SEPARATOR))
+    return numbered(with_follow_ups(runs, labels, lambda run: labels.get(run) or run.info.name))
 
 
 def without_follow_ups(runs: Sequence[Run]) -> list[Run]:
@@ -63,14 +63,23 @@ def without_follow_ups(runs: Sequence[Run]) -> list[Run]:
     return [run for run in runs if not (run.info.follows_up and run.info.name)]
 
 
-def with_follow_ups(runs: Sequence[Run], labels: Mapping[Run, str], separator: str) -> list[str]:
-    """Return a label for every run. Further runs that share a name add that of their setup."""
-    owners = {run.info.provenance.get("sweep"): labels.get(run, run.info.name) for run in runs}
-    names = Counter(run.info.name for run in runs)
+def followed_runs(runs: Sequence[Run]) -> dict[Run, Run]:
+    """Return for each of a product's further runs the run that it adds to, if that is there."""
+    marked = {run.info.provenance.get("sweep"): run for run in runs}
+    return {run: marked[run.info.follows_up] for run in runs if run.info.follows_up in marked}
+
+
+def with_follow_ups(
+    runs: Sequence[Run], labels: Mapping[Run, str], refer: Callable[[Run], str]
+) -> list[str]:
+    """Return a label for every run. Further runs that share a name `refer` to their setup."""
+    followed, names = followed_runs(runs), Counter(run.info.name for run in runs)
 
     def further(run: Run) -> str:
-        owner = owners.get(run.info.follows_up) if names[run.info.name] > 1 else None
-        return f"{run.info.name}{separator}{owner}" if owner else run.info.name
+        if names[run.info.name] < 2 or run not in followed:
+            return run.info.name
+        link = "for" if EVENT in run.info.provenance else "from"
+        return f"{run.info.name}, {link} {refer(followed[run])}"
 
     return [labels.get(run) or further(run) for run in runs]
 
@@ -114,7 +123,7 @@ def coupled_settings(runs: Sequence[Run]) -> list[str]:
 
     A table or chart by the swept settings alone would attribute their effect to that value.
     """
-    table = SettingTable.of(runs)
+    table = SettingTable.of(without_follow_ups(runs))
     axes, parts = table.swept(), label_parts(table)
     rows_of: dict[tuple[str, str], list[int]] = {}
     for row, own in enumerate(parts):

@@ -4,7 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from cipherwatt.analysis.comparison import TOO_FEW, Difference, difference, labelled, ranking_notes
+from cipherwatt.analysis.comparison import (
+    TOO_FEW,
+    Difference,
+    difference,
+    labelled,
+    planned,
+    ranking_notes,
+)
 from cipherwatt.analysis.contrast import contrast
 from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import METRICS
@@ -67,7 +74,8 @@ def check(
     phase_limit = limit if phase_limit is None else phase_limit
     checks = []
     for key, (result, label) in zip(old, labelled(list(old.values())), strict=True):
-        if key not in pairs:
+        # Which further runs a product has depends on its results, so a missing one says nothing.
+        if key not in pairs and not result.run.info.follows_up:
             found = Difference(None, doubt=_why_unpaired(key, result, new))
             checks.append(Check(label, found, "unknown"))
         for other in pairs.get(key, ()):
@@ -149,8 +157,10 @@ def _paired(old: _Runs, new: _Runs) -> dict[_Identity, list[RunResult]]:
     An edit of a file, such as an sdkconfig, changes the settings that follow from it. That edit is
     what is compared, so a new run also pairs with the nearest old one that differs only by it.
     """
-    if len(old) == len(new) == 1:
-        return {key: list(new.values()) for key in old}
+    before, after = planned(list(old.values())), planned(list(new.values()))
+    if len(before) == len(after) == 1:
+        alike = {key: [new[key]] for key in old if key in new}
+        return alike | {key: after for key, result in old.items() if result in before}
     old_sources, new_sources = _sources(old), _sources(new)
     pairs: dict[_Identity, list[RunResult]] = {}
     for key, result in new.items():
@@ -179,7 +189,7 @@ class _Source(NamedTuple):
 
 
 def _sources(runs: _Runs) -> dict[_Identity, _Source]:
-    varying = set(SettingTable.of(result.run for result in runs.values()).varying())
+    varying = set(SettingTable.of(result.run for result in planned(list(runs.values()))).varying())
     sources = {}
     for key, result in runs.items():
         setup = result.run.info.setup

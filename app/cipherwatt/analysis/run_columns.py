@@ -1,10 +1,11 @@
 """The columns and notes of a table of runs. Each output chooses which of them it shows."""
 
+import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from cipherwatt.analysis.comparison import labelled, leading_metric, short_named
+from cipherwatt.analysis.comparison import labelled, leading_metric, own_baselines, short_named
 from cipherwatt.analysis.contrast import contrast
 from cipherwatt.analysis.labels import listed, natural_key
 from cipherwatt.analysis.metrics import HEADLINES, METRICS, percent
@@ -12,7 +13,7 @@ from cipherwatt.analysis.model_error import NOT_VALIDATED
 from cipherwatt.analysis.readings import at_voltage, current_text, voltage_text
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable, run_values
-from cipherwatt.analysis.short_names import unnamed_settings
+from cipherwatt.analysis.short_names import reference, unnamed_settings
 from cipherwatt.analysis.table import Align, Cell, Column, Table, Tone
 from cipherwatt.model.run import Run
 from cipherwatt.model.samples import Flag
@@ -37,6 +38,8 @@ class RunRow:
     result: RunResult | None
     label: str
     base: RunResult | None = None
+    has_own_base: bool = False
+    """It is a product's further run, which is not compared with the others' baseline."""
 
 
 RunColumn = Column[RunRow]
@@ -52,17 +55,38 @@ def shown_rows(results: Sequence[RunResult], base: RunResult | None = None) -> l
     return [RunRow(result.run, result, name, base) for result, name in short_named(results)]
 
 
-def marked_rows(rows: Sequence[RunRow]) -> tuple[list[RunRow], list[str]]:
-    """Return each warning once. One for only some rows has a number, which marks those rows."""
-    own = [dict.fromkeys(run_warnings(row.result) if row.result else ()) for row in rows]
-    counts = Counter(text for texts in own for text in texts)
-    partial = (text for text, count in counts.items() if count < len(rows))
-    marks = {text: f"[{number}]" for number, text in enumerate(partial, 1)}
+def with_own_baselines(rows: Sequence[RunRow]) -> None:
+    """Compare each change of a product with the run that it was tried on."""
+    own = own_baselines([row.result for row in rows if row.result])
+    for row in rows:
+        if row.result in own:
+            row.base, row.has_own_base = own[row.result], True
+
+
+def note_numbers(own: Sequence[Iterable[str]]) -> dict[str, int | None]:
+    """Return each note of these rows once. One for only some rows has a number."""
+    counts = Counter(text for texts in own for text in dict.fromkeys(texts))
+    numbers = itertools.count(1)
+    return {text: next(numbers) if count < len(own) else None for text, count in counts.items()}
+
+
+def marked_rows(
+    rows: Sequence[RunRow], said: Container[str] = ()
+) -> tuple[list[RunRow], list[str]]:
+    """Return each warning and board's note once, unless it is `said`. Numbers mark their rows."""
+    warnings = [run_warnings(row.result) if row.result else [] for row in rows]
+    own = [
+        [text for text in dict.fromkeys([*texts, *row.run.info.board_notes]) if text not in said]
+        for row, texts in zip(rows, warnings, strict=True)
+    ]
+    numbers, warned = note_numbers(own), set[str]().union(*warnings)
+    marks = {text: f"[{number}]" for text, number in numbers.items() if number}
     marked = [
         replace(row, label=" ".join([row.label, *filter(None, map(marks.get, texts))]))
         for row, texts in zip(rows, own, strict=True)
     ]
-    return marked, [f"{marks.get(text, 'Warning:')} {text}" for text in counts]
+    leads = dict.fromkeys(warned, "Warning:") | marks
+    return marked, [f"{leads.get(text, '')} {text}".lstrip() for text in numbers]
 
 
 def unnamed_columns(runs: Sequence[Run]) -> list[RunColumn]:
@@ -206,10 +230,12 @@ def change_cell(row: RunRow, in_full: bool = False) -> Cell:
     found, text = compared.difference, compared.difference.brief
     if compared.by_period:
         text += ", whole period"
-    if len(compared.changes) > 1:
+    if len(compared.changes) > 1 and not row.has_own_base:  # There, the name says what differs.
         text += f"; {listed([change.title for change in compared.changes])} differ"
     help = f"{compared}\nChanged: {compared.changes_text}" if compared.changes else str(compared)
     text = str(compared) if in_full else text
+    if row.has_own_base:
+        text = f"from {reference(row.base.run)}: {text}"
     if not found.is_clear:
         return Cell(text, found.change, "muted", help)
     return Cell(text, found.change, "good" if (found.change or 0) < 0 else "danger", help)
@@ -251,7 +277,8 @@ METER_ERROR = result_column(
 CHANGE = Column(
     "Change from baseline",
     change_cell,
-    "The change in energy (in time, if there is no meter), with its uncertainty in brackets.",
+    "The change in energy (in time, if there is no meter), with its uncertainty in brackets. "
+    "Unless a run is pinned, the baseline of a product's change is the run that it was tried on.",
     "left",
 )
 RECORDING = [
@@ -297,11 +324,6 @@ def run_notes(results: Sequence[RunResult]) -> list[str]:
     if first_if_higher(results):
         notes.append(FIRST_NOTE)
     return list(filter(None, (*notes, mark_note(results))))
-
-
-def board_notes(results: Sequence[RunResult]) -> list[str]:
-    """Return what the boards said of how they ran these setups, each once."""
-    return list(dict.fromkeys(note for result in results for note in result.run.info.board_notes))
 
 
 def run_warnings(result: RunResult) -> list[str]:

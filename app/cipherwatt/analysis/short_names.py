@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from cipherwatt.analysis.labels import (
     SEPARATOR,
+    followed_runs,
     label_parts,
     numbered,
     run_labels,
@@ -63,22 +64,36 @@ def lettered(run: Run, words: str) -> str:
     return SEPARATOR.join(filter(None, (run_letter(run), words)))
 
 
+def reference(run: Run) -> str:
+    """Return how other runs refer to a run: by its letter, or by the user's name for it."""
+    return lettered(run, "")
+
+
 def short_words(runs: Sequence[Run]) -> list[str]:
     """Return each run's short name without its letter."""
-    own = without_follow_ups(runs)
+    own, followed = without_follow_ups(runs), set(followed_runs(runs).values())
     words = {
-        run: run.info.name or ", ".join(parts.values()) or _alone(run)
+        run: run.info.name
+        or ", ".join(parts.values())
+        or ("as planned" if run in followed else _alone(run))
         for run, parts in zip(own, _fitted(_plain_parts(own)), strict=True)
     }
-    return with_follow_ups(runs, words, ", ")
+    return with_follow_ups(runs, words, reference)
+
+
+def named_settings(runs: Sequence[Run]) -> set[str]:
+    """Return the settings that the short names give for every setup."""
+    own = without_follow_ups(runs)
+    if any(run.info.name for run in own):
+        return set()
+    whole = _plain_parts(own)
+    return set[str]().union(*whole) - _dropped(whole)
 
 
 def unnamed_settings(runs: Sequence[Run]) -> list[str]:
     """Return the swept settings for which some short name has no room."""
     own = [run for run in runs if not run.info.name]
-    whole = _plain_parts(own)
-    pairs = zip(whole, _fitted(whole), strict=True)
-    dropped = {name for parts, kept in pairs for name in parts.keys() - kept.keys()}
+    dropped = _dropped(_plain_parts(own))
     return [name for name in SettingTable.of(own).swept() if name in dropped] if dropped else []
 
 
@@ -86,19 +101,22 @@ def shared_text(runs: Sequence[Run]) -> str:
     """Say the main settings that several runs have in common; empty if there are none."""
     if len(runs) < 2:
         return ""
-    table = SettingTable.of(runs)
+    own, lead = without_follow_ups(runs), "Common to all runs"
+    if len(own) < len(runs):
+        lead = "Common to the planned setups" if own[1:] else "As planned"
+    table = SettingTable.of(own)
     words = [
         chip_name(str(value)) if name == "board" else table.label(name, value)
         for name, value in table.shared().items()
         if value not in ("", "built-in")
         and (name == "payload_bytes" or table.has(name, Trait.IN_NAME, Trait.NOTABLE))
     ]
-    return f"Common to all runs: {', '.join(words[:_MOST_SHARED])}." if words else ""
+    return f"{lead}: {', '.join(words[:_MOST_SHARED])}." if words else ""
 
 
 def _alone(run: Run) -> str:
     text = run_labels([run])[0].replace(SEPARATOR, ", ")
-    return textwrap.shorten(text, _MOST_CHARACTERS, placeholder="…")
+    return textwrap.shorten(text, _MOST_CHARACTERS, placeholder="…").replace(",…", "…")
 
 
 def _plain_parts(runs: Sequence[Run]) -> list[dict[str, str]]:
@@ -126,6 +144,11 @@ def _plain_parts(runs: Sequence[Run]) -> list[dict[str, str]]:
             elif name in row and len(row) > 1:
                 del row[name]
     return rows
+
+
+def _dropped(rows: Sequence[dict[str, str]]) -> set[str]:
+    pairs = zip(rows, _fitted(rows), strict=True)
+    return {name for parts, kept in pairs for name in parts.keys() - kept.keys()}
 
 
 def _fitted(rows: Sequence[dict[str, str]]) -> list[dict[str, str]]:

@@ -76,4 +76,4 @@ def _transaction_table(
         shown.append(columns.SAMPLE_RATE)
     elif rates:
         notes.insert(1, f"The meter's sample rate is {rates.pop()}.")
-    return Table(shown, rows, [shared_text(runs), *notes, *columns.board_notes(results)])
+    return Table(shown, rows, [shared_text(runs), *notes])

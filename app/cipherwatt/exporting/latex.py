@@ -6,14 +6,30 @@ from collections.abc import Iterator, Sequence
 
 from cipherwatt.analysis.table import RowT, Table
 
+_GREEK = (
+    "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda",
+    "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega", "Gamma",
+    "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega",
+)  # fmt: skip
+_MATHS = {
+    **dict(zip("αβγδεζηθικλνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK, strict=True)),
+    "\N{OHM SIGN}": "Omega", "\N{INCREMENT}": "Delta", "∑": "Sigma", "±": "pm", "∓": "mp",
+    "×": "times", "÷": "div", "·": "cdot", "⋅": "cdot", "≥": "geq", "≤": "leq", "≠": "neq",
+    "≈": "approx", "∼": "sim", "≡": "equiv", "≪": "ll", "≫": "gg", "∝": "propto", "∞": "infty",
+    "√": "surd", "✓": "surd", "∂": "partial", "∥": "parallel", "⊕": "oplus", "→": "rightarrow",
+    "←": "leftarrow", "↔": "leftrightarrow", "⇒": "Rightarrow",
+}  # fmt: skip
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # After a row's end they would be its options.
     | {
         "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
         "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "µ": r"\textmu{}",
-        "±": r"$\pm$", "−": "$-$", "×": r"$\times$", "÷": r"$\div$", "–": "--", "·": r"$\cdot$",
+        "\N{GREEK SMALL LETTER MU}": r"\textmu{}", "−": "$-$", "–": "--", "′": "$'$", "″": "$''$",
     }
+    | {sign: f"$\\{name}$" for sign, name in _MATHS.items()}
+    | {sign: f"$^{{{text}}}$" for sign, text in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)}
+    | {sign: f"$_{digit}$" for digit, sign in enumerate("₀₁₂₃₄₅₆₇₈₉")}
 )  # fmt: skip
 # The page is that of IEEEtran, whose tables are set in 8 pt Times.
 _COLUMN_PT, _PAGE_PT = 252, 516

@@ -2,21 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from cipherwatt.analysis import run_columns as columns
-from cipherwatt.analysis.comparison import in_order, leading_metric
+from cipherwatt.analysis.comparison import in_order, leading_metric, planned
 from cipherwatt.analysis.labels import SEPARATOR, listed, natural_key
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.model_error import simulated_text
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.run_columns import RunColumn, RunRow
 from cipherwatt.analysis.setting_table import SettingTable, run_values
+from cipherwatt.analysis.short_names import shared_text
 from cipherwatt.analysis.table import Column, Table
 from cipherwatt.exporting.latex import as_latex, is_too_wide
-from cipherwatt.exporting.summary_table import setup_notes, summary_table
+from cipherwatt.exporting.summary_table import note_marks, setup_notes, summary_table
 from cipherwatt.model.errors import InputError, suggestion
 from cipherwatt.model.settings import Trait, Value
 from cipherwatt.model.units import MISSING, Scale
@@ -29,9 +30,10 @@ _Line = dict[Value | None, RunRow]
 
 def paper_table(results: Sequence[RunResult], across: Sequence[str] = ()) -> str:
     """Write a LaTeX table with a row for each run, or with two settings as rows and columns."""
-    settings = SettingTable.of(result.run for result in results)
+    own = planned(results)
+    settings = SettingTable.of(result.run for result in own)
     if across:
-        return _crossed(in_order(results), settings, *across)
+        return _crossed(in_order(own), settings, *across)
     table = summary_table(results)
     rows, shown = table.rows, list[RunColumn]()
     for column in table.columns:
@@ -41,12 +43,14 @@ def paper_table(results: Sequence[RunResult], across: Sequence[str] = ()) -> str
         if column is columns.TIME:
             shown.append(_COUNT)
         shown.append(_in_one_unit(column, rows))
-    notes = [*_shared(settings), "n is the number of transactions.", *table.notes]
+    is_product = len(own) < len(results)
+    shared = [shared_text([row.run for row in rows])] if is_product else _shared(settings)
+    notes = [*shared, "n is the number of transactions.", *table.notes]
     if is_too_wide(Table(shown, rows)):  # One column of names can wrap, and many settings cannot.
         kept = (column for column in shown if column.align == "right" or column is columns.SOURCE)
         shown = [_named_in_full(settings), *kept]
     label = _label("runs", *settings.swept()[:3])
-    return as_latex(Table(shown, rows, notes), _caption(results, ""), label)
+    return as_latex(Table(shown, rows, notes), _caption(results, "", _figures(results)), label)
 
 
 def _named_in_full(settings: SettingTable) -> RunColumn:
@@ -54,7 +58,9 @@ def _named_in_full(settings: SettingTable) -> RunColumn:
     swept = settings.swept()
 
     def name(row: RunRow) -> str:
-        return f"{row.label} ({_labels(settings, swept, row)})" if row.run.info.name else row.label
+        if row.run.info.name and not row.run.info.follows_up:
+            return f"{row.label} ({_labels(settings, swept, row)})"
+        return row.label
 
     return replace(columns.SETUP, value=name) if swept else columns.SETUP
 
@@ -125,16 +131,32 @@ def _crossed(results: Sequence[RunResult], settings: SettingTable, down: str, al
         name, value = tuple(own.cell(row).text for own in naming), run_values(row.run).get(along)
         lines.setdefault((name, seen[name, value]), {})[value] = row
         seen[name, value] += 1
-    shown, spans = [_of_line(column) for column in naming], []
-    for column in (columns.ENERGY, columns.TIME) if with_energy else (columns.TIME,):
-        figure = _in_one_unit(column, rows)
-        spans.append((f"{figure.title} ({figure.unit})", len(values)))
-        shown += [_at(figure, value, settings.text(along, value)) for value in values]
     order = sorted(lines, key=lambda line: (*map(natural_key, line[0]), line[1]))
     notes = [*_shared(settings), *_crossed_notes(results), *setup_notes(results)]
-    caption = _caption(results, f" by {settings.title(down)} and {settings.title(along)}")
-    table = Table(shown, [lines[line] for line in order], notes)
-    return as_latex(table, caption, _label(down, "against", along), spans)
+    layout = f" by {settings.title(down)} and {settings.title(along)}"
+
+    def written(figures: Sequence[RunColumn], *suffix: str) -> str:
+        """Return a table of these figures; empty if it is wider than the page."""
+        first, *rest = (_in_one_unit(column, rows) for column in figures)
+        shown, spans = [_of_line(column) for column in naming], []
+        for figure in (_with_notes(first, note_marks(results)), *rest):
+            spans.append((f"{figure.title} ({figure.unit})", len(values)))
+            shown += [_at(figure, value, settings.text(along, value)) for value in values]
+        table = Table(shown, [lines[line] for line in order], notes)
+        caption, label = _caption(results, layout, figures), _label(down, "against", along, *suffix)
+        return "" if is_too_wide(table) else as_latex(table, caption, label, spans)
+
+    if whole := written(_figures(results)):
+        return whole
+    if with_energy and all(parts := (written([columns.ENERGY]), written([columns.TIME], "time"))):
+        return "".join(parts)
+    cause = f"With '{along}' as its columns, the table is wider than a page."
+    raise InputError(cause, "Make it the rows, or export fewer runs.", code="too-wide")
+
+
+def _figures(results: Sequence[RunResult]) -> list[RunColumn]:
+    has_energy = leading_metric(results) == "energy_j"
+    return [columns.ENERGY, columns.TIME] if has_energy else [columns.TIME]
 
 
 def _values_along(settings: SettingTable, down: str, along: str) -> list[Value | None]:
@@ -162,6 +184,13 @@ def _of_line(column: RunColumn) -> Column[_Line]:
     """Show what all runs of a row share. The heading has the unit, so no line is needed for it."""
     title = f"{column.title} ({column.unit})" if column.unit else column.title
     return Column(title, lambda line: column.cell(next(iter(line.values()))), align=column.align)
+
+
+def _with_notes(column: RunColumn, marks: Callable[[RunRow], str]) -> RunColumn:
+    def text(row: RunRow) -> str:
+        return column.cell(row).text + (f" (note {marks(row)})" if marks(row) else "")
+
+    return replace(column, value=text)
 
 
 def _at(column: RunColumn, value: Value | None, title: str) -> Column[_Line]:
@@ -193,8 +222,8 @@ def _shared(settings: SettingTable) -> list[str]:
     return [f"All runs: {listed(words)}."] if words else []
 
 
-def _caption(results: Sequence[RunResult], layout: str) -> str:
-    figures = "Energy and time" if leading_metric(results) == "energy_j" else "Time"
+def _caption(results: Sequence[RunResult], layout: str, shown: Sequence[RunColumn]) -> str:
+    figures = listed([column.title for column in shown]).capitalize()
     simulated = [result.run.info.origin == "simulated" for result in results]
     mark = " (simulated)" if all(simulated) else " (partly simulated)" if any(simulated) else ""
     subject = f"{figures} per transaction" if any(result.ok for result in results) else "Recordings"

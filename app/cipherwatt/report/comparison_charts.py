@@ -44,6 +44,8 @@ _AROUND_PLOT_IN = 1.1
 
 def _grid(results: Sequence[RunResult]) -> tuple[list[str], list[str]] | None:
     """Return each run's group and clock, if bars can stand in groups with one for each clock."""
+    if any(result.run.info.follows_up for result in results):  # These go by their names.
+        return None
     parts = label_parts(SettingTable.of(result.run for result in results))
     clocks = [words.pop("clock_mhz", "") for words in parts]
     marked = zip(parts, origin_marks(results), strict=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.colors import LogNorm
 
+from cipherwatt.analysis.comparison import planned
 from cipherwatt.analysis.effects import Effect, effects
 from cipherwatt.analysis.labels import SEPARATOR, coupled_settings, natural_key, numbered
 from cipherwatt.analysis.metrics import METRICS, percent
@@ -83,7 +84,7 @@ class HeatGrid:
 
 def heat_grid(results: Sequence[RunResult], metric: str, across: Sequence[str] = ()) -> HeatGrid:
     """Lay runs out by two settings: the chosen ones, else those that matter most."""
-    known = [result for result in results if (result.headline(metric) or 0.0) > 0]
+    known = [result for result in planned(results) if (result.headline(metric) or 0.0) > 0]
     table = SettingTable.of(result.run for result in known)
     swept = table.swept()
     ranked = [effect.name for effect in effects(known, metric)] if len(across) < 2 else []

@@ -13,9 +13,14 @@ from matplotlib.figure import Figure
 from cipherwatt.analysis import run_columns as columns
 from cipherwatt.analysis.advice import advise
 from cipherwatt.analysis.battery import best, life
-from cipherwatt.analysis.battery.day import role
 from cipherwatt.analysis.battery.supply import Question
-from cipherwatt.analysis.comparison import baseline_of, in_order, leading_metric, ranking_notes
+from cipherwatt.analysis.comparison import (
+    baseline_of,
+    in_order,
+    leading_metric,
+    planned,
+    ranking_notes,
+)
 from cipherwatt.analysis.contrast import changes
 from cipherwatt.analysis.effects import effects
 from cipherwatt.analysis.lives_table import lives_table
@@ -35,17 +40,19 @@ from cipherwatt.files.access import PathLike, check_results, real_path, replacin
 from cipherwatt.model.errors import InputError, suggestion
 from cipherwatt.model.folders import data_folder
 from cipherwatt.model.job import Job
-from cipherwatt.model.run import QUANTUM
 from cipherwatt.model.version import VERSION
 from cipherwatt.report import battery_charts, comparison_charts
 from cipherwatt.report.frame import FORMATS, Look, rendered
-from cipherwatt.report.kinds import BATTERY, BY_ROWS, COMPARISONS
+from cipherwatt.report.kinds import BATTERY, BY_ROWS, CHARTS, COMPARISONS
+from cipherwatt.report.run_facts import run_facts
 from cipherwatt.report.study_chart import draw_study
 from cipherwatt.storage.session import Session
 
 _MAX_ROWS, _SOME_ROWS = 60, 20
 """A chart with more rows would fill pages, so it shows some runs. The table has them all."""
 _METRICS_PER_TABLE = 7
+_PRODUCT_CHARTS = ("phases", "battery")
+"""A product's answer compares its setups, so its report has only the charts that add to that."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +121,7 @@ class Report:
         if (file_format := target.suffix.lower()[1:]) not in FORMATS:
             fix = "End the name in .png, .svg or .pdf."
             raise InputError(f"A chart cannot be saved as {target.name}.", fix)
-        varied = SettingTable.of(result.run for result in results).varying()
+        varied = SettingTable.of(result.run for result in planned(results)).varying()
         if name := next((name for name in self.across if name not in varied), None):
             raise InputError(f"The runs do not differ in '{name}'.", suggestion(name, varied))
         if kind in COMPARISONS:
@@ -147,10 +154,14 @@ class Report:
         check_results(target, (result.run for result in results))
         question, metric = self.product.question(), self.metric or leading_metric(results)
         answer = self.answer if self.leads_with_answer else None
+        own = planned(results) or results
+        is_product = answer is not None and len(own) < len(results)
+        kinds = _PRODUCT_CHARTS if is_product else CHARTS
         with replacing(target, overwrite) as draft:
             page = _template("report.html").render(
-                _provenance(sessions, results, self.sweep_id) | _tables(results),
+                _provenance(sessions, results, self.sweep_id) | _tables(results, is_product),
                 summary=summary_of(answer) if answer else None,
+                is_product=is_product,
                 advice=advise(results, self.bits, self.quantum_safe),
                 sections=sections(results),
                 next_runs=offers,
@@ -158,8 +169,8 @@ class Report:
                 effects=effects(results, metric),
                 studies=list(studies_of(results)),
                 study_chart=lambda study: _embedded(partial(draw_study, study)),
-                battery=_battery(results, question),
-                charts=_charts(results, metric, job),
+                battery=_battery(results, question, kinds),
+                charts=_charts(own, metric, kinds, job),
             )
             draft.write_text(page, "utf-8", errors="replace")
 
@@ -170,7 +181,9 @@ def _template(name: str) -> Template:
     return Environment(loader=loader, autoescape=True, **options).get_template(name)
 
 
-def _battery(results: Sequence[RunResult], question: Question) -> dict[str, Any]:
+def _battery(
+    results: Sequence[RunResult], question: Question, kinds: Sequence[str]
+) -> dict[str, Any]:
     lives = life.lives(results, question)
     return {
         # For runs that sleep, battery life is the main result, so it comes first.
@@ -184,14 +197,14 @@ def _battery(results: Sequence[RunResult], question: Question) -> dict[str, Any]
         "charts": [
             (BATTERY[kind], _embedded(partial(paint, lives, question)))
             for kind, paint in battery_charts.PAINTERS.items()
-            if battery_charts.has_chart(lives)
+            if kind in kinds and battery_charts.has_chart(lives)
         ],
     }
 
 
 def sections(results: Sequence[RunResult]) -> list[Section]:
     """Return the parts of the report that only some sets of runs have."""
-    own = [result for result in results if not role(result, QUANTUM)]  # The answer has those.
+    own = planned(results)
     return list(filter(None, (quantum_section(own), score_section(own))))
 
 
@@ -206,7 +219,9 @@ def _spread_over(results: Sequence[RunResult], metric: str) -> list[RunResult]:
     return [result for place, result in enumerate(ranked) if place in places]
 
 
-def _charts(results: Sequence[RunResult], metric: str, job: Job) -> list[tuple[str, str]]:
+def _charts(
+    results: Sequence[RunResult], metric: str, kinds: Sequence[str], job: Job
+) -> list[tuple[str, str]]:
     swept = len(SettingTable.of(result.run for result in results).swept())
     unfit = {
         "effects": swept < 1,
@@ -219,7 +234,7 @@ def _charts(results: Sequence[RunResult], metric: str, job: Job) -> list[tuple[s
     for index, (kind, title) in enumerate(COMPARISONS.items()):
         job.check()
         job.progress("Drawing", index / len(COMPARISONS))
-        if not unfit.get(kind):
+        if kind in kinds and not unfit.get(kind):
             shown = results
             if kind in BY_ROWS and len(results) > _MAX_ROWS:
                 shown = _spread_over(results, metric)
@@ -229,10 +244,15 @@ def _charts(results: Sequence[RunResult], metric: str, job: Job) -> list[tuple[s
     return found
 
 
-def _tables(results: Sequence[RunResult]) -> dict[str, Any]:
-    base = baseline_of(results)
-    rows, runs = columns.shown_rows(results, base), [result.run for result in results]
-    marked, warnings = columns.marked_rows(rows)
+def _tables(everything: Sequence[RunResult], is_product: bool) -> dict[str, Any]:
+    """A product's further runs have one short table, and are in no other."""
+    results, base = planned(everything) or everything, baseline_of(everything)
+    runs, count = [result.run for result in results], len(results)
+    all_rows = columns.shown_rows(everything, base)
+    columns.with_own_baselines(all_rows)
+    in_advice = () if is_product else ranking_notes(results)
+    all_marked, warnings = columns.marked_rows(all_rows, in_advice)
+    rows, marked = all_rows[:count], all_marked[:count]
     usual = [
         columns.SETUP, columns.SOURCE, columns.SECURITY, columns.COUNT, columns.TIME,
         columns.ENERGY, columns.UNCERTAINTY, *columns.first_if_higher(results), columns.VOLTAGE,
@@ -240,8 +260,6 @@ def _tables(results: Sequence[RunResult]) -> dict[str, Any]:
     ]  # fmt: skip
     usual[1:1] = columns.unnamed_columns(runs)
     notes = [*columns.run_notes(results), columns.METER_ERROR.help]
-    in_advice = ranking_notes(results)
-    board_notes = [note for note in columns.board_notes(results) if note not in in_advice]
     others = list(map(columns.metric_column, columns.other_metrics(results)))
     # A printed page has no tooltips, so the cell says why a verdict is missing.
     change = replace(columns.CHANGE, value=partial(columns.change_cell, in_full=True))
@@ -250,16 +268,22 @@ def _tables(results: Sequence[RunResult]) -> dict[str, Any]:
         lambda result: "; ".join(map(str, changes(base, result))),
         align="left",
     )
+    further = [
+        columns.SETUP, columns.SOURCE, columns.TIME, columns.ENERGY,
+        replace(columns.CHANGE, title="Change"),
+    ]  # fmt: skip
     return {
         "recordings": columns.recordings_table(marked),
-        "results": Table(usual, marked, [" ".join(notes), *board_notes]),
+        "results": Table(usual, marked, [" ".join(notes)]),
+        "further": Table(further, all_marked[count:]),
         "other_metrics": [
             Table([columns.SETUP, *others[first : first + _METRICS_PER_TABLE]], rows)
             for first in range(0, len(others), _METRICS_PER_TABLE)
         ],
         "differences": Table([columns.SETUP, columns.SOURCE, change, differing], rows),
         "warnings": warnings,
-        "shared": shared_text(runs),
+        "shared": shared_text([result.run for result in everything]),
+        "facts": run_facts(all_rows),
     }
 
 

@@ -67,7 +67,7 @@ class FollowUps:
         """Yield what the battery life of each setup needs."""
         planned = {owner: self.catalog.form(chosen).setup for owner, chosen in self.chosen.items()}
         for owner, chosen in self.chosen.items():
-            yield from self._fallback(planned[owner], owner, planned.values())
+            yield from self._fallback(planned[owner], "", owner, planned.values())
             yield from self._events(owner, chosen)
 
     def changes(self, results: Sequence[RunResult]) -> Iterator[FollowUp]:
@@ -79,7 +79,7 @@ class FollowUps:
             found = self._changed(answer, key) if _applies(about, answer) else None
             if found and found.setup not in tried:
                 yield found
-                yield from self._fallback(found.setup, mark(answer.best.result), tried)
+                yield from self._fallback(found.setup, found.name, mark(answer.best.result), tried)
         yield from self._quantum(answer)
 
     def together(self, results: Sequence[RunResult]) -> Iterator[FollowUp]:
@@ -95,7 +95,7 @@ class FollowUps:
         if found and len(keys) > 1:
             yield found
             recorded = [result.run.info.setup for result in results]
-            yield from self._fallback(found.setup, mark(answer.best.result), recorded)
+            yield from self._fallback(found.setup, found.name, mark(answer.best.result), recorded)
 
     def changed_events(self, results: Sequence[RunResult]) -> Iterator[FollowUp]:
         """Yield the events of the runs with a change, if they matter to a verdict."""
@@ -109,12 +109,15 @@ class FollowUps:
                 except InputError:
                     continue  # It keeps the event of the setup that it changes.
 
-    def _fallback(self, setup: Setup, owner: str, known: Collection[Setup]) -> Iterator[FollowUp]:
+    def _fallback(
+        self, setup: Setup, change: str, owner: str, known: Collection[Setup]
+    ) -> Iterator[FollowUp]:
         """A resumed or kept connection begins with a full handshake, which its run leaves out."""
         if self.catalog.workloads[str(setup.workload)].purpose(setup).holds:
             full = self.catalog.form({**setup.values(), **_CONNECTING}).setup
             if full not in known:
-                yield FollowUp(full, "With a full handshake", {OF: owner})
+                name = f"{change}, full handshake" if change else "With a full handshake"
+                yield FollowUp(full, name, {OF: owner})
 
     def _events(self, owner: str, chosen: Values) -> Iterator[FollowUp]:
         for event in self.product.events:
