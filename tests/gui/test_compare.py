@@ -79,7 +79,7 @@ def test_a_group_that_brings_its_library_offers_the_run_that_isolates_it(desk):
     desk.run(1, suite="TLS_AES_128_GCM_SHA256")
     desk.run(1, library="wolfssl", group="X25519MLKEM768")
     assert "; library, key exchange, bignum accelerator" in desk.column("Change from baseline")[1]
-    assert desk.window.table.titles[:2] == ["Run", "Key exchange"]
+    assert "X25519MLKEM768" in desk.column("Run")[1]
     assert "wolfSSL" in desk.column("Run")[1]
     assert "not the cost of the key exchange alone" in notice.label.text()
     [offer] = [button for button in notice.findChildren(QPushButton) if button.isVisible()]

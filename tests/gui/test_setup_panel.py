@@ -183,3 +183,7 @@ def test_the_form_says_what_else_a_choice_has_changed(desk):
     assert panel.also_changed.text() == "Also changed: cipher suite to ECDHE-RSA-AES128-GCM-SHA256."
     panel.setup_form.fields["clock_mhz"].edited.emit(80)
     assert not panel.also_changed.isVisible()
+    panel.setup_form.load({"workload": "mqtt"})
+    panel.setup_form.fields["server"].edited.emit("aws-iot")
+    assert "key to RSA-2048" in panel.also_changed.text()
+    assert "rsa2048" not in panel.also_changed.text()

@@ -6,9 +6,11 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QPushButton
 
 from cipherwatt.exporting.exporter import Selection, copy_runs
+from cipherwatt.gui.form import Form
 from cipherwatt.model.setup import Security
 from cipherwatt.model.units import si
 from support.desk import LEFT
+from support.product_runs import product_runs
 from support.synthetic import make_run
 
 pytestmark = pytest.mark.slow
@@ -46,6 +48,28 @@ def test_time_and_energy_stay_in_view_however_many_settings_vary(desk, name):
     assert {"Data source", "Time", "Energy"} <= set(in_view(table))
     assert len(table.titles) > len(usual) + 10
     assert any("160 MHz" in text for text in desk.column("Run"))
+
+
+def test_a_product_s_change_is_compared_with_its_own_setup_under_one_name(desk):
+    window = desk.window
+    copy_runs(Selection(product_runs()), window.document.writer())
+    desk.settle()
+    table, figures = window.table, window.trace.show().figures
+    assert [name[0] for name in desk.column("Run")] == list("CFBEADG")
+    changes = desk.column("Change from baseline")
+    assert changes[0] == "baseline" and changes[4] == "–"
+    assert changes[5].startswith("from B: −10 %")
+    assert "Change from baseline" in table.grid.model().titles
+    assert table.titles.index("Change from baseline") < table.titles.index("Clock")
+    window.document.show(4)
+    desk.settle()
+    assert figures.headline.change.figure.value.text() == "−10 %"
+    names = "D · Send without delay  —  baseline (simulated): B · 160 MHz, quality of service 0"
+    assert figures.about.text().endswith(names)
+    window.document.pin(3)
+    desk.settle()
+    assert desk.column("Change from baseline")[5].startswith("−55 %")
+    assert figures.headline.change.figure.value.text() == "−55 %"
 
 
 def test_the_chosen_columns_are_remembered(desk):
@@ -98,7 +122,8 @@ def test_a_hidden_run_is_no_baseline_and_gives_way_to_the_next(desk):
 
 def test_the_table_sorts_filters_and_groups(desk, swept):
     table = desk.window.table
-    assert table.titles[:3] == ["Run", "Key", "Clock"]
+    after = table.titles.index("Change from baseline") + 1
+    assert table.titles[after : after + 2] == ["Key", "Clock"]
     assert desk.column("Uncertainty")[::3] == ["140 to 160 mJ", "360 to 440 mJ"]
     assert desk.column("First transaction") == ["300 mJ", "200 mJ", "1.20 J", "800 mJ"]
     table.sort(energy := table.titles.index("Energy"))
@@ -169,6 +194,20 @@ def test_the_filtered_table_is_copied_and_exported(desk, swept, tmp_path):
     desk.answer(kind=".tex", rows="key")
     desk.name_file(tmp_path / "across.tex")
     assert "RSA-2048 & 600 & 400 & 6.00 & 4.00 " in (tmp_path / "across.tex").read_text("utf-8")
+
+
+def test_the_export_lays_the_rows_against_a_setting_that_is_swept(desk):
+    runs = [
+        make_run(count=1, workload="https", key=key, clock_mhz=mhz, window=len(key))
+        for key in ("secp256r1", "rsa2048")
+        for mhz in (80, 160)
+    ]
+    copy_runs(Selection(runs), desk.window.document.writer())
+    desk.settle()
+    desk.menu("Export…")
+    (form := desk.dialogs[0].findChild(Form)).choose(kind=".tex", rows="key")
+    assert form.values["columns"] == "clock_mhz"
+    desk.answer("Cancel")
 
 
 def test_the_baseline_is_named_though_the_filter_hides_it(desk, swept):

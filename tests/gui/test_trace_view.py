@@ -153,7 +153,8 @@ def test_the_largest_figures_are_those_of_a_transaction_unless_a_range_is_select
     assert largest() == ["150 mJ", "1.50 s", "–"] and not figures.energy.isVisible()
     assert headline.energy.detail.text() == "Simulated: expect 140 to 160 mJ"
     swept.show(3)
-    assert largest() == ["600 mJ", "6.00 s", "+300 %"] and "(run 1, " in figures.about.text()
+    assert largest() == ["600 mJ", "6.00 s", "+300 %"]
+    assert figures.about.text().endswith("baseline (simulated): A · P-256, 80 MHz")
     swept.pin(4)
     desk.settle()
     assert largest()[2] == "+50 %" and desk.column("Change from baseline")[2].startswith("+50 %")

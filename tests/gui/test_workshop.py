@@ -120,9 +120,10 @@ def test_the_presenter_s_titles_differ_and_stop_ends_a_race(desk, swept):
         box.activated.emit(box.currentIndex())
         return left.currentText(), right.currentText()
 
+    names = {1: "A · P-256, 80 MHz", 3: "C · RSA-2048, 80 MHz"}
     pick(left, 1)
-    assert pick(right, 3) == ("Run 1: P-256", "Run 3: RSA-2048")
-    assert pick(right, 1) == ("Run 3: RSA-2048", "Run 1: P-256")
+    assert pick(right, 3) == (names[1], names[3])
+    assert pick(right, 1) == (names[3], names[1])
     presenter.race()
     desk.until(lambda: presenter.stop_button.isEnabled() and presenter.verdict.text() == " ")
     presenter.stop_button.click()

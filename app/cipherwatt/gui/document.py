@@ -10,8 +10,9 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from cipherwatt.analysis.comparison import in_order
+from cipherwatt.analysis.comparison import in_order, own_baselines
 from cipherwatt.analysis.results import RunResult
+from cipherwatt.analysis.short_names import reference
 from cipherwatt.files.access import real_path, unwritable
 from cipherwatt.gui.background import Background
 from cipherwatt.model.errors import CipherWattError, InputError, StorageError
@@ -39,6 +40,8 @@ class Document(QObject):
     """The session is no longer in the window."""
     filtered = Signal()
     """Other runs are compared."""
+    named = Signal()
+    """Runs have other short names."""
     warned = Signal(str)
 
     def __init__(self, parent: QObject, analyse: Callable[[Run], RunResult]) -> None:
@@ -55,6 +58,7 @@ class Document(QObject):
         self.selected_ids: list[int] = []
         self.filtered_ids: set[int] = set()
         """The runs that the table's filter hides."""
+        self._names: dict[int, str] = {}
         self.deleted: list[list[int]] = []
         """The ids of each deletion that can be undone."""
         self.results: dict[int, RunResult] = {}
@@ -122,6 +126,22 @@ class Document(QObject):
         pinned = self.results.get(self.pinned_id or 0)
         found = [result for result in self.visible_results if result.ok]
         return pinned or min(found, key=lambda own: bool(own.run.info.follows_up), default=None)
+
+    def baseline_for(self, result: RunResult | None) -> RunResult | None:
+        """Return what a run is compared with. Without a pin, a product's changes have their own."""
+        if result and result.run.info.follows_up and self.pinned_id is None:
+            return own_baselines(self.visible_results).get(result)
+        return self.baseline
+
+    def name(self, run: Run) -> str:
+        """Return the short name that the table has for a run, or until then its letter."""
+        return self._names.get(run.id) or reference(run)
+
+    def name_runs(self, names: dict[int, str]) -> None:
+        """Take the table's names, by id. They depend on all runs, so they are slow to find."""
+        if names != self._names:
+            self._names = names
+            self.named.emit()
 
     @property
     def compared(self) -> list[RunResult]:

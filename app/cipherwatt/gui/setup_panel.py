@@ -292,7 +292,9 @@ class SetupPanel(Surface):
         for setting in form.followed:
             name, value = setting.name, form.values[setting.name]
             table = SettingTable([Setup(descriptions={name: setting.describe(value)})])
-            text = "another value" if setting.secret else table.text(name, value) or "none"
+            choice = next((own for own in setting.choices if own.value == value), Choice(value))
+            shown = choice.short or choice.label or table.text(name, value) or "none"
+            text = "another value" if setting.secret else shown
             changes.append(f"{table.title(name)} to {text}")
         named = changes
         if len(changes) > _NAMED_CHANGES:

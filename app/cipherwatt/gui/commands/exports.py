@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
-from cipherwatt.analysis.labels import counted
+from cipherwatt.analysis.labels import counted, without_follow_ups
 from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.bench.plans.isolation import next_runs
 from cipherwatt.exporting.exporter import Selection, export
@@ -56,7 +56,7 @@ class ExportCommands(Part):
         )
         listed = [run for run in self.document.runs if not run.info.hidden]
         listed = [run for run in listed if run.id not in self.document.filtered_ids]
-        table = SettingTable.of(listed)
+        table = SettingTable.of(without_follow_ups(listed))
         varied = [Choice(name, table.heading(name)) for name in table.varying()]
 
         def settings(chosen: Values) -> Iterator[Setting]:
@@ -66,7 +66,8 @@ class ExportCommands(Part):
                 yield Setting("rows", "Rows", "", choices=(Choice("", "One per run"), *varied))
                 if chosen.get("rows"):
                     rest = tuple(choice for choice in varied if choice.value != chosen["rows"])
-                    yield Setting("columns", "Columns", rest[-1].value, choices=rest)
+                    swept = table.swept([str(chosen["rows"])])[1:] or [str(rest[0].value)]
+                    yield Setting("columns", "Columns", swept[0], choices=rest)
 
         def where(values: Values) -> None:
             kind, (title, suffix) = str(values["kind"]), _EXPORTS[str(values["kind"])]

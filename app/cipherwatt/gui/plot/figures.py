@@ -1,11 +1,12 @@
 """The figures below the plot, and the large readout above it."""
 
+from collections.abc import Callable
+
 from PySide6.QtWidgets import QSizePolicy, QStackedLayout
 
-from cipherwatt.analysis.labels import counted, run_label
+from cipherwatt.analysis.labels import counted
 from cipherwatt.analysis.readings import at_voltage, current_text, mean_voltage_v
 from cipherwatt.analysis.results import RunResult
-from cipherwatt.analysis.short_names import short_names
 from cipherwatt.gui.plot.headline import Headline
 from cipherwatt.gui.plot.scene import Scene
 from cipherwatt.gui.widgets import ElidedLabel, Figure, Surface, column, frame, row, set_role
@@ -43,7 +44,13 @@ class Figures(Surface):
         self._stack.addWidget(self.headline)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
 
-    def show_scene(self, scene: Scene, result: RunResult | None, base: RunResult | None) -> None:
+    def show_scene(
+        self,
+        scene: Scene,
+        result: RunResult | None,
+        base: RunResult | None,
+        name: Callable[[Run], str],
+    ) -> None:
         """Calculate the figures again. `result` is that of the scene's run, once it is known."""
         start_s, end_s = scene.range_s or (scene.start_s, scene.end_s)
         start_s, end_s = max(start_s, 0.0), min(end_s, scene.extent_s)
@@ -68,7 +75,7 @@ class Figures(Surface):
         else:
             self._stack.setCurrentWidget(self._of_range)
             subject, other = "Selected range" if scene.range_s else "Visible range", scene.pinned
-        self.about.setText(_caption(scene, stats, subject, other))
+        self.about.setText(_caption(scene, stats, subject, other, name))
 
 
 def _has_headline(result: RunResult) -> bool:
@@ -77,7 +84,9 @@ def _has_headline(result: RunResult) -> bool:
     return bool(result.ok and (info.setup.workload or info.origin == "imported"))
 
 
-def _caption(scene: Scene, stats: RangeStats, subject: str, base: Run | None) -> str:
+def _caption(
+    scene: Scene, stats: RangeStats, subject: str, base: Run | None, name: Callable[[Run], str]
+) -> str:
     run = scene.run
     facts = {
         subject: True,
@@ -87,14 +96,14 @@ def _caption(scene: Scene, stats: RangeStats, subject: str, base: Run | None) ->
         "meter range exceeded": bool(stats.flags & Flag.CLIPPED),
     }
     parts = [", ".join(text for text, holds in facts.items() if holds)]
+    if run:
+        parts.append(name(run))
     if run and base and base.id != run.id:
-        own, other = short_names([run, base])
-        marks = ["orange" if scene.pinned else f"run {base.id}"]
+        marks = ["orange"] if scene.pinned else []
         if base.info.origin == "simulated":
             marks.append("simulated")
-        parts += [own, f"baseline ({', '.join(marks)}): {other}"]
-    elif run:
-        parts.append(run_label(run))
+        title = f"baseline ({', '.join(marks)})" if marks else "baseline"
+        parts.append(f"{title}: {name(base)}")
     return "  —  ".join(parts)
 
 

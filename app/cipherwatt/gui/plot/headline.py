@@ -61,7 +61,9 @@ def _certainty(result: RunResult, metric: str) -> str:
 
 
 def _change(result: RunResult, base: RunResult | None) -> tuple[str, str]:
-    if base is None or base is result:
+    if base is None:
+        return MISSING, "Pin a run to compare with it"
+    if base is result:
         return MISSING, "This run is the baseline"
     metric = leading_metric([base, result])
     compared = contrast(base, result, metric)

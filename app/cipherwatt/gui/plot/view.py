@@ -61,6 +61,7 @@ class TraceView(View):
         self.replay.jumped.connect(self._jumped)
         document.chosen.connect(self._take_run)
         document.changed.connect(self._take_run)
+        document.named.connect(self._show_state)
         self.tools["current_a"].setChecked(True)
         self._apply_tools()
 
@@ -167,7 +168,8 @@ class TraceView(View):
         self.tools["follow"].setEnabled(scene.is_live)
         self._figures_s = time.monotonic()
         result = self._document.results.get(scene.run.id) if scene.run else None
-        self.figures.show_scene(scene, result, self._document.baseline)
+        base = self._document.baseline_for(result)
+        self.figures.show_scene(scene, result, base, self._document.name)
         self.readout.show_scene(scene)
 
     def _use(self, act: Callable[[], object] | None) -> None:

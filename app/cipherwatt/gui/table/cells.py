@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from cipherwatt.analysis import run_columns as columns
 from cipherwatt.analysis.comparison import leading_metric
 from cipherwatt.analysis.contrast import rough_change
-from cipherwatt.analysis.labels import natural_key
+from cipherwatt.analysis.labels import natural_key, without_follow_ups
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.run_columns import RunColumn, RunRow
 from cipherwatt.analysis.setting_table import SettingTable, run_values
-from cipherwatt.analysis.short_names import short_names
+from cipherwatt.analysis.short_names import named_settings, short_names
 from cipherwatt.analysis.table import Cell, Tone
 from cipherwatt.gui.dialogs.results import facts, problems
 from cipherwatt.model.run import Run
 from cipherwatt.model.settings import Trait
 
 _RUN_HELP = (
-    "◆ is the pinned baseline, ⚠ has warnings, and ⓘ has notes. Double-click a run for its details."
+    "◆ is the pinned baseline, ⚠ has warnings, and † has notes. Double-click a run for its details."
 )
 _LEADING_CHARACTERS = 60
 """The room for the name and the settings before time and energy, on a screen 1366 px wide."""
@@ -51,35 +51,43 @@ def tabulate(
 
     The columns include those that `shows` rejects, since a filter may still name them.
     """
-    settings = SettingTable.of(run for run in runs if run.info.setup.workload)
-    axes, varying = settings.swept(), settings.varying()
-    leading = [name for name in varying if name in axes or _is_notable(name, settings)]
+    with_setup = [run for run in runs if run.info.setup.workload]
+    settings, own = SettingTable.of(with_setup), without_follow_ups(with_setup)
+    planned = settings if len(own) == len(with_setup) else SettingTable.of(own)
+    axes, named = planned.swept(), named_settings(runs)
+    main = [name for name in planned.varying() if name in axes or _is_notable(name, planned)]
+    leading = [name for name in main if name not in named]
     known = [results[run.id] for run in runs if run.id in results]
     metric = leading_metric(known)
     rows = []
     for run, label in zip(runs, short_names(runs), strict=True):
         rows.append(row := Row(run, results.get(run.id), label, base))
         row.cells = [_name(row, run.id == pinned_id)]
+    if pinned_id is None:
+        columns.with_own_baselines(rows)
     before, after = _split(
         [columns.setting_column(name, settings) for name in leading], rows, shows
     )
     shown = [
         columns.RUN_ID, *before, columns.SOURCE, columns.TIME, columns.ENERGY, columns.UNCERTAINTY,
-        *map(columns.metric_column, columns.other_metrics(known)), *after, columns.VOLTAGE,
-        columns.CHANGE, columns.SECURITY, columns.first_column(metric),
+        *map(columns.metric_column, columns.other_metrics(known)), *after, columns.CHANGE,
+        *(columns.setting_column(name, settings) for name in main if name in named),
+        columns.VOLTAGE, columns.SECURITY, columns.first_column(metric),
     ]  # fmt: skip
     # Failed transactions must be in view.
     has_failed = any(result.failed for result in known)
     shown.insert(shown.index(columns.UNCERTAINTY) if has_failed else len(shown), columns.COUNT)
-    shown += [columns.setting_column(name, settings) for name in varying if name not in leading]
+    shown += [
+        columns.setting_column(name, settings) for name in settings.varying() if name not in main
+    ]
     for row in rows:
         row.cells = [*row.cells] + [
             _change_key(row, metric) if column is columns.CHANGE else column.cell(row)
             for column in shown[1:]
         ]
-        named = (cell.text for cell, column in zip(row.cells, shown, strict=True) if column.groups)
+        texts = (cell.text for cell, column in zip(row.cells, shown, strict=True) if column.groups)
         values = map(str, run_values(row.run).values())
-        words = row.cells[0].text, row.label, row.run.info.notes, *named, *values
+        words = row.cells[0].text, row.label, row.run.info.notes, *texts, *values
         row.words = "\n".join(words).lower()
     return [replace(columns.RUN_ID, help=_RUN_HELP), *shown[1:]], rows
 
@@ -116,7 +124,7 @@ def _name(row: Row, is_pinned: bool) -> Cell:
     if problems(row.run, row.result):
         text += " ⚠"
     elif info.board_notes:
-        text += " ⓘ"
+        text += " †"
     tone: Tone = "danger" if info.status == "failed" else "text"
     # Letters are in the order of the ids, in which AA follows Z.
     key = natural_key(name.lower() if info.name and not info.follows_up else str(row.run.id))

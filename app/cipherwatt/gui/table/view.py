@@ -109,6 +109,7 @@ class RunsTable(QWidget):
         groups = {title: f"Group by {title.lower()}" for title in titles}
         self.grouping.offer({"": "No groups"} | groups, "")
         self._bar.setVisible(bool(self._rows))
+        self._document.name_runs({line.run.id: line.label for line in self._rows})
         self._arrange()
         self._fit_columns()
 
@@ -161,7 +162,8 @@ class RunsTable(QWidget):
 
     def _show(self, lines: list[Row | str]) -> None:
         model, grid, titles = self._model, self.grid, self.titles
-        titles[self._columns.index(CHANGE)] += f" ({self._baseline()})"
+        if not any(line.has_own_base and line.base for line in self._rows):
+            titles[self._columns.index(CHANGE)] += f" ({self._baseline()})"
         if self._sorted_by and self._sorted_by[0] in self.titles:
             titles[self.titles.index(self._sorted_by[0])] += " ▾" if self._sorted_by[1] else " ▴"
         same_lines = list(map(_identity, lines)) == list(map(_identity, model.lines))

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 
 from cipherwatt.analysis.comparison import leading_metric, ranking_notes
 from cipherwatt.analysis.contrast import contrast, is_by_period, rough_change
-from cipherwatt.analysis.labels import run_labels
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.model_error import estimate_of, simulated_text
 from cipherwatt.analysis.readings import at_voltage, mean_voltage_v
@@ -145,8 +144,6 @@ class Presenter(QWidget):
         self._started_s = 0.0
         self._problem = ""
         self._pair: list[int] = []
-        self._names: list[str] = []
-        """Of the two runs that race."""
         self._known_ids: set[int] | None = None
         """While it records, the runs that were there before."""
         self.sides = [_Side(name) for name in presets()["race"]]
@@ -165,6 +162,7 @@ class Presenter(QWidget):
         for keys in ("Esc", "F11"):
             QShortcut(QKeySequence(keys), self, self.close)
         bench.worker.failed.connect(self._failed)
+        self._document.named.connect(self._retitle)
         for side in self.sides:
             side.choice.activated.connect(self._picked)
         self._timer = QTimer(self, interval=TICK_MS, timerType=Qt.TimerType.PreciseTimer)
@@ -209,16 +207,18 @@ class Presenter(QWidget):
         results = [result for result in self._document.visible_results if result.ok]
         ids = [result.run.id for result in results]
         order = list(dict.fromkeys([*(run_id for run_id in wanted if run_id in ids), *ids]))
-        runs = {result.run.id: result.run for result in results}
-        names = dict(zip(ids, run_labels(list(runs.values())), strict=True))
         self._pair = order[:2] if len(order) > 1 else []
-        self._names = run_labels([runs[run_id] for run_id in self._pair])
-        names |= zip(self._pair, self._names, strict=True)
-        # The number comes first, so that two titles differ even where their ends are cut off.
-        titles = {run_id: f"Run {run_id}: {name}" for run_id, name in names.items()}
+        titles = {result.run.id: self._document.name(result.run) for result in results}
         for index, side in enumerate(self.sides):
             side.choice.fill(titles, self._pair[index] if self._pair else None)
         self._rewind()
+
+    def _retitle(self) -> None:
+        runs = {run.id: run for run in self._document.runs}
+        for choice in (side.choice for side in self.sides):
+            for index in range(choice.count()):
+                if run := runs.get(choice.itemData(index)):
+                    choice.setItemText(index, self._document.name(run))
 
     def _picked(self) -> None:
         """Choosing the run of the other side swaps the two."""
@@ -268,7 +268,8 @@ class Presenter(QWidget):
             side.canvas.shown.least_top_a = top_a
             side.play(result, share * width_s * 1.001, width_s)
         waiting = " " if self._started_s else "Press Race to start."
-        self.verdict.setText(outcome(racers, self._names) if share >= 1 else waiting)
+        names = [side.choice.currentText() for side in self.sides]
+        self.verdict.setText(outcome(racers, names) if share >= 1 else waiting)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         unit = min(self.height() / 768, self.width() / 1366)
