@@ -6,6 +6,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QPushButton
 
 from cipherwatt.exporting.exporter import Selection, copy_runs
+from cipherwatt.gui.compare_content import offers_for
 from cipherwatt.gui.form import Form
 from cipherwatt.model.setup import Security
 from cipherwatt.model.units import si
@@ -61,6 +62,7 @@ def test_a_product_s_change_is_compared_with_its_own_setup_under_one_name(desk):
     assert changes[5].startswith("from B: −10 %")
     assert "Change from baseline" in table.grid.model().titles
     assert table.titles.index("Change from baseline") < table.titles.index("Clock")
+    assert list(offers_for(window.document.compared).swept) == ["clock_mhz", "qos"]
     window.document.show(4)
     desk.settle()
     assert figures.headline.change.figure.value.text() == "−10 %"

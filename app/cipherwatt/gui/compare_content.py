@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from cipherwatt.analysis.comparison import leading_metric
+from cipherwatt.analysis.comparison import leading_metric, planned
 from cipherwatt.analysis.effects import effects
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
@@ -41,7 +41,7 @@ class Layout:
 def offers_for(results: Sequence[RunResult]) -> Offers:
     """Return the choices that these runs give."""
     names = [name for name in METRICS if any(name in result.stats for result in results)]
-    table = SettingTable.of(result.run for result in results)
+    table = SettingTable.of(result.run for result in planned(results))
     return Offers(
         {name: METRICS[name].title for name in names or ["energy_j"]},
         leading_metric(results),
