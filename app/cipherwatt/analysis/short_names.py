@@ -119,14 +119,20 @@ def _alone(run: Run) -> str:
     return textwrap.shorten(text, _MOST_CHARACTERS, placeholder="…").replace(",…", "…")
 
 
+def _protocol(run: Run) -> str:
+    """A pre-shared key has no setting `key` to name it."""
+    version = tls_version(run)
+    return f"{version} PSK" if version and "PSK" in (run.info.setup.suite or "") else version
+
+
 def _plain_parts(runs: Sequence[Run]) -> list[dict[str, str]]:
     """Return what sets each run apart, by setting, in ordinary words where those are enough."""
     table = SettingTable.of(runs)
     rows = label_parts(table)
-    suites = {run.info.setup.suite: version for run in runs if (version := tls_version(run))}
+    suites = {run.info.setup.suite: version for run in runs if (version := _protocol(run))}
     plain = {
         "board": [chip_name(run.info.setup.board or "") for run in runs],
-        "suite": [tls_version(run) or suites.get(run.info.setup.suite, "") for run in runs],
+        "suite": [_protocol(run) or suites.get(run.info.setup.suite, "") for run in runs],
     }
     for name, texts in plain.items():
         named = [(row, text) for row, text in zip(rows, texts, strict=True) if name in row and text]
@@ -152,14 +158,26 @@ def _dropped(rows: Sequence[dict[str, str]]) -> set[str]:
 
 
 def _fitted(rows: Sequence[dict[str, str]]) -> list[dict[str, str]]:
-    """Keep the parts that fit a name. The rarest among the runs is chosen first."""
+    """Keep the parts that fit a name: those that tell it from a like one, and then the rarest."""
     counts = Counter(part for row in rows for part in row.items())
-    fitted = []
-    for row in rows:
-        kept: dict[str, str] = {}
-        for name, text in sorted(row.items(), key=counts.__getitem__):
-            fits = len(", ".join([*kept.values(), text])) <= _MOST_CHARACTERS
-            if not kept or (fits and len(kept) < _MOST_WORDS):
-                kept[name] = text
-        fitted.append({name: text for name, text in row.items() if name in kept})
+    needed: list[set[str]] = [set() for _ in rows]
+    fitted = [_fit(row, set(), counts) for row in rows]
+    for _ in range(_MOST_WORDS):  # A new name may again equal another.
+        alike: dict[tuple[str, ...], list[int]] = {}
+        for index, kept in enumerate(fitted):
+            alike.setdefault(tuple(kept.values()), []).append(index)
+        for group in (group for group in alike.values() if len(group) > 1):
+            shared = set.intersection(*(set(rows[index].items()) for index in group))
+            for index in group:
+                needed[index] |= {name for name, _ in rows[index].items() - shared}
+                fitted[index] = _fit(rows[index], needed[index], counts)
     return fitted
+
+
+def _fit(row: dict[str, str], needed: set[str], counts: Counter[tuple[str, str]]) -> dict[str, str]:
+    kept: dict[str, str] = {}
+    for name, text in sorted(row.items(), key=lambda part: (part[0] not in needed, counts[part])):
+        fits = len(", ".join([*kept.values(), text])) <= _MOST_CHARACTERS
+        if not kept or (fits and len(kept) < _MOST_WORDS):
+            kept[name] = text
+    return {name: text for name, text in row.items() if name in kept}
