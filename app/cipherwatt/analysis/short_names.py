@@ -162,6 +162,7 @@ def _fitted(rows: Sequence[dict[str, str]]) -> list[dict[str, str]]:
     counts = Counter(part for row in rows for part in row.items())
     needed: list[set[str]] = [set() for _ in rows]
     fitted = [_fit(row, set(), counts) for row in rows]
+    tries = [list(fitted)]
     for _ in range(_MOST_WORDS):  # A new name may again equal another.
         alike: dict[tuple[str, ...], list[int]] = {}
         for index, kept in enumerate(fitted):
@@ -171,7 +172,8 @@ def _fitted(rows: Sequence[dict[str, str]]) -> list[dict[str, str]]:
             for index in group:
                 needed[index] |= {name for name, _ in rows[index].items() - shared}
                 fitted[index] = _fit(rows[index], needed[index], counts)
-    return fitted
+        tries.append(list(fitted))
+    return max(tries, key=lambda names: len({tuple(kept.values()) for kept in names}))
 
 
 def _fit(row: dict[str, str], needed: set[str], counts: Counter[tuple[str, str]]) -> dict[str, str]:
