@@ -1,5 +1,7 @@
 """The range in a chart's heading is that of what the chart plots."""
 
+from itertools import pairwise
+
 import pytest
 from matplotlib.figure import Figure
 
@@ -44,13 +46,19 @@ def test_a_heading_has_the_range_of_the_axis(kind, metric, expected):
 
 
 @pytest.mark.parametrize("look", [Look(), PRINT])
-@pytest.mark.parametrize("slow_s", [0.4, 20])
-def test_a_long_label_stays_above_the_axis(look, slow_s):
-    results = [result_of(key="a long name " * 11), result_of(slow_s, key="b")]
-    figure = Figure((6, comparison_charts.height_in("trade-offs", results, "energy_j", look)))
-    comparison_charts.draw(figure, "trade-offs", results, "energy_j", look)
+def test_the_best_trade_offs_are_named_in_the_legend(look):
+    results = [result_of(key="a"), result_of(20, key="b")]
+    comparison_charts.draw(figure := Figure(), "trade-offs", results, "energy_j", look)
+    [legend] = figure.legends or [figure.axes[0].get_legend()]
+    assert [text.get_text() for text in legend.texts] == ["A · a", "Other setups"]
+
+
+@pytest.mark.slow
+def test_the_rows_of_the_charge_breakdown_do_not_overlap():
+    question = Question.of({"sleep_ua": 0})
+    results = [result_of(key=f"a long name {n} " * 5) for n in range(8)]
+    battery_charts.draw_parts(lives(results, question), question, figure := Figure((7, 3)), Look())
     figure.draw_without_rendering()
-    [axes] = figure.axes
-    [label] = axes.texts
-    assert label.get_text().count("\n") >= 2
-    assert label.get_window_extent().y0 > axes.get_window_extent().y0
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
+    assert len(boxes) > 1 and not any(one.overlaps(two) for one, two in pairwise(boxes))
+    assert figure.axes[0].get_xlabel().endswith(f"(best {len(boxes)} of 8 runs)")

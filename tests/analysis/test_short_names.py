@@ -58,5 +58,7 @@ def test_a_warning_is_given_once_and_marks_its_rows():
 def test_names_that_would_be_alike_say_how_their_runs_differ():
     rare, usual = dict.fromkeys("abc", 1), dict.fromkeys("abc", 0)
     suites = [("PSK-AES128-GCM-SHA256", "TLSv1.2"), ("TLS_AES_128_GCM_SHA256", "TLSv1.3")]
-    runs = [connection(n + 1, *suites[n % 2], **(rare if n < 2 else usual | {"d": n})) for n in range(6)]
+    runs = [
+        connection(n + 1, *suites[n % 2], **(rare if n < 2 else usual | {"d": n})) for n in range(6)
+    ]
     assert short_names(runs)[:2] == ["A · TLS 1.2 PSK, a 1, b 1", "B · TLS 1.3, a 1, b 1"]

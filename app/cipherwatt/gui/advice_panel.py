@@ -40,9 +40,9 @@ class AdvicePanel(Surface):
         self.reasons = label(role="muted", wrap=True, selectable=True)
         self.more = button("", self._show_all)
         self.more.hide()
-        answer = column(self.headline, self.reasons, None, spacing=2)
-        controls = column(row(self.quantum, self.level, spacing=4), self.more, None, spacing=4)
-        self.setLayout(row(answer, controls, margins=(12, 7, 10, 4), spacing=16, grow=[answer]))
+        controls = row(self.level, self.quantum, self.more, None, spacing=4)
+        lines = self.headline, self.reasons, controls
+        self.setLayout(column(*lines, margins=(12, 7, 10, 4), spacing=3))
 
     @property
     def bits(self) -> int:

@@ -58,7 +58,8 @@ class CompareView(ChartView):
         self.canvas.installEventFilter(self)
         self._tools = row(self.kinds, None, self.metrics, margins=(4, 0, 8, 0))
         bars = (self.advice, frame(self._tools, "canvas"), self._finding_bar, self._across_bar)
-        self.setLayout(column(*bars, self._parts_bar, scrolled(column(self.canvas)), spacing=0))
+        chart = scrolled(column(self.canvas))
+        self.setLayout(column(*bars, self._parts_bar, chart, spacing=0, grow=[chart]))
         for box, other in (self.across, self.across[::-1]):
             box.activated.connect(lambda _, moved=other: self._keep_apart(moved))
         for box in (self.metrics, self.parts, *self.across):
@@ -139,7 +140,7 @@ class CompareView(ChartView):
         self.parts.offer(layout.pages, 0)
         self._parts_bar.setVisible(bool(layout.pages))
         height_in = layout.height_in
-        self.canvas.setMinimumHeight(int(height_in * PIXELS_PER_INCH) - 60 if height_in else 200)
+        self.canvas.setMinimumHeight(int(height_in * PIXELS_PER_INCH) - 60 if height_in else 230)
         self.canvas.show_chart(layout.paint)
 
     def _keep_apart(self, moved: ComboBox) -> None:

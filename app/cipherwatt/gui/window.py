@@ -47,6 +47,7 @@ from cipherwatt.gui.widgets import (
     explain_action,
     frame,
     label,
+    row,
     set_role,
     simulated_badge,
     tip,
@@ -152,8 +153,7 @@ class Window(QMainWindow):
         self.statusBar().addWidget(self._status, 1)
         self.statusBar().addPermanentWidget(self._progress)
         self._error = label(role="warning")
-        self._error.setContentsMargins(8, 0, 10, 0)
-        self.statusBar().addPermanentWidget(self._error)
+        self.statusBar().addPermanentWidget(frame(row(self._error, margins=(8, 0, 10, 0))))
         self.resize(room.boundedTo(QSize(1500, 900)))
         self.restoreGeometry(QByteArray.fromBase64(self.memory.get("geometry", "").encode()))
         self.resize(self.size().boundedTo(room))  # It may have been on a larger screen.

@@ -23,7 +23,7 @@ _LIVES = {
     YEAR_S / 4: "3 months", YEAR_S: "1 year", 3 * YEAR_S: "3 years", 10 * YEAR_S: "10 years",
 }  # fmt: skip
 _MAX_PARTS = 9
-_LINE_IN, _ENTRY_GAP_IN, _MARGINS_IN = 0.15, 0.06, 0.85
+_LINE_IN, _ENTRY_GAP_IN, _MARGINS_IN, _LEGEND_BELOW_IN = 0.15, 0.06, 0.85, 0.5
 
 
 def _longest(found: Sequence[Life]) -> list[Life]:
@@ -41,6 +41,10 @@ def _fitting(found: list[Life], height_in: float) -> list[Life]:
         [_LINE_IN * (_entry(life).count("\n") + 1) + _ENTRY_GAP_IN for life in found]
     )
     return found[: max(int((needs_in <= height_in - _MARGINS_IN).sum()), 2)]
+
+
+def _some(shown: Sequence[Life], found: Sequence[Life]) -> str:
+    return f" (best {len(shown)} of {len(found)} runs)" if len(shown) < len(found) else ""
 
 
 def _life_ticks(low_s: float, high_s: float) -> dict[float, str]:
@@ -90,10 +94,10 @@ def draw_lives(found: Sequence[Life], question: Question, figure: Figure, look: 
         for axis, ticks in ((axes.xaxis, _PERIODS), (axes.yaxis, _life_ticks(low, high))):
             axis.set_ticks(list(ticks), list(ticks.values()))
             axis.set_minor_locator(NullLocator())
-        some = f" (best {len(shown)} of {len(found)} runs)" if len(shown) < len(found) else ""
         axes.set(
             xlim=(PERIODS_S[0], PERIODS_S[-1]), ylim=(low, high),
-            xlabel=f"Time between transactions{some}", ylabel=f"Life on {question.supply.title}",
+            xlabel=f"Time between transactions{_some(shown, found)}",
+            ylabel=f"Life on {question.supply.title}",
         )  # fmt: skip
         axes.grid(True)
         chart.legend(handles, list(map(_entry, shown)))
@@ -102,6 +106,12 @@ def draw_lives(found: Sequence[Life], question: Question, figure: Figure, look: 
 def draw_parts(found: Sequence[Life], question: Question, figure: Figure, look: Look) -> None:
     """Draw each run's day as shares of the charge that leaves the cell."""
     shown = [life for life in _longest(found) if life.parts_a]
+    width = 26 if look.narrow else 48
+    labels = [textwrap.fill(short_label(life.device.label), width) for life in shown]
+    lines = max((label.count("\n") for label in labels), default=0) + 2
+    around_in = _MARGINS_IN + (_LEGEND_BELOW_IN if look.narrow else 0)
+    room = int((figure.get_figheight() - around_in) * 72 / (1.25 * look.points * lines))
+    shown = shown[: max(room, 2)]
     drains = [
         {name: x for name, x in (life.parts_a | life.losses_a).items() if x > 0} for life in shown
     ]
@@ -128,12 +138,11 @@ def draw_parts(found: Sequence[Life], question: Question, figure: Figure, look: 
             handles.append(axes.barh(rows, 1 - starts, 0.7, starts, color=look.muted, alpha=0.3))
             names.append("other")
         chart.labels = [
-            f"{textwrap.fill(short_label(life.device.label), 26 if look.narrow else 48)}\n"
-            f"{si(sum(drain.values()) * DAY_S / 3600, 'Ah')} a day"
-            for life, drain in zip(shown, drains, strict=True)
+            f"{label}\n{si(sum(drain.values()) * DAY_S / 3600, 'Ah')} a day"
+            for label, drain in zip(labels, drains, strict=False)
         ]
         chart.rows()
-        axes.set(xlim=(0, 1), xlabel="Share of the daily charge")
+        axes.set(xlim=(0, 1), xlabel=f"Share of the daily charge{_some(shown, found)}")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         chart.legend(handles, names)
 

@@ -38,7 +38,7 @@ from cipherwatt.report.kinds import BY_ROWS
 
 MAX_OVERLAID = 7
 _MAX_LABELLED = 9
-_AROUND_PLOT_IN = 1.1
+_SHAPES = "Ds^vP*X"
 """The height of the heading, the axis and the legend."""
 
 
@@ -223,41 +223,29 @@ def _trade_offs(chart: Chart) -> None:
     best, axes, look = best_trade_offs(chart.results, chart.metric), chart.axes, chart.look
     securities = [result.run.info.security for result in chart.results]
     rated = [(row, security.bits) for row, security in enumerate(securities) if security]
-    kinds: dict[str, Any] = {}
-    levels, lines = sorted({bits for _, bits in rated}), 0
+    levels = sorted({bits for _, bits in rated})
+    named: dict[str, Any] = {}
+    others: dict[str, Any] = {}
     for row, bits in rated:
-        result, is_best = chart.results[row], chart.results[row] in best
-        place = levels.index(bits), chart.headlines[row]
-        if is_best:
-            [dot] = axes.plot(*place, "D", color=look.colour(1), zorder=3)
+        result, place = chart.results[row], (levels.index(bits), chart.headlines[row])
+        # The legend has the names, since points of one level may lie on top of each other.
+        if result not in best:
+            [dot] = axes.plot(*place, "o", color=look.muted, alpha=0.5)
+            others["Other setups"] = dot
+        elif len(best) <= len(_SHAPES):
+            shape, colour = _SHAPES[len(named)], look.colour(len(named))
+            [dot] = axes.plot(*place, shape, color=colour, markersize=8, zorder=3)
+            named[chart.labels[row]] = dot
         else:
-            [dot] = axes.plot(*place, "o", color=look.colour(0))
+            [dot] = axes.plot(*place, "D", color=look.colour(1), zorder=3)
+            named["Best trade-off"] = dot
         chart.targets.append((dot, result))
-        kinds["Best trade-off" if is_best else "Other setups"] = dot
-        if is_best and len(best) <= 8:
-            text = textwrap.fill(chart.labels[row], 21)
-            axes.annotate(text, place, (0, -7), textcoords="offset points", ha="center", va="top")
-            lines = max(lines, text.count("\n") + 1)
     axes.set_xticks(range(len(levels)), [f"{bits} bit" for bits in levels])
-    axes.set_xlabel("Security level")
-    axes.margins(x=0.15, y=0.25)
+    axes.set_xlabel("Security level (best trade-offs in colour)")
+    axes.margins(x=0.15, y=0.15)
     chart.scale(axes.yaxis, chart.metric, [chart.headlines[row] for row, _ in rated])
-    _make_room_below(chart, lines)
-    chart.legend(list(kinds.values()), list(kinds))
-
-
-def _make_room_below(chart: Chart, lines: int) -> None:
-    """Lower the axis, so that a label of so many lines fits under the lowest point."""
-    plot_points = 72 * (chart.figure.get_figheight() - _AROUND_PLOT_IN)
-    share = min((lines + 1) * 1.25 * chart.look.points / max(plot_points, 1), 0.7)
-    scale = chart.axes.yaxis.get_transform()
-    bottom, top, lowest = scale.transform([*chart.axes.get_ylim(), min(chart.headlines)])
-    bottom = min(bottom, top - (top - lowest) / (1 - share))
-    chart.axes.set_ylim(bottom=scale.inverted().transform([bottom])[0])
-    # The room may reach below zero, which no cost does.
-    low, high = chart.axes.get_ylim()
-    if low < 0:
-        chart.axes.set_yticks([tick for tick in chart.axes.get_yticks() if 0 <= tick <= high])
+    axes.set_ylabel(textwrap.fill(axes.get_ylabel(), 26))
+    chart.legend([*named.values(), *others.values()], [*named, *others])
 
 
 _PAINTERS: dict[str, Callable[[Chart], None]] = {

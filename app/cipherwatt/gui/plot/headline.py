@@ -34,7 +34,9 @@ class Headline(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.energy, self.time, self.change = answers = _Answer(), _Answer(), _Answer()
-        self.setLayout(row(*answers, grow=answers))
+        self.setLayout(line := row(*answers))
+        for answer, share in zip(answers, (3, 3, 4), strict=True):
+            line.setStretchFactor(answer, share)
         self._shown: tuple[RunResult, RunResult | None] | None = None
 
     def show_result(self, result: RunResult, base: RunResult | None) -> None:
