@@ -89,3 +89,11 @@ def test_on_a_small_screen_the_form_goes_below_the_chart(desk, swept):
     desk.window.resize(1366, 728)
     desk.drain()
     assert page.canvas.mapTo(page, page.canvas.rect().bottomLeft()).y() <= page.height()
+
+
+@pytest.mark.slow
+def test_a_closed_session_s_life_goes_at_once(desk, swept):
+    page = desk.page(desk.window.battery)
+    assert "lasts" in page.headline.text()
+    swept.replace(None)
+    assert not page.lives and page.headline.text().startswith("To see battery life")

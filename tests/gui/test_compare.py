@@ -138,3 +138,5 @@ def test_the_required_level_follows_the_product_s_target(desk, swept):
     desk.drain()
     desk.page(desk.window.compare)
     assert advice.bits == 112 and advice.headline.text().startswith("At 112-bit")
+    swept.replace(None)
+    assert advice.bits == 128 and "At 1" not in advice.headline.text()

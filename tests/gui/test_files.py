@@ -141,3 +141,12 @@ def test_the_last_session_reopens_unless_it_is_gone_and_after_unsaved_work(desk,
     desk.menu("New session")
     (tmp_path / "last.h5").unlink()
     assert restart().session is None and desk.window.notice.isHidden()
+
+
+@pytest.mark.slow
+def test_a_stop_just_as_a_session_has_been_read_leaves_it_closed(desk, tmp_path):
+    desk.window.files.open(path := save(tmp_path / "a.h5", make_run(count=1)))
+    desk.window.worker._thread.join()
+    desk.window.worker.stop()
+    desk.settle()
+    assert desk.window.document.session is None and desk.load(path).results

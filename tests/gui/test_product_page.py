@@ -118,6 +118,7 @@ def test_a_product_is_run_answered_again_without_a_run_and_reopened(desk, tmp_pa
     headline = summary_of(page.answer).headline
     for command, name in (("Save the answer as one page…", "a"), ("Save HTML report…", "b")):
         desk.menu(command)
+        desk.drain()
         desk.name_file(path := tmp_path / f"{name}.html")
         assert headline in path.read_text("utf-8")
     assert window.document.runs == runs
@@ -235,6 +236,12 @@ def test_edits_to_a_product_are_not_lost_unasked(desk, tmp_path):
     assert "your changes to the product are not" in window.notice.label.text()
     assert not window.close()
     desk.answer("Cancel")
+    desk.type(window.product.view.form.targets, "life_days", "1")
+    window.files.open(tmp_path / "a.h5")
+    desk.answer("Discard")
+    desk.settle()
+    assert window.draft.base.product == load_plan("door-sensor").product
+    desk.type(window.product.view.form.naming, "title", "Mine")
     window.files.open(product_session(tmp_path / "b.h5"))
     desk.answer("Save plan…")
     desk.name_file(tmp_path / "mine.toml")
@@ -254,4 +261,5 @@ def test_reopening_a_product_s_session_keeps_a_setup_that_was_chosen_since(desk,
     desk.window.panel.setup_form.choose(payload_bytes=77)
     assert restart().panel.setup().options["payload_bytes"] == 77
     desk.menu("Save the answer as one page…")
+    desk.drain()
     assert desk.texts()[0].startswith("Your change to the setups needs a new run.")

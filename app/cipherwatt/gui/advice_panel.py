@@ -13,6 +13,8 @@ from cipherwatt.gui.dialogs.basic import Listing, show
 from cipherwatt.gui.dialogs.results import quantum_safety
 from cipherwatt.gui.widgets import ComboBox, Surface, button, column, label, row
 
+_USUAL_BITS = 128
+
 
 class AdvicePanel(Surface):
     """Shows the first recommendation. A button lists the others, and what was left out."""
@@ -24,7 +26,7 @@ class AdvicePanel(Surface):
         self._advice, self._filtered_out = Advice((), ()), 0
         self._target_bits = 0
         self.level = ComboBox("Required security level")
-        self.level.fill({bits: f"At least {bits}-bit" for bits in LEVELS}, 128)
+        self.level.fill({bits: f"At least {bits}-bit" for bits in LEVELS}, _USUAL_BITS)
         self.quantum = ComboBox("Required quantum safety")
         self.quantum.addItem("Quantum safety not required", "")
         for name, parts in QUANTUM_SAFE.items():
@@ -57,8 +59,9 @@ class AdvicePanel(Surface):
     def require(self, target_bits: int) -> None:
         """Choose the level of a product's target, if that is new. 0 stands for no target."""
         before, self._target_bits = self._target_bits, target_bits
-        if target_bits not in (0, before):
-            self.level.setCurrentIndex(min(bisect_left(LEVELS, target_bits), len(LEVELS) - 1))
+        if target_bits != before:
+            place = bisect_left(LEVELS, target_bits or _USUAL_BITS)
+            self.level.setCurrentIndex(min(place, len(LEVELS) - 1))
             if self.isVisible():
                 self.recommend(self._results, self._filtered_out)
 
@@ -73,6 +76,12 @@ class AdvicePanel(Surface):
             return advise(results, bits, quantum_safe), shared_text([own.run for own in results])
 
         self._background.request(self, work, lambda found: self._show(*found))
+
+    def tell(self, headline: str) -> None:
+        """Show this in place of any advice."""
+        self._results, self._filtered_out = (), 0
+        self._show(Advice((), ()), "")
+        self.headline.setText(headline)
 
     def _show(self, advice: Advice, shared: str) -> None:
         self._advice, results, filtered_out = advice, self._results, self._filtered_out

@@ -13,7 +13,7 @@ from cipherwatt.analysis.battery import best, life
 from cipherwatt.analysis.battery.supply import Question, battery_settings
 from cipherwatt.analysis.lives_table import lives_table
 from cipherwatt.analysis.results import RunResult
-from cipherwatt.gui.chart_view import ChartView, chart_file
+from cipherwatt.gui.chart_view import ANALYSING, ChartView, chart_file
 from cipherwatt.gui.document import Document
 from cipherwatt.gui.pages import PictureFile
 from cipherwatt.gui.product.draft import Draft
@@ -102,7 +102,9 @@ class BatteryView(ChartView):
 
     def _show(self, content: _Content) -> None:
         self.lives = content.lives
-        self.headline.setText(content.headline or _EMPTY)
+        self.headline.setText(
+            content.headline or (_EMPTY if self._document.is_settled else ANALYSING)
+        )
         self.basis.setText(content.basis)
         self.basis.setVisible(bool(content.basis))
         self.notes.setText("\n\n".join(filter(None, content.notes)))
@@ -111,6 +113,10 @@ class BatteryView(ChartView):
         self.canvas.show_chart(content.paint if content.kind else None)
         if not content.kind:
             self.listing.fill(content.rows[0], content.rows[1:])
+
+    def _clear(self) -> None:
+        self._show(_content((), self._draft.applied.question(), self._kind))
+        super()._clear()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         """On a small screen the form goes below the chart."""

@@ -13,6 +13,7 @@ from cipherwatt.gui.document import Document
 from cipherwatt.gui.pages import CHART, PictureFile, View
 
 _REDRAW_MS = 600
+ANALYSING = "Analysing the runs…"
 
 
 class ChartView(View):
@@ -30,7 +31,7 @@ class ChartView(View):
             signal.connect(self.redraw)
         for signal in (document.changed, document.filtered):
             signal.connect(self._redraw_soon)
-        document.closed.connect(lambda: self.canvas.show_chart(None))
+        document.closed.connect(self._clear)
 
     def redraw(self) -> None:
         """Work out the page's texts and then its chart, if it is visible."""
@@ -43,6 +44,10 @@ class ChartView(View):
 
     def _show(self, content: Any) -> None:
         raise NotImplementedError
+
+    def _clear(self) -> None:
+        """Show nothing of a session that has been closed."""
+        self.canvas.show_chart(None)
 
     def _take(self, content: Any) -> None:
         self._show(content)

@@ -12,7 +12,7 @@ from cipherwatt.analysis.labels import run_label
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.gui.advice_panel import AdvicePanel
 from cipherwatt.gui.chart_canvas import PIXELS_PER_INCH
-from cipherwatt.gui.chart_view import ChartView, chart_file
+from cipherwatt.gui.chart_view import ANALYSING, ChartView, chart_file
 from cipherwatt.gui.compare_content import Layout, Offers, layout_for, offers_for
 from cipherwatt.gui.document import Document
 from cipherwatt.gui.pages import PictureFile
@@ -115,8 +115,15 @@ class CompareView(ChartView):
         if self.isVisible():
             document = self._document
             filtered_out = len(document.visible_results) - len(document.compared)
-            self.advice.recommend(self.results, filtered_out)
+            if self.results or document.is_settled:
+                self.advice.recommend(self.results, filtered_out)
+            else:
+                self.advice.tell(ANALYSING)
         super().redraw()
+
+    def _clear(self) -> None:
+        self.advice.tell("")
+        self._lay_out(Layout("", {}, None, None))
 
     def _work(self) -> Callable[[], Offers]:
         return partial(offers_for, self.results)

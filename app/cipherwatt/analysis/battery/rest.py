@@ -76,8 +76,9 @@ def rest_with(result: RunResult, sleep_a: float | None, parent: RunResult | None
     if all(mine.get(name) == theirs.get(name) for name in _SETS_THE_REST):
         # Two readings of the same current differ by their noise, which would look like a gain.
         return replace(before, name=own.name, keeps=own.keeps).given(sleep_a)
-    if before.keeps and before.given(sleep_a).source == "user" and own.current_a is not None:
-        # The user's figure includes the parent's beacons. Only the rest of the device stays.
+    has_beacons = bool(before.keeps or own.keeps)
+    if has_beacons and before.given(sleep_a).source == "user" and own.current_a is not None:
+        # The user's figure is for the parent's way of resting. Only the rest of the device stays.
         besides_a = max((sleep_a or 0.0) - (before.current_a or 0.0), 0.0)
         return replace(own, current_a=own.current_a + besides_a)
     return own.given(sleep_a)

@@ -102,6 +102,8 @@ class Answer:
     """The keys of the changes that were run on this setup."""
     explored: tuple[RunResult, ...]
     """The setups on which changes were run."""
+    needs_heap: Option | None = None
+    """A change that would last longer than any other, and that only the heap target rules out."""
 
     @property
     def verdict(self) -> Verdict | None:
@@ -144,7 +146,20 @@ def answer_for(results: Sequence[RunResult], product: Product, sweep_id: str = "
         (quantum[CLASSICAL], quantum[POST_QUANTUM]) if has_both else None,
         frozenset(role(own, CHANGE) for own in tried if role(own, CHANGE)),
         tuple(own.result for own in explored),
+        _needing_heap(changed, helpful, best),
     )
+
+
+def _needing_heap(
+    changed: Sequence[Option], helpful: Sequence[Option], best: Option
+) -> Option | None:
+    def helps_otherwise(option: Option) -> bool:
+        checks = {**option.checks, "heap_bytes": best.checks["heap_bytes"]}
+        return _helps(replace(option, checks=checks), best)
+
+    most_days = max(own.days for own in (best, *helpful) if own.key != LONGER_PERIOD)
+    found = [own for own in changed if own.days > most_days and own.value("heap_bytes")]
+    return max(filter(helps_otherwise, found), key=lambda own: own.days, default=None)
 
 
 def why_unanswered(results: Sequence[RunResult], product: Product) -> InputError:

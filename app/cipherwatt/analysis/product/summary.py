@@ -197,6 +197,11 @@ def _changes(answer: Answer, changes: Sequence[Option]) -> Table[Option]:
         Column("Gain", gain),
     ]
     rows = [*changes, *filter(None, [answer.together])]
+    if option := answer.needs_heap:
+        life, heap = (
+            written(name, option.value(name) or 0) for name in ("life_days", "heap_bytes")
+        )
+        return Table(columns, rows, [f"{option.title}: {life}, but it needs {heap} of heap."])
     if answer.tried or answer.product.is_unfinished:
         return Table(columns, rows)
     if answer.explored:

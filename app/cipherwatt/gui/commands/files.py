@@ -119,10 +119,14 @@ class FileCommands(Part):
         """Open a session and call `then`, or open a plan, or import a log."""
 
         def load() -> None:
-            self.worker.start("Opening", partial(self.document.read, path), show)
+            self.worker.start("Opening", lambda job: (self.document.read(path, job), job), show)
 
-        def show(session: Session | None) -> None:
+        def show(found: tuple[Session | None, Job]) -> None:
+            session, job = found
             if session is not None:
+                if job.stopping.is_set():  # Its later checks would be stopped too.
+                    session.close()
+                    return
                 self.document.replace(session)
             self.notice.hide()
             self._note_recent()

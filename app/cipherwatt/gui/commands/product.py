@@ -71,7 +71,7 @@ class ProductCommands(Part):
         guarded = self.worker.guarded
 
         def discard() -> None:
-            self._draft.is_edited = False
+            self._draft.discard()
             then()
 
         if self._draft.has_unsaved_edits:
@@ -98,7 +98,7 @@ class ProductCommands(Part):
         def write(path: Path) -> None:
             with replacing(real_path(path), overwrite=True) as file:
                 file.write_text(plan_text(plan), "utf-8")
-            self._draft.is_edited = False
+            self._draft.mark_saved()
             self.notice.tell(f"Saved {path}.")
             then()
 
@@ -129,10 +129,13 @@ class ProductCommands(Part):
             kinds = "PDF (*.pdf);;HTML (*.html)"
             ask_file(self.owner, "Save the answer", kinds, begin, "answer.pdf")
 
-        if lacking := self.page.view.needs_run.text():
-            ask(self.owner, lacking, {"Save it as it is": choose}, cautious=True)
-        else:
-            choose()
+        def check(lacking: str) -> None:
+            if lacking:
+                ask(self.owner, lacking, {"Save it as it is": choose}, cautious=True)
+            else:
+                choose()
+
+        self._draft.find_lacking(self, check)
 
     def _finish_entry(self) -> None:
         self.page.show().finish_entry()

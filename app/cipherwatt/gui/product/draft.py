@@ -8,6 +8,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from cipherwatt.analysis.battery.supply import battery_settings
+from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.product.description import Product, stored_product
 from cipherwatt.bench.discovery.catalog import Catalog
 from cipherwatt.bench.plans.overrides import Axes
@@ -22,6 +23,7 @@ from cipherwatt.model.setup import Setup
 
 _AMOUNTS = {n: getattr(Plan(), n) for n in ("count", "warmup", "gap_s", "precision_percent")}
 """The keys of a plan that the setup panel has fields for, with their defaults."""
+_UNFINISHED = "The sweep is unfinished, so runs are missing. Choose Bench > Resume the sweep."
 
 
 class Draft(QObject):
@@ -44,8 +46,8 @@ class Draft(QObject):
         _, valid = plain(battery_settings)(remembered)
         self.base = Plan(product=Product(battery={n: valid[n] for n in valid if n in remembered}))
         self.uses_panel = True
-        self.is_edited = False
-        """Whether the product has changes that no plan file and no session holds."""
+        self._saved = self.base
+        """The plan as it was last opened, saved or run."""
         self.sweep_id = ""
         """The sweep that answers; empty if this product has not been run in this session."""
         self.is_finished = False
@@ -78,15 +80,20 @@ class Draft(QObject):
     def has_unsaved_edits(self) -> bool:
         """Whether leaving would lose something. A battery alone is remembered anyway."""
         is_product = self.sweep_id or self.base.title or replace(self.product, battery={})
-        return self.is_edited and bool(is_product)
+        return _entries(self.base) != _entries(self._saved) and bool(is_product)
+
+    def mark_saved(self) -> None:
+        """Note that a plan file or the session now holds the edits."""
+        self._saved = self.base
+
+    def discard(self) -> None:
+        """Undo the edits."""
+        self.base = replace(self.base, **_entries(self._saved))
+        self.changed.emit()
 
     def rename(self, title: str, description: str) -> None:
         """Replace the plan's texts."""
-        if (title, description) != (self.base.title, self.base.description):
-            self.base, self.is_edited = (
-                replace(self.base, title=title, description=description),
-                True,
-            )
+        self.base = replace(self.base, title=title, description=description)
 
     def remember(self) -> None:
         """Keep the panel's choices for the next start, and whether they were the plan's."""
@@ -106,7 +113,7 @@ class Draft(QObject):
         if "battery" in tables:
             # A period that was tried once must not replace that of later runs.
             self._memory.keep(battery=_without_period(product.battery))
-        self.base, self.is_edited = replace(self.base, product=product), True
+        self.base = replace(self.base, product=product)
         self.changed.emit()
 
     def open(self, plan: Plan) -> None:
@@ -143,17 +150,23 @@ class Draft(QObject):
         """Return what the plan states for each of its setups."""
         return list(replace(self.plan(), product=Product()).expand(self.catalog).chosen.values())
 
-    def find_not_run(self, done: Callable[[list[str]], object]) -> None:
-        """Pass on the changes that the answer lacks until the product is run again."""
+    def find_lacking(self, asker: QObject, done: Callable[[str], object]) -> None:
+        """Pass on why the answer is not that of the product as it now is; nothing if it is."""
         ran, plan = self._ran, self.plan()
         known = {event.name: event.settings for event in ran.product.events}
         events = (event for event in self.product.events if event.settings)
         changes = [f"the event '{e.name}'" for e in events if known.get(e.name) != e.settings]
+        is_run, is_finished = bool(self.sweep_id), self.is_finished
 
-        def work() -> list[str]:
-            return changes if self._have_same_setups(plan, ran) else ["the setups", *changes]
+        def work() -> str:
+            if not is_run:
+                return ""
+            setups = [] if self._have_same_setups(plan, ran) else ["the setups"]
+            if names := listed([*setups, *changes]):
+                return f"Your change to {names} needs a new run. Press Run the product."
+            return "" if is_finished else _UNFINISHED
 
-        self.panel.planning.request(self, work, done)
+        self.panel.planning.request(asker, work, done)
 
     def follow(self) -> None:
         """Notice the session's latest sweep with a product, and take over its plan."""
@@ -175,7 +188,7 @@ class Draft(QObject):
             sent, self._sent = self._sent, Plan()
             if (ran.product, _tables(ran)) != (sent.product, _tables(sent)):
                 self._load(ran)
-            self.is_edited = False
+            self._saved = ran
         self.changed.emit()
         if sweep_id:
             self.found.emit()
@@ -215,7 +228,7 @@ class Draft(QObject):
         return {"board": [self.panel.board], **self.panel.plan().settings}
 
     def _load(self, plan: Plan) -> None:
-        self.base, self.uses_panel, self.is_edited = plan, False, False
+        self.base, self._saved, self.uses_panel = plan, plan, False
         amounts = {
             n: getattr(plan, n) for n, usual in _AMOUNTS.items() if getattr(plan, n) != usual
         }
@@ -241,6 +254,11 @@ class Draft(QObject):
         form.chosen, form.several = before
         form.refresh()
         return False
+
+
+def _entries(plan: Plan) -> dict[str, Any]:
+    """Return what the Product page's own form edits."""
+    return {name: getattr(plan, name) for name in ("title", "description", "product")}
 
 
 def _without_period(battery: Values) -> Values:

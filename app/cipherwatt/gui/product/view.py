@@ -99,6 +99,7 @@ class ProductView(View):
             signal.connect(self.redraw)
         for signal in (document.changed, draft.panel.setup_form.changed):
             signal.connect(self._redraw_soon)
+        document.closed.connect(lambda: self._show(None, ()))
 
     @property
     def shown_runs(self) -> list[Run]:
@@ -117,7 +118,7 @@ class ProductView(View):
             return
         draft, document = self._draft, self._document
         draft.follow()
-        draft.find_not_run(self._show_lacking)
+        draft.find_lacking(self, self._show_lacking)
         if parts := list(self._before_answer()):
             document.background.forget(self)
             self._show(None, parts)
@@ -168,19 +169,9 @@ class ProductView(View):
         if not (plan.settings or plan.setups):
             yield text(f"Or describe your own:\n{_STEPS}")
 
-    def _show_lacking(self, changes: list[str]) -> None:
-        self.needs_run.setText(words := self._lacking(changes))
-        self.needs_run.setVisible(bool(words))
-
-    def _lacking(self, changes: list[str]) -> str:
-        draft = self._draft
-        if not draft.sweep_id or self._worker.busy:
-            return ""
-        if changes:
-            return f"Your change to {listed(changes)} needs a new run. Press Run the product."
-        if not draft.is_finished:
-            return "The sweep is unfinished, so runs are missing. Choose Bench > Resume the sweep."
-        return ""
+    def _show_lacking(self, words: str) -> None:
+        self.needs_run.setText(words)
+        self.needs_run.setVisible(bool(words) and not self._worker.busy)
 
     def _kept(self) -> str:
         plan = self._draft.base

@@ -98,6 +98,10 @@ class RunsTable(QWidget):
         """Show the runs as they are now."""
         document = self._document
         runs = [run for run in document.listed if document.lists_hidden or not run.info.hidden]
+        ids = {run.id for run in runs}
+        if any(line.run.id not in ids for line in self._rows):  # They must not stay selected.
+            self._rows = [line for line in self._rows if line.run.id in ids]
+            self._arrange()
         facts = dict(document.results), document.baseline, document.pinned_id
         work = partial(tabulate, runs, *facts, self.column_menu.shows)
         document.background.request(self, work, self._take)
@@ -211,6 +215,8 @@ class RunsTable(QWidget):
 
     def _select(self) -> None:
         flags, current = QItemSelectionModel.SelectionFlag, self.grid.currentIndex()
+        if all(line.run.id != self._document.shown_id for line in self._rows):
+            self.grid.selectionModel().clear()  # Its row is still to come.
         for index, line in enumerate(self._model.lines):
             if _identity(line) == self._document.shown_id and index != current.row():
                 place = self._model.index(index, max(self.grid.columnAt(0), 0))
