@@ -78,6 +78,10 @@ def _timed(made, act):
     return longest_s, answer_s - ticks_s[0], end_s - ticks_s[0]
 
 
+def _changes(form, name, values):
+    return {f"{name}={x}": lambda x=x: form().choose(**{name: x}) for x in values}
+
+
 def _steps(path):
     made = window()
     made.draft.edit(battery={})  # With the last window's cell remembered, nothing would change.
@@ -85,7 +89,7 @@ def _steps(path):
     compare, battery, product = made.compare, made.battery, made.product
     steps = {
         "opening": lambda: made.files.open(path),
-        "another target": lambda: product.view.form.targets.choose(life_days=400),
+        **_changes(lambda: product.view.form.targets, "life_days", [400, 500, 900]),
         "Trace": made.trace.show,
         "another run": lambda: made.document.show(3),
         "sorting": lambda: made.table.sort(made.table.titles.index("Energy")),
@@ -95,8 +99,8 @@ def _steps(path):
             for index, title in list(enumerate(COMPARISONS.values()))[1:]
         },
         "Battery": battery.show,
-        "another cell": lambda: battery.view.form.choose(cell="cr123a"),
-        "another period": lambda: battery.view.form.choose(period_s=60.0),
+        **_changes(lambda: battery.view.form, "cell", ["cr123a", "aa-lithium", "cr2032"]),
+        **_changes(lambda: battery.view.form, "period_s", [60.0, 300.0, 3600.0]),
         "Charge breakdown": lambda: battery.view.kinds.setCurrentIndex(1),
         "Table": lambda: battery.view.kinds.setCurrentIndex(2),
         "pinning": made.runs.pin,

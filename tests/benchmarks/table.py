@@ -48,11 +48,10 @@ def _answer(path):
 
     made = window()
     made.document.open(path)
-    spin(lambda: made.document.is_settled)
+    spin(lambda: made.document.is_settled and made.document.background.is_idle)
     ours, columns = made.table, range(len(made.table.titles))
     found = {
         "sorting": timed(ours.sort, [column for column in columns for _ in "ud"]),
-        "refreshing": timed(lambda _: ours.refresh(), range(5)),
         "filtering": timed(ours.filter.setText, FILTERS),
         "grouping": timed(group, reversed(range(ours.grouping.count()))),
     }

@@ -1,6 +1,6 @@
 """A setup as an engineer would say it."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 
 from cipherwatt.analysis.battery.life import Life
 from cipherwatt.analysis.results import RunResult
@@ -17,13 +17,20 @@ _SAID = {
 _MOST_OTHERS = 4
 
 
-def setup_sentence(life: Life, rivals: Sequence[RunResult]) -> str:
+@lru_cache(1)
+def _settings(rivals: tuple[RunResult, ...]) -> tuple[SettingTable, list[str]]:
+    """Return their table and what is swept. That is slow, and stays for another cell or target."""
+    table = SettingTable.of(own.run for own in rivals)
+    return table, table.swept()
+
+
+def setup_sentence(life: Life, rivals: tuple[RunResult, ...]) -> str:
     """Describe a run, with whatever else sets it apart from those that it was chosen among."""
     result = life.device.result
     setup = result.run.info.setup
     if not (setup.board and setup.workload):
         return f"{life.device.label}."
-    values, table = setup.values(), SettingTable.of(own.run for own in rivals)
+    values, (table, swept) = setup.values(), _settings(rivals)
 
     def text(name: str, pattern: str) -> str:
         is_usual = values.get(name) in (None, "built-in")
@@ -35,7 +42,7 @@ def setup_sentence(life: Life, rivals: Sequence[RunResult]) -> str:
     how = [link, *(words for name, words in SWITCHES.items() if values.get(name))]
     how.append(f"{text('payload_bytes', '{} ')}every {duration(life.period_s)}")
     how += [f"{_SLEEPS[sleep]} between"] if (sleep := str(values.get("sleep"))) in _SLEEPS else []
-    others = [name for name in table.swept() if name in values and name not in _SAID]
+    others = [name for name in swept if name in values and name not in _SAID]
     # The version says enough of the suite, unless another suite of that version was tried.
     if len({own.run.info.setup.suite for own in rivals if tls_version(own.run) == version}) < 2:
         others = [name for name in others if name != "suite"]
