@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from cipherwatt.analysis.battery.life import lives
 from cipherwatt.analysis.battery.supply import Question
 from cipherwatt.analysis.results import analyse
+from cipherwatt.model.run import OF
 from cipherwatt.report import battery_charts, comparison_charts
 from cipherwatt.report.frame import PRINT, Look
 from support.synthetic import make_run
@@ -48,7 +49,10 @@ def test_a_heading_has_the_range_of_the_axis(kind, metric, expected):
 @pytest.mark.parametrize("look", [Look(), PRINT])
 def test_the_best_trade_offs_are_named_in_the_legend(look):
     results = [result_of(key="a"), result_of(20, key="b")]
-    comparison_charts.draw(figure := Figure(), "trade-offs", results, "energy_j", look)
+    change = make_run(0.01, bits=128, info={"provenance": FACTS | {OF: "s/a"}})
+    drawn = [*results, analyse(change)]
+    dots = comparison_charts.draw(figure := Figure(), "trade-offs", drawn, "energy_j", look)
+    assert [result for _, result in dots] == results
     [legend] = figure.legends or [figure.axes[0].get_legend()]
     assert [text.get_text() for text in legend.texts] == ["A · a", "Other setups"]
 

@@ -417,10 +417,13 @@ def test_a_board_that_leaks_in_deep_sleep_also_does_while_connected(given_ua, ke
     found = answer(*results, battery={"sleep_ua": given_ua})
     [kept] = (own for own in found.changes if own.key == "stay-connected")
     assert kept.life.rest.current_a == pytest.approx(kept_ua / 1e6)
+    planned = results[0], run("s/k", facts=CONNECTED, **KEPT)
+    best = answer(*planned, battery={"sleep_ua": given_ua}).best
+    assert best.life.rest.current_a == pytest.approx(kept_ua / 1e6)
 
 
 def test_the_best_change_is_mentioned_if_only_the_heap_rules_it_out():
-    results = run(time_s=2.0), change("static-address", 1.0, heap=90_000, static_address=True)
+    results = run(time_s=2.0), change("static-address", 1.0, heap=52_000, static_address=True)
     [note] = summary_of(answer(*results, targets={"heap_bytes": 60_000})).changes.notes
-    assert note == "Use a static IP address: 329 days, but it needs 90.0 kB of heap."
+    assert note == "Use a static IP address: 329 days, but it may need 62.4 kB of heap."
     assert not summary_of(answer(*results, targets={"heap_bytes": 200_000})).changes.notes

@@ -237,10 +237,12 @@ def test_edits_to_a_product_are_not_lost_unasked(desk, tmp_path):
     assert not window.close()
     desk.answer("Cancel")
     desk.type(window.product.view.form.targets, "life_days", "1")
+    window.product.view.form.battery.choose(cell="cr2032")
     window.files.open(tmp_path / "a.h5")
     desk.answer("Discard")
     desk.settle()
     assert window.draft.base.product == load_plan("door-sensor").product
+    assert window.memory.values("battery")["cell"] == "cr123a"
     desk.type(window.product.view.form.naming, "title", "Mine")
     window.files.open(product_session(tmp_path / "b.h5"))
     desk.answer("Save plan…")

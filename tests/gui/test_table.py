@@ -169,6 +169,9 @@ def test_selected_runs_are_deleted_and_come_back(desk, swept):
     assert (desk.window.table.texts(), swept.pinned_id) == (before, 2)
     desk.menu("Undo delete")
     assert desk.window.notice.label.text().startswith("No run has been deleted")
+    desk.menu("New session")
+    desk.answer("Discard")
+    assert desk.window.notice.isHidden()
 
 
 def test_the_pin_is_remembered_and_another_session_s_runs_are_added(desk, swept, tmp_path):

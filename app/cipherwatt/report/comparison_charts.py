@@ -39,7 +39,8 @@ from cipherwatt.report.kinds import BY_ROWS
 MAX_OVERLAID = 7
 _MAX_LABELLED = 9
 _SHAPES = "Ds^vP*X"
-"""The height of the heading, the axis and the legend."""
+_HATCHES = ("", "////", "....", "xxxx", "||||", "----", "++++")
+"""For a colour that recurs."""
 
 
 def _grid(results: Sequence[RunResult]) -> tuple[list[str], list[str]] | None:
@@ -175,7 +176,7 @@ def _phases(chart: Chart) -> None:
     for name in names:
         widths, look = np.array([amount.get(name, 0.0) for amount in amounts]), chart.look
         colour = look.muted if name in waiting else look.colour(series[name])
-        hatch = ("", "////", "....", "xxxx")[colours.count(colour) % 4]  # For a colour that recurs.
+        hatch = _HATCHES[colours.count(colour) % len(_HATCHES)]
         if look.narrow:
             hatch = ("", "", "////", "....", "xxxx", "||||", "\\\\\\\\")[len(colours) % 7]
         colours.append(colour)
@@ -221,7 +222,8 @@ def _overlay(chart: Chart) -> None:
 
 def _trade_offs(chart: Chart) -> None:
     best, axes, look = best_trade_offs(chart.results, chart.metric), chart.axes, chart.look
-    securities = [result.run.info.security for result in chart.results]
+    infos = [result.run.info for result in chart.results]
+    securities = [None if info.follows_up else info.security for info in infos]
     rated = [(row, security.bits) for row, security in enumerate(securities) if security]
     levels = sorted({bits for _, bits in rated})
     named: dict[str, Any] = {}

@@ -46,7 +46,10 @@ class Cycle:
 
 
 def cycle_of(
-    result: RunResult, sleep_a: float | None = None, parent: RunResult | None = None
+    result: RunResult,
+    sleep_a: float | None = None,
+    parent: RunResult | None = None,
+    sleeper: RunResult | None = None,
 ) -> Cycle | None:
     """Return a run's cycle; None without a charge. The other arguments are for `rest_with`."""
     if "charge_c" not in result.stats:
@@ -56,7 +59,7 @@ def cycle_of(
         _by_phase(result, result.stats["charge_c"].mean),
         result.stats["time_s"].mean,
         _period_s(result),
-        rest_with(result, sleep_a, parent),
+        rest_with(result, sleep_a, parent, sleeper),
         max(result.median("peak_current_a") or 0.0, fact(result, "peak_current_a") or 0.0),
         fact(result, "longest_silence_s") or math.inf,
         fact(result, "ticket_lifetime_s") or math.inf,

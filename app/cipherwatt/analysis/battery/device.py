@@ -10,8 +10,9 @@ import numpy as np
 
 from cipherwatt.analysis.battery.cycle import Cycle, cycle_of
 from cipherwatt.analysis.battery.day import Day, Extra, extras_of, mark, role
+from cipherwatt.analysis.battery.rest import sleeper_among
 from cipherwatt.analysis.battery.supply import DAY_S
-from cipherwatt.analysis.comparison import in_order, why_incomparable
+from cipherwatt.analysis.comparison import in_order, planned, why_incomparable
 from cipherwatt.analysis.labels import numbered, run_labels
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import run_values
@@ -132,10 +133,11 @@ def _devices(
     event_runs = [result for result in results if role(result, EVENT)]
     own = [result for result in results if not (role(result, EVENT) or role(result, QUANTUM))]
     parents = {mark(result): result for result in own if mark(result)}
+    sleeper = sleeper_among(planned(own))
     cycles = {
         result: cycle
         for result in in_order(own)
-        if (cycle := cycle_of(result, sleep_a, parents.get(role(result, OF))))
+        if (cycle := cycle_of(result, sleep_a, parents.get(role(result, OF)), sleeper))
     }
     devices, index = [], SettingIndex(cycles)
     for (result, cycle), label in zip(cycles.items(), _labels(list(cycles)), strict=True):

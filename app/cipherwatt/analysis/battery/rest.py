@@ -5,6 +5,7 @@ only for a sleep that the meter could not resolve. Nothing is assumed: with none
 unknown.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from cipherwatt.analysis.idle import has_rested, pauses
@@ -67,21 +68,39 @@ def is_self_paced(result: RunResult) -> bool:
     return not setup.workload or bool(setup.having(Trait.SELF_PACED))
 
 
-def rest_with(result: RunResult, sleep_a: float | None, parent: RunResult | None = None) -> Rest:
-    """Return a run's rest with the user's sleep current. `parent` is the run that it changes."""
+def rest_with(
+    result: RunResult,
+    sleep_a: float | None,
+    parent: RunResult | None = None,
+    sleeper: RunResult | None = None,
+) -> Rest:
+    """Return a run's rest with the user's sleep current. `parent` is the run that it changes.
+
+    The user's figure is that of `sleeper`, a setup in deep sleep, or else that of the parent.
+    """
     own = rest_of(result)
-    if parent is None:
-        return own.given(sleep_a)
-    before, mine, theirs = rest_of(parent), *(r.run.info.setup.values() for r in (result, parent))
-    if all(mine.get(name) == theirs.get(name) for name in _SETS_THE_REST):
+    if parent is not None and _rest_alike(result, parent):
         # Two readings of the same current differ by their noise, which would look like a gain.
-        return replace(before, name=own.name, keeps=own.keeps).given(sleep_a)
-    has_beacons = bool(before.keeps or own.keeps)
-    if has_beacons and before.given(sleep_a).source == "user" and own.current_a is not None:
-        # The user's figure is for the parent's way of resting. Only the rest of the device stays.
-        besides_a = max((sleep_a or 0.0) - (before.current_a or 0.0), 0.0)
-        return replace(own, current_a=own.current_a + besides_a)
-    return own.given(sleep_a)
+        own, parent = replace(rest_of(parent), name=own.name, keeps=own.keeps), None
+    if sleep_a is None or own.current_a is None or (meant := sleeper or parent) is None:
+        return own.given(sleep_a)
+    other = rest_of(meant)
+    has_beacons = own.name == ASLEEP and bool(own.keeps or other.keeps)
+    if not has_beacons or other.given(sleep_a).source != "user":
+        return own.given(sleep_a)
+    # Only what the rest of the device draws carries over, and a measurement has that already.
+    besides_a = 0.0 if own.source == "measured" else max(sleep_a - (other.current_a or 0.0), 0.0)
+    return replace(own, current_a=own.current_a + besides_a)
+
+
+def _rest_alike(one: RunResult, other: RunResult) -> bool:
+    mine, theirs = one.run.info.setup.values(), other.run.info.setup.values()
+    return all(mine.get(name) == theirs.get(name) for name in _SETS_THE_REST)
+
+
+def sleeper_among(results: Iterable[RunResult]) -> RunResult | None:
+    """Return the first run that sleeps with its radio off."""
+    return next((own for own in results if fact(own, "sleep_current_a") is not None), None)
 
 
 def rest_of(result: RunResult) -> Rest:

@@ -73,12 +73,12 @@ class Measurement:
     after: float
 
 
-def best_measurement(life: Life, has_sleep_current: bool = False) -> Measurement | None:
+def best_measurement(life: Life, skips_sleep: bool = False) -> Measurement | None:
     """Return the one that would narrow a simulated life's range most; None if none would."""
     if not life.bounds_s:
         return None
     widths = {kind: _width(measured) for kind, measured in _if_measured(life)}
-    if has_sleep_current:
+    if skips_sleep:
         del widths["sleep"]
     kind = min(widths, key=widths.__getitem__)
     found = Measurement(kind, _width(life), widths[kind])

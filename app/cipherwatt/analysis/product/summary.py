@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from cipherwatt.analysis.battery.life import Life, peak_warning
+from cipherwatt.analysis.battery.rest import sleeper_among
 from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.product import remedies
@@ -197,11 +198,9 @@ def _changes(answer: Answer, changes: Sequence[Option]) -> Table[Option]:
         Column("Gain", gain),
     ]
     rows = [*changes, *filter(None, [answer.together])]
-    if option := answer.needs_heap:
-        life, heap = (
-            written(name, option.value(name) or 0) for name in ("life_days", "heap_bytes")
-        )
-        return Table(columns, rows, [f"{option.title}: {life}, but it needs {heap} of heap."])
+    if (option := answer.needs_heap) and (figure := option.checks["heap_bytes"].figure):
+        life, heap = written("life_days", option.days), written("heap_bytes", figure[2])
+        return Table(columns, rows, [f"{option.title}: {life}, but it may need {heap} of heap."])
     if answer.tried or answer.product.is_unfinished:
         return Table(columns, rows)
     if answer.explored:
@@ -234,7 +233,10 @@ def _quantum(answer: Answer) -> str:
 
 def _measurement(answer: Answer) -> str:
     has_sleep_current = answer.product.question().sleep_a is not None
-    if (found := remedies.best_measurement(answer.best.life, has_sleep_current)) is None:
+    # Beside a setup in deep sleep, the figure would be taken as that one's.
+    is_of_another = bool(answer.best.life.rest.keeps and sleeper_among(answer.rivals))
+    found = remedies.best_measurement(answer.best.life, has_sleep_current or is_of_another)
+    if found is None:
         return ""
     narrows = (
         f"The life's range narrows from a factor of {found.before:.1f} to about {found.after:.1f}."

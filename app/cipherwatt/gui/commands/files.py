@@ -109,7 +109,12 @@ class FileCommands(Part):
 
     def new(self) -> None:
         """Start an empty session."""
-        self.leave(lambda: self.document.replace(None))
+
+        def empty() -> None:
+            self.notice.hide()
+            self.document.replace(None)
+
+        self.leave(empty)
 
     def choose(self) -> None:
         """Ask for a session to open."""

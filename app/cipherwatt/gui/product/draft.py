@@ -89,6 +89,7 @@ class Draft(QObject):
     def discard(self) -> None:
         """Undo the edits."""
         self.base = replace(self.base, **_entries(self._saved))
+        self._remember_battery()
         self.changed.emit()
 
     def rename(self, title: str, description: str) -> None:
@@ -110,10 +111,9 @@ class Draft(QObject):
     def edit(self, **tables: Any) -> None:
         """Replace some tables of the product, or raise the reason why they are invalid."""
         product = Product.of(self.product.content() | tables)
-        if "battery" in tables:
-            # A period that was tried once must not replace that of later runs.
-            self._memory.keep(battery=_without_period(product.battery))
         self.base = replace(self.base, product=product)
+        if "battery" in tables:
+            self._remember_battery()
         self.changed.emit()
 
     def open(self, plan: Plan) -> None:
@@ -192,6 +192,10 @@ class Draft(QObject):
         self.changed.emit()
         if sweep_id:
             self.found.emit()
+
+    def _remember_battery(self) -> None:
+        """A period that was tried once must not replace that of later runs."""
+        self._memory.keep(battery=_without_period(self.product.battery))
 
     def _panel_period(self) -> object:
         form = self.panel.setup_form
