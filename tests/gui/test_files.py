@@ -122,25 +122,20 @@ def test_a_range_fills_the_view_and_the_picture_is_of_what_is_in_view(desk, tmp_
 
 @pytest.mark.slow
 def test_the_last_session_reopens_unless_it_is_gone_and_after_unsaved_work(desk, tmp_path):
-    def restart():
-        desk.close()
-        desk.open()
-        desk.window.files.start()
-        desk.settle()
-        return desk.window.document
-
     for name in ("older.h5", "last.h5"):
         desk.load(save(tmp_path / name, make_run(count=1)))
-    assert restart().title == "last.h5"
+    assert desk.restart().document.title == "last.h5"
     assert desk.window.notice.label.text() == "Reopened last.h5. New runs are added to it."
     save(unsaved.new_path(), make_run(count=1))
-    assert restart().session is None and "never saved" in desk.window.notice.label.text()
+    assert (
+        desk.restart().document.session is None and "never saved" in desk.window.notice.label.text()
+    )
     desk.window.notice.findChildren(QPushButton)[-1].click()  # Discard
     desk.settle()
     assert desk.window.document.title == "last.h5"
     desk.menu("New session")
     (tmp_path / "last.h5").unlink()
-    assert restart().session is None and desk.window.notice.isHidden()
+    assert desk.restart().document.session is None and desk.window.notice.isHidden()
 
 
 @pytest.mark.slow

@@ -251,17 +251,10 @@ def test_edits_to_a_product_are_not_lost_unasked(desk, tmp_path):
 
 
 def test_reopening_a_product_s_session_keeps_a_setup_that_was_chosen_since(desk, tmp_path):
-    def restart():
-        desk.close()
-        desk.open()
-        desk.window.files.start()
-        desk.settle()
-        return desk.window
-
     desk.load(product_session(tmp_path / "a.h5"))
-    assert not restart().product.view.needs_run.text()
+    assert not desk.restart().product.view.needs_run.text()
     desk.window.panel.setup_form.choose(payload_bytes=77)
-    assert restart().panel.setup().options["payload_bytes"] == 77
+    assert desk.restart().panel.setup().options["payload_bytes"] == 77
     desk.menu("Save the answer as one page…")
     desk.drain()
     assert desk.texts()[0].startswith("Your change to the setups needs a new run.")

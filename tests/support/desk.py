@@ -40,6 +40,13 @@ class Desk:
         self.window.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
+    def restart(self):
+        self.close()
+        self.open()
+        self.window.files.start()
+        self.settle()
+        return self.window
+
     def wait(self, seconds):
         """Qt's own wait would keep the other threads from running."""
         end_s = time.monotonic() + seconds

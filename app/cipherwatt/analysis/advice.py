@@ -22,6 +22,7 @@ from cipherwatt.model.settings import Trait
 from cipherwatt.model.setup import Purpose
 
 LEVELS = (80, 112, 128, 192, 256)
+USUAL_BITS = 128
 _PARTS = {
     "quantum_safe_key_exchange": "key exchange",
     "quantum_safe_authentication": "authentication",

@@ -91,7 +91,10 @@ def marked_rows(
 
 def unnamed_columns(runs: Sequence[Run]) -> list[RunColumn]:
     """Return a column for each swept setting that the short names leave out."""
-    return [setting_column(name, SettingTable.of(runs)) for name in unnamed_settings(runs)]
+    if not (names := unnamed_settings(runs)):
+        return []
+    table = SettingTable.of(runs)
+    return [setting_column(name, table) for name in names]
 
 
 def result_column(

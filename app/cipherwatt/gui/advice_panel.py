@@ -5,15 +5,20 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QLabel
 
-from cipherwatt.analysis.advice import LEVELS, QUANTUM_SAFE, Advice, Recommendation, advise
+from cipherwatt.analysis.advice import (
+    LEVELS,
+    QUANTUM_SAFE,
+    USUAL_BITS,
+    Advice,
+    Recommendation,
+    advise,
+)
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.short_names import shared_text
 from cipherwatt.gui.background import Background
 from cipherwatt.gui.dialogs.basic import Listing, show
 from cipherwatt.gui.dialogs.results import quantum_safety
 from cipherwatt.gui.widgets import ComboBox, Surface, button, column, label, row
-
-_USUAL_BITS = 128
 
 
 class AdvicePanel(Surface):
@@ -26,7 +31,7 @@ class AdvicePanel(Surface):
         self._advice, self._filtered_out = Advice((), ()), 0
         self._target_bits = 0
         self.level = ComboBox("Required security level")
-        self.level.fill({bits: f"At least {bits}-bit" for bits in LEVELS}, _USUAL_BITS)
+        self.level.fill({bits: f"At least {bits}-bit" for bits in LEVELS}, USUAL_BITS)
         self.quantum = ComboBox("Required quantum safety")
         self.quantum.addItem("Quantum safety not required", "")
         for name, parts in QUANTUM_SAFE.items():
@@ -60,7 +65,7 @@ class AdvicePanel(Surface):
         """Choose the level of a product's target, if that is new. 0 stands for no target."""
         before, self._target_bits = self._target_bits, target_bits
         if target_bits != before:
-            place = bisect_left(LEVELS, target_bits or _USUAL_BITS)
+            place = bisect_left(LEVELS, target_bits or USUAL_BITS)
             self.level.setCurrentIndex(min(place, len(LEVELS) - 1))
             if self.isVisible():
                 self.recommend(self._results, self._filtered_out)

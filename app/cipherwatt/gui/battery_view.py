@@ -13,9 +13,9 @@ from cipherwatt.analysis.battery import best, life
 from cipherwatt.analysis.battery.supply import Question, battery_settings
 from cipherwatt.analysis.lives_table import lives_table
 from cipherwatt.analysis.results import RunResult
-from cipherwatt.gui.chart_view import ANALYSING, ChartView, chart_file
+from cipherwatt.gui.chart_view import ChartView, chart_file
 from cipherwatt.gui.document import Document
-from cipherwatt.gui.pages import PictureFile
+from cipherwatt.gui.pages import ANALYSING, PictureFile
 from cipherwatt.gui.product.draft import Draft
 from cipherwatt.gui.product.forms import TableForm
 from cipherwatt.gui.text_table import TextTable

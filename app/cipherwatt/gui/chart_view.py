@@ -13,7 +13,6 @@ from cipherwatt.gui.document import Document
 from cipherwatt.gui.pages import CHART, PictureFile, View
 
 _REDRAW_MS = 600
-ANALYSING = "Analysing the runs…"
 
 
 class ChartView(View):

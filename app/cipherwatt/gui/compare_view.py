@@ -12,10 +12,10 @@ from cipherwatt.analysis.labels import run_label
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.gui.advice_panel import AdvicePanel
 from cipherwatt.gui.chart_canvas import PIXELS_PER_INCH
-from cipherwatt.gui.chart_view import ANALYSING, ChartView, chart_file
+from cipherwatt.gui.chart_view import ChartView, chart_file
 from cipherwatt.gui.compare_content import Layout, Offers, layout_for, offers_for
 from cipherwatt.gui.document import Document
-from cipherwatt.gui.pages import PictureFile
+from cipherwatt.gui.pages import ANALYSING, PictureFile
 from cipherwatt.gui.widgets import ComboBox, ToolButton, column, frame, label, row, scrolled, tip
 from cipherwatt.model.run import Run
 from cipherwatt.report.kinds import COMPARISONS, STUDY

@@ -14,6 +14,7 @@ from cipherwatt.files.access import replacing
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.run import Run
 
+ANALYSING = "Analysing the runs…"
 PNG = "PNG image (*.png)"
 DRAWING = f"{PNG};;SVG drawing (*.svg)"
 CHART = f"PDF, one column wide (*.pdf);;{DRAWING}"

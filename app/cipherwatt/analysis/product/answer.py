@@ -209,12 +209,12 @@ def _named(option: Option) -> Option:
     key = role(option.result, CHANGE)
     how = known_changes().get(key, {}).get("how", "")
     if JOINED_BY in key:
-        how = listed(short_names(key))
+        how = listed(change_names(key))
         how = how[:1].upper() + how[1:]
     return Option(option.life, option.checks, key, change_title(key), how)
 
 
-def short_names(key: str) -> list[str]:
+def change_names(key: str) -> list[str]:
     """Return a few words for each of the changes that a run has."""
     return [known_changes().get(part, {}).get("short", part) for part in key.split(JOINED_BY)]
 

@@ -7,7 +7,7 @@ from functools import partial
 from cipherwatt.analysis.battery.life import Life
 from cipherwatt.analysis.metrics import percent
 from cipherwatt.analysis.product import remedies
-from cipherwatt.analysis.product.answer import Answer, Option, known_changes, short_names
+from cipherwatt.analysis.product.answer import Answer, Option, change_names, known_changes
 from cipherwatt.analysis.product.checks import PEAK, Check, checks_of, monthly_bytes, rank
 from cipherwatt.analysis.product.figure_words import TITLES, written
 from cipherwatt.model.units import duration
@@ -75,7 +75,7 @@ def _run_changes(answer: Answer) -> list[Option]:
 
 
 def _action(option: Option) -> str:
-    if len(names := short_names(option.key)) > 1:
+    if len(names := change_names(option.key)) > 1:
         return f"change the firmware ({', '.join(names)})"
     return option.title[:1].lower() + option.title[1:]
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from cipherwatt.analysis.advice import QUANTUM_SAFE, advise
+from cipherwatt.analysis.advice import QUANTUM_SAFE, USUAL_BITS, advise
 from cipherwatt.analysis.battery import best, life
 from cipherwatt.analysis.battery.supply import DAY_S, Question, battery_settings
 from cipherwatt.analysis.lives_table import lives_table
@@ -23,7 +23,6 @@ from cipherwatt.model.settings import Setting, Values
 from cipherwatt.report.kinds import CHARTS
 from cipherwatt.report.page import Report, sections
 
-_USUAL_BITS = 128
 _SECURITY = next(target for target in TARGETS if target.name == "security_bits")
 _TARGETS = tuple(target for target in TARGETS if target is not _SECURITY)
 _PER_DAY = Setting(
@@ -38,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--one-page", action="store_true", help="write only the answer, as .html or .pdf"
     )
-    text = f"the required security level (default: the plan's target, or {_USUAL_BITS})"
+    text = f"the required security level (default: the plan's target, or {USUAL_BITS})"
     parser.add_argument("--bits", type=int, help=text)
     parser.add_argument(
         "--quantum-safe", choices=QUANTUM_SAFE, default="", metavar="PART",
@@ -62,7 +61,7 @@ def run(args: argparse.Namespace, job: Job) -> None:
         sweep_id, stored = stored_product(sweep for own in sessions for sweep in own.sweeps)
         product = stored.overlaid(battery, targets)
         question = product.question()
-        bits = int(product.targets.get(_SECURITY.name, _USUAL_BITS))
+        bits = int(product.targets.get(_SECURITY.name, USUAL_BITS))
         report = Report(
             results, args.metric, bits, args.quantum_safe, product, args.across, sweep_id
         )

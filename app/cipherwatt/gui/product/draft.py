@@ -118,7 +118,7 @@ class Draft(QObject):
 
     def open(self, plan: Plan) -> None:
         """Take over a plan. The answer stays only if the plan has the setups that were run."""
-        self._setups(plan)
+        self._setups(plan)  # This raises the reason why it cannot run.
         self._load(plan)
         self.sweep_id = self._latest_id if self._have_same_setups(plan, self._ran) else ""
         self.changed.emit()

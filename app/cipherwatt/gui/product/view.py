@@ -15,7 +15,7 @@ from cipherwatt.analysis.product.summary import Summary, summary_of
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.bench.plans.plan import Plan, bundled_plans, load_plan
 from cipherwatt.gui.document import Document
-from cipherwatt.gui.pages import View
+from cipherwatt.gui.pages import ANALYSING, View
 from cipherwatt.gui.product.draft import Draft
 from cipherwatt.gui.product.forms import ProductForm
 from cipherwatt.gui.product.summary_parts import summary_parts, text
@@ -149,7 +149,7 @@ class ProductView(View):
         elif self._worker.busy and not draft.is_finished:
             yield from (text("Running the product…", "title"), text(_RUNNING))
         elif not (document.is_settled or self._worker.busy):
-            yield text("Analysing the runs…", "title")
+            yield text(ANALYSING, "title")
 
     def _welcome(self) -> Iterator[QWidget]:
         plan = self._draft.base
