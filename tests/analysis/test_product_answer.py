@@ -427,3 +427,9 @@ def test_the_best_change_is_mentioned_if_only_the_heap_rules_it_out():
     [note] = summary_of(answer(*results, targets={"heap_bytes": 60_000})).changes.notes
     assert note == "Use a static IP address: 329 days, but it may need 62.4 kB of heap."
     assert not summary_of(answer(*results, targets={"heap_bytes": 200_000})).changes.notes
+
+
+def test_deep_sleep_in_another_sweep_does_not_change_what_the_sleep_current_means():
+    kept, question = run(facts=CONNECTED, **KEPT), Product(battery={"sleep_ua": 900}).question()
+    rests = {own.device.result: own.rest for own in lives([kept, run("other/a")], question)}
+    assert (rests[kept].current_a, rests[kept].source) == (pytest.approx(9e-4), "user")

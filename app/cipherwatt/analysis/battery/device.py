@@ -133,12 +133,17 @@ def _devices(
     event_runs = [result for result in results if role(result, EVENT)]
     own = [result for result in results if not (role(result, EVENT) or role(result, QUANTUM))]
     parents = {mark(result): result for result in own if mark(result)}
-    sleeper = sleeper_among(planned(own))
-    cycles = {
-        result: cycle
-        for result in in_order(own)
-        if (cycle := cycle_of(result, sleep_a, parents.get(role(result, OF)), sleeper))
-    }
+    # Each sweep on its own, since a product's answer sees only its own.
+    sweeps: dict[str, list[RunResult]] = {}
+    for result in planned(own):
+        sweeps.setdefault(_sweep_id(result), []).append(result)
+    sleepers = {sweep_id: sleeper_among(group) for sweep_id, group in sweeps.items()}
+
+    def cycle_for(result: RunResult) -> Cycle | None:
+        parent = parents.get(role(result, OF))
+        return cycle_of(result, sleep_a, parent, sleepers.get(_sweep_id(result)))
+
+    cycles = {result: cycle for result in in_order(own) if (cycle := cycle_for(result))}
     devices, index = [], SettingIndex(cycles)
     for (result, cycle), label in zip(cycles.items(), _labels(list(cycles)), strict=True):
         full = next(iter(index.fallbacks(result)), None)
@@ -180,6 +185,10 @@ class SettingIndex:
 def is_fallback(other: RunResult, result: RunResult) -> bool:
     """Whether `other` is what `result` falls back on."""
     return bool(SettingIndex([other]).fallbacks(result))
+
+
+def _sweep_id(result: RunResult) -> str:
+    return mark(result).partition("/")[0]
 
 
 def _labels(results: list[RunResult]) -> list[str]:
