@@ -49,6 +49,7 @@ from cipherwatt.files.toml_files import read_toml as read_toml
 from cipherwatt.importing.monitor_log import Join as Join
 from cipherwatt.importing.monitor_log import MonitorLog as MonitorLog
 from cipherwatt.model import guard as guard
+from cipherwatt.model.attachments import Detail as Detail
 from cipherwatt.model.defaults import VIRTUAL as VIRTUAL
 from cipherwatt.model.errors import OUT_OF_MEMORY as OUT_OF_MEMORY
 from cipherwatt.model.errors import CipherWattError as CipherWattError
@@ -63,6 +64,9 @@ from cipherwatt.model.folders import data_folder as data_folder
 from cipherwatt.model.folders import own_command as own_command
 from cipherwatt.model.folders import user_folder as user_folder
 from cipherwatt.model.job import Job as Job
+from cipherwatt.model.messages import Direction as Direction
+from cipherwatt.model.messages import Message as Message
+from cipherwatt.model.messages import Messages as Messages
 from cipherwatt.model.profile import Capabilities as Capabilities
 from cipherwatt.model.profile import Profile as Profile
 from cipherwatt.model.run import MeterInfo as MeterInfo

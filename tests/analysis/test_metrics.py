@@ -33,7 +33,7 @@ DECLARATION = (
 )
 SCRIPT = """
 from pathlib import Path
-from cipherwatt.exporting.exporter import Selection, copy_runs
+from cipherwatt.exporting.selection import Selection, copy_runs
 from cipherwatt.model.events import Counters
 from cipherwatt.storage.writer import SessionWriter
 from support.benches import cli

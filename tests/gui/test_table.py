@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QPushButton
 
-from cipherwatt.exporting.exporter import Selection, copy_runs
+from cipherwatt.exporting.selection import Selection, copy_runs
 from cipherwatt.gui.compare_content import offers_for
 from cipherwatt.gui.form import Form
 from cipherwatt.model.setup import Security

@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 
 from cipherwatt import open_session
-from cipherwatt.exporting.exporter import KINDS, Selection, export
+from cipherwatt.exporting.exporter import KINDS, export
+from cipherwatt.exporting.selection import Selection
 from cipherwatt.model.errors import Stopped
 from cipherwatt.model.events import Counters
 from cipherwatt.model.job import Job

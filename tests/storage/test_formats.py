@@ -11,7 +11,7 @@ import pytest
 from numpy.lib import recfunctions
 
 from cipherwatt.analysis.results import analyse
-from cipherwatt.exporting.exporter import Selection, copy_runs
+from cipherwatt.exporting.selection import Selection, copy_runs
 from cipherwatt.model.events import Counters, Mark, Transaction
 from cipherwatt.storage.format import schema
 from cipherwatt.storage.session import open_session

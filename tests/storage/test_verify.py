@@ -7,7 +7,7 @@ import h5py
 import pytest
 from numpy.lib import recfunctions
 
-from cipherwatt.exporting.exporter import Selection, copy_runs
+from cipherwatt.exporting.selection import Selection, copy_runs
 from cipherwatt.model.errors import Stopped
 from cipherwatt.model.job import Job
 from cipherwatt.storage.session import open_session

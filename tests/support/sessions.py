@@ -13,7 +13,7 @@ from numpy.lib import recfunctions
 
 import cipherwatt
 from cipherwatt.analysis.results import analyse
-from cipherwatt.exporting.exporter import Selection, copy_runs
+from cipherwatt.exporting.selection import Selection, copy_runs
 from cipherwatt.model.events import Transaction
 from cipherwatt.model.run import RunInfo
 from cipherwatt.model.samples import Flag, Samples

@@ -1,15 +1,12 @@
-"""Writes runs, or a stretch of them, as a smaller session, as a table or as JSON."""
+"""Writes runs, or a stretch of them, in each kind of export."""
 
-import contextlib
 import json
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from cipherwatt.analysis.json_summary import summarise
 from cipherwatt.analysis.labels import run_labels
@@ -17,73 +14,18 @@ from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult, analyse
 from cipherwatt.analysis.setting_table import SettingTable, run_values
 from cipherwatt.analysis.summary_rows import model_cells
+from cipherwatt.exporting.capture import write_capture
+from cipherwatt.exporting.flame_graph import write_flame_graph
 from cipherwatt.exporting.paper_table import paper_table
+from cipherwatt.exporting.samples_csv import write_samples
+from cipherwatt.exporting.selection import Selection, copy_runs
 from cipherwatt.exporting.table_formats import SUMMARIES, as_csv
 from cipherwatt.files.access import PathLike, check_results, real_path, replacing
-from cipherwatt.model.errors import CipherWattError, InputError, suggestion
-from cipherwatt.model.events import Transaction
-from cipherwatt.model.job import Job
-from cipherwatt.model.run import Run, RunInfo
-from cipherwatt.model.samples import Samples
+from cipherwatt.model.errors import InputError, suggestion
+from cipherwatt.model.run import Run
 from cipherwatt.model.setup import MAIN_SETTINGS
 from cipherwatt.storage.session import Session
 from cipherwatt.storage.writer import SessionWriter
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Runs, and the stretch of each. Only transactions that lie wholly inside it are taken."""
-
-    runs: Sequence[Run]
-    start_s: float = -math.inf
-    end_s: float = math.inf
-    job: Job = field(default_factory=Job)
-
-    def holds(self, transaction: Transaction) -> bool:
-        """Whether a transaction is taken."""
-        return self.start_s <= transaction.start_s and transaction.end_s <= self.end_s
-
-    def blocks(self, run: Run) -> Iterator[Samples]:
-        """Yield a run's samples, and stop if the job is stopped."""
-        trace = run.trace
-        first_s, last_s = max(self.start_s, trace.start_s), min(self.end_s, trace.end_s)
-        for block in trace.blocks(self.start_s, self.end_s):
-            self.job.check()
-            done = (float(block.time_s[0]) - first_s) / max(last_s - first_s, 1e-9)
-            self.job.progress(f"Writing run {run.id}", max(done, 0.0))
-            yield block
-
-
-def copy_runs(selection: Selection, writer: SessionWriter) -> list[int]:
-    """Add the selection to a session, or else nothing. Return the ids that its runs have there."""
-    ids: list[int] = []
-    try:
-        for run in selection.runs:
-            ids.append(writer.begin_run(_cut_info(run, selection.start_s, selection.end_s)))
-            for block in selection.blocks(run):
-                writer.add_samples(ids[-1], block)
-            writer.add_transactions(ids[-1], *filter(selection.holds, run.transactions))
-            writer.update_run(ids[-1], status=run.info.status.replace("recording", "stopped"))
-    except BaseException:
-        with contextlib.suppress(CipherWattError):
-            if ids:
-                writer.update_run(ids[-1], status="stopped")
-                writer.delete_runs(*ids)
-        raise
-    return ids
-
-
-def _cut_info(run: Run, low: float, high: float) -> RunInfo:
-    takes = tuple(
-        replace(take, start_s=max(take.start_s, low), end_s=min(take.end_s, high))
-        for take in run.info.takes
-        if take.end_s > low and take.start_s < high
-    )
-    marks = tuple(mark for mark in run.info.marks if low <= mark.time_s <= high)
-    # Cut ends are no longer known to be idle, so the idle level is then found again.
-    cut = {"excerpt": True} if low > run.trace.start_s or high < run.trace.end_s else {}
-    provenance = {**run.info.provenance, **cut}
-    return replace(run.info, status="recording", takes=takes, marks=marks, provenance=provenance)
 
 
 def _session(session: Session, selection: Selection, path: Path) -> None:
@@ -93,25 +35,6 @@ def _session(session: Session, selection: Selection, path: Path) -> None:
             writer.set_meta(name, value)
         ids = zip(selection.runs, copy_runs(selection, writer), strict=True)
         writer.pin(next((new for run, new in ids if run.id == session.pinned_id), None))
-
-
-def _samples(session: Session, selection: Selection, path: Path) -> None:
-    with path.open("w", encoding="ascii", newline="") as file:
-        file.write("run,time_s,current_a,voltage_v,flags,marker,simulated\n")
-        for run in selection.runs:
-            taken = filter(selection.holds, run.transactions)
-            counted = [event for event in taken if event.ok and not event.warmup]
-            edges = np.array([(event.start_s, event.end_s) for event in counted])
-            # During a transaction, the marker says how often its operation was looped.
-            levels = np.array(
-                [0, *(n for event in counted for n in (event.counters.operations, 0))]
-            )
-            row = f"{run.id},%r,%.9g,%.9g,%d,%d,{int(run.info.origin == 'simulated')}\n"
-            for block in selection.blocks(run):
-                step_s = float(np.median(np.diff(block.time_s))) if len(block) > 1 else 0.0
-                marker = levels[np.searchsorted(edges.ravel(), block.time_s + step_s / 2)]
-                columns = (column.tolist() for column in (*vars(block).values(), marker))
-                file.writelines(row % values for values in zip(*columns, strict=True))
 
 
 def _transaction_rows(selection: Selection) -> Iterator[dict[str, Any]]:
@@ -192,13 +115,16 @@ def _json(session: Session, selection: Selection, path: Path) -> None:
 
 KINDS: dict[str, Callable[[Session, Selection, Path], None]] = {
     "session": _session,
-    "samples": _samples,
+    "samples": write_samples,
     "results": _results,
     "json": _json,
     "summary": _summary,
+    "capture": write_capture,
+    "profile": write_flame_graph,
 }
 _BY_SUFFIX = dict.fromkeys(SUMMARIES, "summary")
 _BY_SUFFIX |= {".h5": "session", ".hdf5": "session", ".csv": "samples", ".json": "json"}
+_BY_SUFFIX |= {".pcapng": "capture"}
 
 
 def export(

@@ -16,6 +16,7 @@ from cipherwatt.gui.commands.imports import ImportCommands
 from cipherwatt.gui.commands.product import ProductCommands
 from cipherwatt.gui.commands.runs import RunCommands
 from cipherwatt.gui.commands.view import ViewCommands
+from cipherwatt.gui.inspector.panel import Inspector
 from cipherwatt.gui.widgets import literal
 from cipherwatt.gui.workshop.commands import WorkshopCommands
 from cipherwatt.gui.workshop.lessons import lessons
@@ -35,6 +36,7 @@ def entries(
     hardware: HardwareCommands,
     runs: RunCommands,
     view: ViewCommands,
+    inspector: Inspector,
     workshop: WorkshopCommands,
     help: HelpCommands,
 ) -> dict[str, list[Entry]]:
@@ -109,6 +111,11 @@ def entries(
             ("Product", "", products.page.show),
             ("Compare with a session…", "", view.compare_with),
             ("Stop comparing with other sessions", "", view.drop_others),
+            None,
+            ("Messages of the transaction", "Ctrl+M", inspector.show_messages),
+            ("Time by function", "", inspector.show_functions),
+            ("Device log", "", inspector.show_log),
+            ("Kept ranges", "", inspector.show_ranges),
             None,
             view.setup_panel,
             view.table,

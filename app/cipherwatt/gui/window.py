@@ -27,6 +27,7 @@ from cipherwatt.gui.commands.view import ViewCommands
 from cipherwatt.gui.compare_view import CompareView
 from cipherwatt.gui.dialogs.basic import ask
 from cipherwatt.gui.document import Document
+from cipherwatt.gui.inspector.panel import WIDTH, Inspector
 from cipherwatt.gui.memory import Memory
 from cipherwatt.gui.menus import Command, build_menus, entries
 from cipherwatt.gui.pages import Pages
@@ -59,6 +60,8 @@ from cipherwatt.model.errors import CipherWattError
 from cipherwatt.model.setup import Setup
 
 _REREAD_MS = 1000
+_WIDE = 1750
+"""From this width, the setup panel, the plot and the inspector fit side by side."""
 
 
 class Window(QMainWindow):
@@ -88,6 +91,7 @@ class Window(QMainWindow):
         self.connecting = ConnectCommands(shared, self.bench)
         self.runs = RunCommands(shared, self.trace)
         self.view = ViewCommands(shared, self.trace, self.compare, self.battery)
+        self.inspector = Inspector(shared, self.trace)
         self.exports = ExportCommands(shared, self.pages, self.view, self.draft)
         self.workshop = WorkshopCommands(shared, self.bench, self.trace)
         menus = entries(
@@ -100,6 +104,7 @@ class Window(QMainWindow):
             HardwareCommands(shared, self.bench),
             self.runs,
             self.view,
+            self.inspector,
             self.workshop,
             HelpCommands(shared, self.panel),
         )
@@ -136,11 +141,12 @@ class Window(QMainWindow):
         rows.addWidget(self.table)
         columns.addWidget(self.panel)
         columns.addWidget(rows)
+        columns.addWidget(self.inspector)
         self._splitters = {"rows": rows, "columns": columns}
         rows.setStretchFactor(0, 1)
         rows.setSizes([500, 200 if room.height() > 600 else 110])
         columns.setStretchFactor(1, 1)
-        columns.setSizes([390, 950])
+        columns.setSizes([390, 950, WIDTH])
         for name, splitter in self._splitters.items():
             splitter.setChildrenCollapsible(False)
             splitter.setHandleWidth(1)
@@ -169,7 +175,8 @@ class Window(QMainWindow):
         self.files.log_chosen.connect(guarded(self.imports.add))
         self.files.resume_wanted.connect(guarded(self.bench.resume))
         self.runs.setup_wanted.connect(guarded(self.panel.load))
-        self.view.setup_panel.toggled.connect(self.panel.setVisible)
+        self.view.setup_panel.toggled.connect(self._show_panel)
+        self.inspector.changed.connect(self._fit_to_page)
         self.view.table.toggled.connect(self._fit_to_page)
         self.pages.changed.connect(self._fit_to_page)
         self.view.hidden_runs.toggled.connect(self.document.list_hidden)
@@ -178,6 +185,9 @@ class Window(QMainWindow):
         edits = runs.details, runs.pin, runs.rename, runs.annotate, runs.hide
         for command in (*edits, runs.reuse, runs.replay, runs.delete):
             self.table.grid.addAction(actions[command])
+        inspector = self.inspector
+        tabs = inspector.show_messages, inspector.show_functions, inspector.show_log
+        self.trace_view.canvas.addActions([actions[tab] for tab in (*tabs, inspector.show_ranges)])
         copies = exports.copy_cells, exports.copy_markdown, exports.copy_latex
         self.table.add_menu("copy", "Copy table", [actions[command] for command in copies])
         self.table.add_tool("table", "Export…", actions[exports.export])
@@ -226,6 +236,25 @@ class Window(QMainWindow):
         self.panel.show_product(is_product)
         self.view.table.setEnabled(not is_product)
         self.table.setVisible(self.view.table.isChecked() and not is_product)
+        self._fit_inspector()
+
+    def _fit_inspector(self) -> None:
+        """The inspector stands beside the plot. In a narrow window, it replaces the setup panel."""
+        is_shown = self.inspector.is_open and self.pages.view is self.trace_view
+        if is_shown == self.inspector.isVisibleTo(self):
+            return
+        has_room = not is_shown or self.width() >= _WIDE
+        self.panel.setVisible(self.view.setup_panel.isChecked() and has_room)
+        self.inspector.setVisible(is_shown)
+        if is_shown:
+            columns = self._splitters["columns"]
+            left = columns.sizes()[0]
+            columns.setSizes([left, columns.width() - left - WIDTH, WIDTH])
+
+    def _show_panel(self, is_wanted: bool) -> None:
+        if is_wanted and self.inspector.isVisibleTo(self) and self.width() < _WIDE:
+            self.inspector.put_away()
+        self.panel.setVisible(is_wanted)
 
     def _show_outcome(self, setups: list[Setup]) -> None:
         """After a sweep in which the board sleeps, battery life is the result of interest."""

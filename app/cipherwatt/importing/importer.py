@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cipherwatt.analysis.bursts import detect
-from cipherwatt.exporting.exporter import Selection, copy_runs
+from cipherwatt.exporting.selection import Selection, copy_runs
 from cipherwatt.files.access import PathLike, open_input, real_path, unreadable
 from cipherwatt.importing import binary, corrections
 from cipherwatt.importing.assembly import RunAssembler

@@ -103,3 +103,12 @@ class Mark:
 
     time_s: float
     text: str
+
+
+@dataclass(frozen=True)
+class Range:
+    """A named stretch of a run's timeline, which the user measures."""
+
+    start_s: float
+    end_s: float
+    name: str

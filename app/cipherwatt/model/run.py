@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cipherwatt.model.events import Mark, Take, Transaction
+from cipherwatt.model.attachments import Attachments
+from cipherwatt.model.events import Mark, Range, Take, Transaction
 from cipherwatt.model.integrity import warning_for
 from cipherwatt.model.samples import Trace
 from cipherwatt.model.settings import Values
@@ -40,6 +41,8 @@ class MeterInfo:
     """Its settings and calibration, without secrets."""
     step_a: float | None = None
     """The smallest current that it resolves."""
+    digital_inputs: tuple[str, ...] = ()
+    """The names of the inputs whose levels the samples hold, from bit 0 on."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class RunInfo:
     marks: tuple[Mark, ...] = ()
     integrity: tuple[str, ...] = ()
     """`Integrity` codes, for a run that is not as it was recorded."""
+    ranges: tuple[Range, ...] = ()
 
     @property
     def follows_up(self) -> str:
@@ -93,3 +97,4 @@ class Run:
     info: RunInfo
     transactions: tuple[Transaction, ...]
     trace: Trace
+    attachments: Attachments = field(default_factory=Attachments)

@@ -164,6 +164,10 @@ class Session:
             ] or ["The run's summaries have changed. They are recomputed at each opening."]
         elif run.trace.stats().flags & Flag.CHANGED:
             found.append(_SAMPLES_LEFT_OUT)
+        found += [
+            f"Its list `{name}` has changed, and is read only up to the change."
+            for name in run.attachments.damaged()
+        ]
         if Integrity.COPIED in run.info.integrity:
             found.append(warning_for(Integrity.COPIED))
         return found
@@ -224,7 +228,8 @@ class Session:
 
 def _continues(run: Run, earlier: Run) -> bool:
     def identity(info: RunInfo) -> object:
-        return info.setup, info.origin, info.started_utc, info.name, info.notes, info.marks
+        texts = info.name, info.notes, info.marks, info.ranges
+        return info.setup, info.origin, info.started_utc, texts
 
     def times(events: tuple[Transaction, ...]) -> object:
         return [(event.start_s, event.end_s) for event in events[: len(earlier.transactions)]]

@@ -30,6 +30,7 @@ from cipherwatt.storage import unsaved
 from cipherwatt.storage.format import schema
 from cipherwatt.storage.integrity.checksums import CheckedColumn
 from cipherwatt.storage.integrity.run_loader import About
+from cipherwatt.storage.reading.attachments import StoredAttachments
 from cipherwatt.storage.reading.column import Column
 from cipherwatt.storage.reading.trace import StoredTrace
 from cipherwatt.storage.reading.untrusted_hdf5 import HDF5_ERRORS
@@ -371,11 +372,13 @@ class WritableSession(Session):
     def _change(self, run_id: int) -> RunChange:
         if (run := self._runs.get(run_id)) is None:
             run = self._trash[run_id]
-            run = replace(run, info=replace(run.info, name="", notes="", marks=()))
+            run = replace(run, info=replace(run.info, name="", notes="", marks=(), ranges=()))
         columns = self._growing[run_id].columns if run_id in self._growing else []
         checked = [column for column in columns if isinstance(column, CheckedColumn)]
         columns += [column.sums for column in checked if len(column.sums)]
-        pending = [(column, *column.pending()) for column in columns]
+        attached = run.attachments.columns if isinstance(run.attachments, StoredAttachments) else []
+        attached = [column for column in attached if column.pending()[1]]
+        pending = [(column, *column.pending()) for column in (*columns, *attached)]
         tails = {column.table.name: column.tail for column in checked}
         before, tally = self._stored.get(run_id), None
         has_grown = columns or before is None or before.transactions is not run.transactions

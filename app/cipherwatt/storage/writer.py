@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -18,6 +18,7 @@ from cipherwatt.storage.integrity import run_loader
 from cipherwatt.storage.integrity.checksums import CheckedColumn
 from cipherwatt.storage.integrity.run_loader import FOUND_ON_OPENING
 from cipherwatt.storage.integrity.verified_trace import VerifiedTrace
+from cipherwatt.storage.reading.attachments import StoredAttachments
 from cipherwatt.storage.reading.trace import StoredTrace
 from cipherwatt.storage.writable_session import WritableSession
 
@@ -36,7 +37,8 @@ class SessionWriter(WritableSession):
             self._update_about(tallied=(*self._about.tallied, run_id))
             column = partial(CheckedColumn, self._file, schema.run_path(run_id))
             self._growing[run_id] = StoredTrace(self._file, column)
-            self._put(Run(run_id, info, (), self._growing[run_id]))
+            attachments = StoredAttachments(self._file, schema.run_path(run_id), is_new=True)
+            self._put(Run(run_id, info, (), self._growing[run_id], attachments))
         return run_id
 
     def add_samples(self, run_id: int, samples: Samples) -> None:
@@ -68,13 +70,23 @@ class SessionWriter(WritableSession):
             run = self._appendable(run_id)
             self._put(replace(run, transactions=run.transactions + transactions))
 
+    def attach(self, run_id: int, list_name: str, items: Sequence[object]) -> None:
+        """Add to one of a run's lists: objects of an `Attachment` class, or their plain data."""
+        if not items:
+            return
+        with self._changing():
+            attachments = cast(StoredAttachments, self._appendable(run_id).attachments)
+        attachments.add(list_name, items)  # Outside the lock, since a reader may hold it up.
+        with self._changing():
+            self._dirty.add(run_id)
+
     def update_run(self, run_id: int, **fields: Any) -> None:
         """Change fields of a run's `RunInfo`."""
         with self._changing():
             run = self._readable(run_id)
             old, new = run.info, replace(run.info, **fields)
             keeps_texts = old.name in new.name and old.notes in new.notes
-            if not keeps_texts or {*old.marks} - {*new.marks}:
+            if not keeps_texts or {*old.marks, *old.ranges} - {*new.marks, *new.ranges}:
                 self._note_removed_text()
             self._put(replace(run, info=new))
 
@@ -105,7 +117,7 @@ class SessionWriter(WritableSession):
     def delete_runs(self, *run_ids: int) -> None:
         """Take runs out. `restore_runs` undoes that until the session is closed.
 
-        Their names, notes and marks leave the file at once, and the rest when it is closed.
+        Their names, notes, marks and ranges leave the file at once, and the rest when it is closed.
         """
         with self._changing():
             for run in map(self.run, run_ids):
@@ -160,7 +172,7 @@ class SessionWriter(WritableSession):
             self._growing[run_id] = trace
             self._tallies.pop(run_id, None)
             self._rebuilt.add(run_id)
-            self._put(Run(run_id, replace(info, integrity=codes), events, trace))
+            self._put(Run(run_id, replace(info, integrity=codes), events, trace, run.attachments))
         self.commit()
 
     def _note_removed_text(self) -> None:

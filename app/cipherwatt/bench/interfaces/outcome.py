@@ -4,6 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from cipherwatt.model.attachments import Detail
 from cipherwatt.model.errors import CipherWattError
 from cipherwatt.model.events import Counters, Phase
 from cipherwatt.model.settings import Values
@@ -35,6 +36,8 @@ class Outcome:
     """The level of the chain that was verified, where the setup alone does not tell."""
     failure: CipherWattError | None = field(default=None, compare=False)
     """The code, cause and fix behind `error`. `failed` sets both."""
+    details: tuple[Detail, ...] = field(default=(), compare=False, repr=False)
+    """Its messages, and whatever else a run keeps of its first transactions."""
 
     def failed(self, failure: CipherWattError) -> "Outcome":
         """Return this outcome with an error."""

@@ -3,7 +3,7 @@
 import logging
 import platform
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from cipherwatt.bench.running.acquisition import Acquisition
 from cipherwatt.bench.running.timeline import HostTimeline, MeterTimeline, Timeline
 from cipherwatt.model import guard
+from cipherwatt.model.attachments import Detail
 from cipherwatt.model.crashes import crash_text
 from cipherwatt.model.errors import CipherWattError, Stopped, StorageError
 from cipherwatt.model.events import Take, Transaction
@@ -76,9 +77,13 @@ class Recorder:
         """Change fields of the run's `RunInfo`."""
         self._writer.update_run(self.id, **fields)
 
-    def add(self, transaction: Transaction) -> None:
-        """Store a transaction."""
-        error = guard.shown(transaction.error)
+    def add(self, transaction: Transaction, details: Sequence[Detail] = ()) -> None:
+        """Store a transaction, and those of its details of which the run has too few."""
+        run, error = self.run, guard.shown(transaction.error)
+        for detail in () if transaction.warmup else details:
+            if len(run.attachments.of(type(detail))) < detail.most_per_run:
+                numbered = replace(detail, transaction=len(run.transactions))
+                self._writer.attach(self.id, detail.list_name, [numbered])
         self._writer.add_transactions(self.id, replace(transaction, error=error))
 
     def warn(self, text: str, job: Job) -> None:

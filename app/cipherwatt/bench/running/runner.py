@@ -217,7 +217,7 @@ class Runner:
         placed = timeline.settle(outcome, is_warmup, job)
         length_s = placed.end_s - placed.start_s
         _log.info("%s: %.6f s, by %s. %s", title, length_s, placed.alignment, outcome.error)
-        self.recorder.add(placed)
+        self.recorder.add(placed, outcome.details)
         if outcome.warning:
             self.recorder.warn(outcome.warning, job)
         if outcome.error:

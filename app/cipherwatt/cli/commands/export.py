@@ -1,11 +1,12 @@
-"""Export runs, or a time range of them, as a session, a table or JSON."""
+"""Export runs, or a time range of them, as a session, a table, JSON, a capture or a profile."""
 
 import argparse
 import math
 
 from cipherwatt.cli import common
 from cipherwatt.cli.results_table import shown_runs
-from cipherwatt.exporting.exporter import KINDS, Selection, export
+from cipherwatt.exporting.exporter import KINDS, export
+from cipherwatt.exporting.selection import Selection
 from cipherwatt.model.job import Job
 from cipherwatt.storage.session import open_session
 
@@ -13,7 +14,7 @@ from cipherwatt.storage.session import open_session
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
     parser.add_argument("session", help="the session file to read")
-    common.add_output(parser, "the file to write: .h5, .csv, .json, .md or .tex")
+    common.add_output(parser, "the file to write: .h5, .csv, .json, .md, .tex or .pcapng")
     text = "what to write: results has one row per transaction, summary one per run"
     parser.add_argument("--kind", choices=KINDS, default="", help=text)
     text = "the settings of a LaTeX table's rows and columns, such as key clock_mhz"

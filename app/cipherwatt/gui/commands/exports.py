@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QApplication
 from cipherwatt.analysis.labels import counted, without_follow_ups
 from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.bench.plans.isolation import next_runs
-from cipherwatt.exporting.exporter import Selection, export
+from cipherwatt.exporting.exporter import export
+from cipherwatt.exporting.selection import Selection
 from cipherwatt.exporting.table_formats import SUMMARIES
 from cipherwatt.gui.commands.part import Part, Shared
 from cipherwatt.gui.commands.view import ViewCommands
@@ -29,6 +30,8 @@ _EXPORTS = {
     "samples": ("Samples (CSV)", ".csv"),
     "session": ("Session file (HDF5)", ".h5"),
     "json": ("Results (JSON)", ".json"),
+    "capture": ("Capture for Wireshark (pcapng)", ".pcapng"),
+    "profile": ("Flame graph for speedscope or Perfetto (JSON)", ".json"),
 }
 
 

@@ -32,6 +32,8 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
     moved = Signal()
     """The user has changed the view or the range."""
+    clicked = Signal(float)
+    """The user has clicked on a moment, without dragging."""
 
     def __init__(self, shown: Scene, bare: bool = False) -> None:
         self._soon: QTimer | None = None  # pyqtgraph sends events from within its constructor.
@@ -56,6 +58,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         for lane in self.lanes.values():
             lane.range.sigRegionChanged.connect(lambda region: self._select(*region.getRegion()))
         self.overview.pointed.connect(self._centre)
+        self.scene().sigMouseClicked.connect(self._clicked)
         self._soon = QTimer(self, singleShot=True)
         self._soon.timeout.connect(lambda: None if self.closed else self.draw())
         self.ci.setContentsMargins(2, 8, 16, 4)
@@ -179,6 +182,12 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
     def _select(self, start_s: float, end_s: float) -> None:
         self.shown.range_s = (start_s, end_s)
         self._moved()
+
+    def _clicked(self, event: Any) -> None:
+        at, is_left = event.scenePos(), event.button() == Qt.MouseButton.LeftButton
+        is_in_lanes = self.top.geometry().left() <= at.x() and at.y() < self._time.geometry().top()
+        if is_left and is_in_lanes and self.shown.run is not None:
+            self.clicked.emit(self.time_at(at.x()))
 
     def _centre(self, time_s: float) -> None:
         self.shown.pan((time_s - self.shown.start_s) / self.shown.width_s - 0.5)

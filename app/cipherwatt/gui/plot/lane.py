@@ -78,6 +78,7 @@ class Lane(Box):
         self._pinned, self.curve, self._marks = (self.add(pg.PlotCurveItem(), n) for n in (1, 2, 3))
         self.gaps = self.add(pg.PlotCurveItem(), 3)
         self._trigger = self.add(pg.InfiniteLine(angle=0), 3)
+        self.highlight = self.add(pg.LinearRegionItem(movable=False), 0)
         self.range = self.add(pg.LinearRegionItem(), 4)
         self.cursors = [self.add(pg.InfiniteLine(angle=angle), 5) for angle in (90, 0)]
         for cursor in self.cursors:
@@ -93,6 +94,9 @@ class Lane(Box):
         self._trigger.setPen(look.warning, style=Qt.PenStyle.DashLine)
         self.range.setBrush(theme.tint(look.text, 0.1))
         self.range.setHoverBrush(theme.tint(look.text, 0.14))
+        self.highlight.setBrush(theme.tint(look.text, 0.22))
+        for edge in self.highlight.lines:
+            edge.setPen(look.text, width=1)
         for edge in self.range.lines:
             edge.setPen(look.accent, width=2)
             edge.setHoverPen(look.accent, width=4)
@@ -134,6 +138,9 @@ class Lane(Box):
             self._trigger.setValue(
                 math.log10(max(scene.trigger_a, 1e-12)) if log else scene.trigger_a
             )
+        self.highlight.setVisible(scene.highlight_s is not None)
+        if scene.highlight_s is not None:
+            self.highlight.setRegion([time_s - zero_s for time_s in scene.highlight_s])
         self.range.setVisible(scene.range_s is not None)
         if scene.range_s is not None:
             with QSignalBlocker(self.range):

@@ -36,6 +36,8 @@ class Scene:
     quantities: list[Quantity] = field(default_factory=lambda: ["current_a"])
     logarithmic: bool = False
     range_s: tuple[float, float] | None = None
+    highlight_s: tuple[float, float] | None = None
+    """The stretch of what is selected in the inspector."""
     trigger_a: float | None = None
     least_top_a: float = 0.0
     """A current that the scale reaches in any case, so that two plots can share it."""
@@ -100,6 +102,7 @@ class Scene:
     def begin(self) -> None:
         """Choose the first view of a run."""
         self.range_s, self.following, self.searched_s = None, self.is_live, 0.0
+        self.highlight_s = None
         self.look_at(0.0, _LIVE_WIDTH_S if self.is_live else self.extent_s)
 
     def follow(self, at_once: bool = False) -> None:

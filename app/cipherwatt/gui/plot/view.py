@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QBuffer, QPoint, QRect, Qt
+from PySide6.QtCore import QBuffer, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import QAction, QImage, QKeySequence, QPainter, QRegion
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QDoubleSpinBox, QWidget
@@ -38,6 +38,9 @@ _ENDS = ("from", "to")
 
 class TraceView(View):
     """Shows the document's chosen run. `tick` keeps it moving while that grows."""
+
+    updated = Signal()
+    """The run, the view or the range may have changed. A live run says so a few times a second."""
 
     def __init__(self, document: Document) -> None:
         super().__init__()
@@ -131,6 +134,11 @@ class TraceView(View):
         self.scene.frame(transaction)
         self.redraw()
 
+    def highlight(self, stretch_s: tuple[float, float] | None) -> None:
+        """Mark a stretch of the run, such as a message's, or none."""
+        self.scene.highlight_s = stretch_s
+        self.canvas.draw()
+
     def tick(self) -> None:
         """Advance a live or replayed run."""
         scene = self.scene
@@ -171,6 +179,7 @@ class TraceView(View):
         base = self._document.baseline_for(result)
         self.figures.show_scene(scene, result, base, self._document.name)
         self.readout.show_scene(scene)
+        self.updated.emit()
 
     def _use(self, act: Callable[[], object] | None) -> None:
         if act is None:

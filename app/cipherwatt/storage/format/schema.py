@@ -116,6 +116,14 @@ def checksum_table(table: Table) -> Table:
     return Table(f"{CHECKSUMS}/{table.name}", np.dtype("<u4"), 1024)
 
 
+ATTACHMENT_SUFFIX = ".jsonl.gz"
+
+
+def attachment_table(name: str) -> Table:
+    """Return the table that holds the bytes of a list of attachments."""
+    return Table(name + ATTACHMENT_SUFFIX, np.dtype("u1"), 2048)
+
+
 TAIL_ORDER = (*(table.name for table in SAMPLE_TABLES), *(f"summary_{n}" for n in range(1, 13)))
 
 

@@ -16,6 +16,7 @@ from cipherwatt.model.setup import Setup
 from cipherwatt.storage.format import records, schema
 from cipherwatt.storage.format.migration import migrated
 from cipherwatt.storage.integrity.verified_trace import VerifiedTrace
+from cipherwatt.storage.reading.attachments import StoredAttachments
 from cipherwatt.storage.reading.session_file import Damaged, SessionFile
 from cipherwatt.storage.reading.untrusted_hdf5 import HDF5_ERRORS, UntrustedHdf5
 
@@ -145,7 +146,8 @@ def read_run(file: SessionFile, run_id: int, about: About) -> tuple[Run, Checks]
             for code in info.integrity
         )
         info = replace(info, integrity=tuple(dict.fromkeys((*kept, *found))))
-        run = Run(run_id, info, events, VerifiedTrace(file, path, count, tails))
+        trace = VerifiedTrace(file, path, count, tails)
+        run = Run(run_id, info, events, trace, StoredAttachments(file, path))
         return run, "all" if is_tallied else "rows" if must_be_sealed else "samples"
 
     return file.inspect(read)

@@ -1,0 +1,1 @@
+"""The panel beside the plot that looks inside a transaction."""

@@ -1,0 +1,10 @@
+"""Not built yet."""
+
+from cipherwatt.gui.inspector.tab import Tab
+
+
+class FunctionsTab(Tab):
+    """Not built yet."""
+
+    def refresh(self) -> None:
+        pass
