@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Protocol
 
 from cipherwatt.bench.interfaces.outcome import Transactions
+from cipherwatt.model.attachments import Detail
 from cipherwatt.model.job import Job
 from cipherwatt.model.settings import Values
 from cipherwatt.model.setup import Setup
@@ -97,6 +98,10 @@ class Simulator(Service):
 
     def fast_forward(self, enabled: bool) -> None:
         """Run ahead of the wall clock, as sweeps do, or keep pace with it again."""
+
+    def details(self, job: Job) -> tuple[Detail, ...]:
+        """Return what the simulator saw of the transaction that has just ended."""
+        return ()
 
     def copy_board(self) -> Any:
         """Return an unopened `Board` with the same firmware, for a parallel sweep, or None."""

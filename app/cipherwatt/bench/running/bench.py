@@ -13,6 +13,7 @@ from cipherwatt.bench.interfaces.services import Simulator
 from cipherwatt.bench.running import power
 from cipherwatt.bench.running.acquisition import Acquisition
 from cipherwatt.model import guard
+from cipherwatt.model.attachments import Detail
 from cipherwatt.model.defaults import DEFAULTS
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.finding import Finding
@@ -172,6 +173,10 @@ class Bench(AbstractContextManager["Bench"]):
             if self._board is None or self._board.phase_log() is None:  # A log must catch the boot.
                 self._close_powered_board()
             power.cycle(self._power, job)
+
+    def simulated_details(self, job: Job) -> tuple[Detail, ...]:
+        """Return what a simulator saw of the transaction that has just ended."""
+        return self._simulator.details(job)
 
     @property
     def _simulator(self) -> Simulator:

@@ -130,7 +130,8 @@ class Runner:
                 with recorder.take(acquisition, job) as timeline:
                     timeline.rest(idle_s, job)
                     steps = self._steps(count, warmup, until_stable, stop_early, job)
-                    self._transact(outcomes, timeline, job, steps, warmup + count, gap_s)
+                    detailed = _with_simulated_details(outcomes, bench, job)
+                    self._transact(detailed, timeline, job, steps, warmup + count, gap_s)
                     timeline.rest(idle_s, job)
 
     def finish(self) -> int:
@@ -265,6 +266,13 @@ class Runner:
         if asked not in (None, real):
             self.recorder.warn(f"The board runs at {real} MHz, not at {asked} MHz.", job)
         return self.recorder
+
+
+def _with_simulated_details(outcomes: Transactions, bench: Bench, job: Job) -> Transactions:
+    for outcome in outcomes:
+        if outcome is not None and not outcome.error:
+            outcome = replace(outcome, details=(*outcome.details, *bench.simulated_details(job)))
+        yield outcome
 
 
 def usual_warmup(key: object, count: int) -> int:
