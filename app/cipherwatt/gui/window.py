@@ -111,6 +111,7 @@ class Window(QMainWindow):
         self.commands = build_menus(self.menuBar(), menus, self._do)
         self.badge = simulated_badge()
         self._may_close = self._shows_crash = False
+        self._inspector_width = 0
         self._lay_out()
         self._connect()
         self.setAcceptDrops(True)
@@ -174,6 +175,9 @@ class Window(QMainWindow):
         self.bench.stopped.connect(self.trace_view.replay.end)
         self.files.log_chosen.connect(guarded(self.imports.add))
         self.files.resume_wanted.connect(guarded(self.bench.resume))
+        self.workshop.lesson_bar.messages_wanted.connect(
+            lambda run_id: self.inspector.open_tab(self.inspector.messages).show_beside(run_id)
+        )
         self.runs.setup_wanted.connect(guarded(self.panel.load))
         self.view.setup_panel.toggled.connect(self._show_panel)
         self.inspector.changed.connect(self._fit_to_page)
@@ -241,15 +245,17 @@ class Window(QMainWindow):
     def _fit_inspector(self) -> None:
         """The inspector stands beside the plot. In a narrow window, it replaces the setup panel."""
         is_shown = self.inspector.is_open and self.pages.view is self.trace_view
-        if is_shown == self.inspector.isVisibleTo(self):
+        width = self.inspector.wanted_width if is_shown else 0
+        if width == self._inspector_width:
             return
+        self._inspector_width = width
         has_room = not is_shown or self.width() >= _WIDE
         self.panel.setVisible(self.view.setup_panel.isChecked() and has_room)
         self.inspector.setVisible(is_shown)
         if is_shown:
             columns = self._splitters["columns"]
             left = columns.sizes()[0]
-            columns.setSizes([left, columns.width() - left - WIDTH, WIDTH])
+            columns.setSizes([left, columns.width() - left - width, width])
 
     def _show_panel(self, is_wanted: bool) -> None:
         if is_wanted and self.inspector.isVisibleTo(self) and self.width() < _WIDE:

@@ -44,6 +44,7 @@ from cipherwatt.model.version import VERSION
 from cipherwatt.report import battery_charts, comparison_charts
 from cipherwatt.report.frame import FORMATS, Look, rendered
 from cipherwatt.report.kinds import BATTERY, BY_ROWS, CHARTS, COMPARISONS
+from cipherwatt.report.ladders import ladders
 from cipherwatt.report.run_facts import run_facts
 from cipherwatt.report.study_chart import draw_study
 from cipherwatt.storage.session import Session
@@ -170,6 +171,7 @@ class Report:
                 studies=list(studies_of(results)),
                 study_chart=lambda study: _embedded(partial(draw_study, study)),
                 battery=_battery(results, question, kinds),
+                ladders=ladders([answer.best.result] if answer else own),
                 charts=_charts(own, metric, kinds, job),
             )
             draft.write_text(page, "utf-8", errors="replace")

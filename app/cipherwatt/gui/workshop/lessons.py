@@ -9,6 +9,8 @@ from PySide6.QtCore import Signal
 from cipherwatt.analysis.battery import life
 from cipherwatt.analysis.battery.supply import Question
 from cipherwatt.analysis.comparison import difference
+from cipherwatt.analysis.labels import counted
+from cipherwatt.analysis.ladder import ladder_of
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.bench.running.bench import Rig
 from cipherwatt.gui.commands.bench import BenchCommands
@@ -24,6 +26,7 @@ class Lesson:
 
     title: str
     steps: list[dict[str, Any]]
+    shows_messages: bool = False
 
 
 @cache
@@ -33,10 +36,12 @@ def lessons() -> list[Lesson]:
 
 
 class LessonBar(Surface):
-    """A strip above the plot. Texts may quote {time}, {energy} and the {change} from run one."""
+    """A strip above the plot. `resources/lessons.toml` lists the figures that texts may quote."""
 
     ran = Signal(object)
     """A step's last `Transaction`, extended to the first step's length so that both are visible."""
+    messages_wanted = Signal(object)
+    """Show the run's ladder, beside that of the run with this id, or alone after None."""
 
     def __init__(self, bench: BenchCommands) -> None:
         super().__init__("notice")
@@ -88,10 +93,18 @@ class LessonBar(Surface):
         figures["life"] = str(lives[0]) if lives else "an unknown time"
         if result.estimate:
             figures["energy"] += f" (range {result.uncertainty})"
+        if ladder := ladder_of(result):
+            figures["bytes"] = f"{ladder.bytes:,} bytes"
+            figures["round_trips"] = counted(ladder.round_trips, "round trip")
         self._show_step(figures | {"change": str(difference(first, result, "energy_j"))})
         kept = document.run(first.run.id)
         if kept and kept.info.started_utc == first.run.info.started_utc:
             document.pin(kept.id)
+        if lesson.shows_messages:
+            runs = [own.run for own in self._results[-2:-1]]
+            before = document.run(runs[0].id) if runs else None
+            is_same = before and before.info.started_utc == runs[0].info.started_utc
+            self.messages_wanted.emit(before.id if before and is_same else None)
         shown = last.transactions[-1]
         first_length_s = first.headline("time_s") or 0.0
         self.ran.emit(replace(shown, end_s=max(shown.end_s, shown.start_s + first_length_s)))

@@ -10,11 +10,13 @@ from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 
 from cipherwatt.analysis.comparison import leading_metric, ranking_notes
 from cipherwatt.analysis.contrast import contrast, is_by_period, rough_change
+from cipherwatt.analysis.ladder import Ladder, ladder_of
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.model_error import estimate_of, simulated_text
 from cipherwatt.analysis.readings import at_voltage, mean_voltage_v
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.gui.commands.bench import BenchCommands
+from cipherwatt.gui.ladder_view import LadderView
 from cipherwatt.gui.plot.canvas import Canvas
 from cipherwatt.gui.plot.scene import Scene
 from cipherwatt.gui.plot.view import TICK_MS
@@ -22,6 +24,7 @@ from cipherwatt.gui.search import presets
 from cipherwatt.gui.widgets import ComboBox, Surface, button, column, label, row, simulated_badge
 from cipherwatt.gui.workshop.coin_cell import CELL_NOTE, PER_CELL, per_coin_cell
 from cipherwatt.model.errors import CipherWattError, Stopped
+from cipherwatt.model.events import Transaction
 from cipherwatt.model.run import Run
 from cipherwatt.model.samples import RangeStats
 from cipherwatt.model.units import MISSING, si
@@ -52,8 +55,18 @@ def outcome(results: list[RunResult], names: list[str]) -> str:
 
 
 @lru_cache(maxsize=2)
+def _ladder(result: RunResult) -> Ladder | None:
+    """That of the median transaction, if its messages were kept."""
+    return ladder_of(result, result.run.transactions.index(result.typical)) or ladder_of(result)
+
+
+def _played(result: RunResult) -> Transaction:
+    return ladder.transaction if (ladder := _ladder(result)) else result.typical
+
+
+@lru_cache(maxsize=2)
 def _peak_a(result: RunResult) -> float:
-    event = result.typical
+    event = _played(result)
     return result.run.trace.stats(event.start_s, event.end_s).max_current_a or 0.0
 
 
@@ -66,6 +79,9 @@ class _Side(Surface):
         self.choice.setPlaceholderText(placeholder)
         self.choice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.canvas = Canvas(Scene(), bare=True)
+        self.ladder = LadderView()
+        self.ladder.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.ladder.hide()
         self.error = label(role="warning", wrap=True)
         self._drawn: object = None
         self.values = [label(MISSING) for _ in range(3)]
@@ -74,7 +90,8 @@ class _Side(Surface):
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         pairs = [column(*pair, spacing=0) for pair in zip(self.captions, self.values, strict=True)]
         figures = row(*pairs, grow=pairs)
-        self.setLayout(column(self.choice, figures, self.error, self.canvas, margins=16, spacing=8))
+        parts = self.choice, figures, self.error, self.canvas, self.ladder
+        self.setLayout(column(*parts, margins=16, spacing=8))
 
     def play(self, result: RunResult | None, elapsed_s: float, width_s: float) -> None:
         """Show the run's median transaction as far as it has got."""
@@ -84,11 +101,12 @@ class _Side(Surface):
         self._caption(result.run if result else None, "Time", energy, caption)
         scene.run = result.run if result else None
         if result is not None:
-            event = result.typical
+            event = _played(result)
             scene.zero_s = event.start_s
             scene.start_s = event.start_s - 0.03 * width_s
             scene.end_s = event.start_s + 1.03 * width_s
             scene.horizon_s = min(event.start_s + elapsed_s, event.end_s)
+            self.ladder.reveal(scene.horizon_s)
             if scene.horizon_s < event.end_s:
                 energy_j = result.run.trace.stats(event.start_s, scene.horizon_s).energy_j
                 operations = event.counters.operations
@@ -144,6 +162,7 @@ class Presenter(QWidget):
         self._started_s = 0.0
         self._problem = ""
         self._pair: list[int] = []
+        self._laddered: list[Ladder | None] = []
         self._known_ids: set[int] | None = None
         """While it records, the runs that were there before."""
         self.sides = [_Side(name) for name in presets()["race"]]
@@ -154,7 +173,10 @@ class Presenter(QWidget):
         self._race = button("Race", bench.worker.guarded(self.race), "primary", "Space")
         self.stop_button = button("Stop", self.stop, help="Stop the recording or the race")
         self._close = button("Close", self.close, help="Esc")
-        buttons = self._race, self.stop_button, self._close
+        self.messages_button = button("Messages", self._race.setFocus, help="Show the messages (M)")
+        self.messages_button.setCheckable(True)
+        self.messages_button.setShortcut(QKeySequence("M"))
+        buttons = self.messages_button, self._race, self.stop_button, self._close
         top = row(self._title, self._badge, None, *buttons, spacing=16)
         sides = row(*self.sides, spacing=20)
         self.setLayout(column(top, sides, self.verdict, self._note, margins=24, spacing=14))
@@ -248,6 +270,7 @@ class Presenter(QWidget):
         share = (time.monotonic() - self._started_s) / _RACE_S if self._started_s else 0.0
         self.stop_button.setEnabled(self._worker.busy or (self._started_s > 0 and share < 1))
         self._note.setText(" ".join([_NOTE, *ranking_notes(racers)]))
+        self._offer_messages([_ladder(result) for result in racers])
         if len(racers) < 2:
             known = self._known_ids
             fresh = [run for run in self._document.runs if run.id not in (known or ())]
@@ -262,7 +285,7 @@ class Presenter(QWidget):
                 or f"Press Race to compare {' and '.join(presets()['race'])}."
             )
             return
-        width_s = max(result.typical.end_s - result.typical.start_s for result in racers) or 1e-6
+        width_s = max(event.end_s - event.start_s for event in map(_played, racers)) or 1e-6
         top_a = max(_peak_a(result) for result in racers)
         for side, result in zip(self.sides, racers, strict=True):
             side.canvas.shown.least_top_a = top_a
@@ -271,12 +294,25 @@ class Presenter(QWidget):
         names = [side.choice.currentText() for side in self.sides]
         self.verdict.setText(outcome(racers, names) if share >= 1 else waiting)
 
+    def _offer_messages(self, ladders: list[Ladder | None]) -> None:
+        """The ladders take the place of the plots, if both runs have one."""
+        has_both = len(ladders) == 2 and all(ladders)
+        is_shown = has_both and self.messages_button.isChecked()
+        self.messages_button.setVisible(has_both)
+        for place, side in enumerate(self.sides):
+            if is_shown and self._laddered != ladders:
+                side.ladder.show_ladder(ladders[place], ladders[1 - place])
+            side.canvas.setVisible(not is_shown)
+            side.ladder.setVisible(is_shown)
+        self._laddered = ladders if is_shown else []
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         unit = min(self.height() / 768, self.width() / 1366)
         sizes: dict[QWidget, int] = {self._title: 30, self.verdict: 30, self._note: 14}
         sizes |= {self._badge: 20, self._race: 18, self.stop_button: 18, self._close: 18}
+        sizes |= {self.messages_button: 18}
         for side in self.sides:
-            sizes |= {side.choice: 26, side.canvas: 15, side.error: 16}
+            sizes |= {side.choice: 26, side.canvas: 15, side.ladder: 15, side.error: 16}
             sizes |= dict.fromkeys(side.values, 42) | dict.fromkeys(side.captions, 18)
         for widget, pixels in sizes.items():
             # A style sheet outlasts a change of theme, which resets fonts.

@@ -1,0 +1,54 @@
+"""The ladders of a report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cipherwatt.analysis.ladder import Ladder, Step, ladder_of
+from cipherwatt.analysis.ladder_table import LEGEND, differences, is_alike, ladder_table, totals
+from cipherwatt.analysis.results import RunResult
+from cipherwatt.analysis.short_names import short_names
+from cipherwatt.analysis.table import Table
+
+_MOST = 4
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """One ladder, with the words around it."""
+
+    title: str
+    totals: str
+    table: Table[Step]
+    differences: str
+
+
+@dataclass(frozen=True)
+class Ladders:
+    """All bars share one scale, which `full_bar_j` fills."""
+
+    drawn: list[Drawn]
+    full_bar_j: float
+    notes: list[str]
+
+
+def ladders(results: Sequence[RunResult]) -> Ladders:
+    """Return the first run's ladder, and those of a few runs whose messages differ from it."""
+    chosen: list[tuple[Ladder, str]] = []
+    notes = [f"Thick green arrows are encrypted. {LEGEND}"]
+    for result, name in zip(results, short_names([own.run for own in results]), strict=True):
+        if (ladder := ladder_of(result)) is None:
+            continue
+        if len(chosen) == _MOST or any(is_alike(ladder, other) for other, _ in chosen):
+            notes[1:] = ["View > Messages in the window shows those of the other runs."]
+        else:
+            chosen.append((ladder, name))
+        if len(chosen) == _MOST and notes[1:]:
+            break
+    drawn = []
+    for ladder, name in chosen:
+        base = None if ladder is chosen[0][0] else chosen[0][0]
+        mark = " (simulated)" if ladder.result.run.info.origin == "simulated" else ""
+        said = differences(base, ladder) if base else ""
+        drawn.append(Drawn(name + mark, totals(ladder), ladder_table(ladder, base), said))
+    energies_j = (step.energy_j or 0.0 for ladder, _ in chosen for step in ladder.steps)
+    return Ladders(drawn, max(energies_j, default=0.0), notes)
