@@ -64,9 +64,11 @@ from cipherwatt.model.folders import data_folder as data_folder
 from cipherwatt.model.folders import own_command as own_command
 from cipherwatt.model.folders import user_folder as user_folder
 from cipherwatt.model.job import Job as Job
+from cipherwatt.model.messages import Capture as Capture
 from cipherwatt.model.messages import Direction as Direction
 from cipherwatt.model.messages import Message as Message
 from cipherwatt.model.messages import Messages as Messages
+from cipherwatt.model.messages import Packet as Packet
 from cipherwatt.model.profile import Capabilities as Capabilities
 from cipherwatt.model.profile import Profile as Profile
 from cipherwatt.model.run import MeterInfo as MeterInfo

@@ -8,10 +8,11 @@ from functools import partial
 
 from cipherwatt.plugin import InputError, Outcome, Setup, TransactionError, Transactions, Values
 from cipherwatt_plugins.crypto.suites import KEYS, PLAIN, SUITES, TLS_GROUPS, client_key
-from cipherwatt_plugins.firmware.declaration import Given
-from cipherwatt_plugins.firmware.settings import WORKLOAD, chosen_values
+from cipherwatt_plugins.firmware.declaration import Encoding, Given
+from cipherwatt_plugins.firmware.settings import SETTINGS, WORKLOAD, chosen_values
 from cipherwatt_plugins.firmware.transactor import Transactor
 from cipherwatt_plugins.net import pki
+from cipherwatt_plugins.net.dissection.tap import Tap
 from cipherwatt_plugins.net.identity import Identity
 from cipherwatt_plugins.net.keep_alive import repeat
 from cipherwatt_plugins.net.servers.catalogue import server_of, setup_security
@@ -19,6 +20,10 @@ from cipherwatt_plugins.net.servers.imitation import imitation
 from cipherwatt_plugins.net.stream import Stream
 from cipherwatt_plugins.net.tls.config import TlsConfig
 from cipherwatt_plugins.net.tls.endpoint import TlsEndpoint
+
+_OUR_WORKLOADS = ("https", "https-client", "dtls", "mqtt", "end-to-end")
+"""Those known to send only what we make up. A plugin's may send anything."""
+_NO_TEXT = (Encoding.FLAG, Encoding.NUMBER, Encoding.ENUMERATION)
 
 NOT_RESUMED = TransactionError(
     "The session was not resumed, so this transaction was a full handshake.",
@@ -109,12 +114,27 @@ def board_settings(setup: Setup, config: TlsConfig | None) -> dict[str, Given]:
     return settings | (config.firmware_settings() if config else {})
 
 
+def is_throwaway(transactor: Transactor, setup: Setup) -> bool:
+    """Whether a connection between the board and `Peer` holds no key or text of the user's."""
+    given = (name for name, value in chosen_values(WORKLOAD, setup.options).items() if value)
+    has_own_key = bool(transactor.element_key) and not transactor.network.simulated
+    has_no_text = all(SETTINGS[name].encoding in _NO_TEXT for name in given)
+    return setup.workload in _OUR_WORKLOADS and has_no_text and not has_own_key
+
+
 class Peer:
     """The host's end. `converse` does one transaction's talking on a secured connection."""
 
     def __init__(
-        self, transactor: Transactor, setup: Setup, board_serves: bool, datagram: bool = False
+        self,
+        transactor: Transactor,
+        setup: Setup,
+        board_serves: bool,
+        datagram: bool = False,
+        is_public: bool = False,
     ) -> None:
+        """With `is_public`, which `is_throwaway` decides, captures keep their keys."""
+        self._is_public = is_public
         self._transactor, self._setup = transactor, setup
         self._board_serves, self._datagram = board_serves, datagram
         both = configs(transactor, setup, board_serves, datagram)
@@ -160,6 +180,7 @@ class Peer:
         return self._negotiated
 
     def _connect(self) -> Stream:
+        self._transactor.tap = Tap(self._datagram, self._is_public)
         self._stream = self._transactor.connection()
         if self._endpoint is not None:
             self._stream = secured = self._endpoint.secure(self._stream)

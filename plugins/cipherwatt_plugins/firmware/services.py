@@ -42,10 +42,11 @@ class FirmwareTlsPeer(TlsPeer):
         job: Job,
         extra: Inputs | None = None,
     ) -> Transactions:
-        from cipherwatt_plugins.firmware.peers import Peer
+        from cipherwatt_plugins.firmware.peers import Peer, is_throwaway
 
         with Transactor(self.board, job) as transactor:
-            peer = Peer(transactor, replace(setup, workload=role), role == "https", role == "dtls")
+            in_role, is_public = replace(setup, workload=role), is_throwaway(transactor, setup)
+            peer = Peer(transactor, in_role, role == "https", role == "dtls", is_public)
             yield from peer.transactions(converse, dict(extra or {}))
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 from cipherwatt.plugin import (
     Board,
@@ -32,6 +32,9 @@ from cipherwatt_plugins.firmware.wire_stream import SimulatedStream, WireStream
 from cipherwatt_plugins.net import network
 from cipherwatt_plugins.net.delays import DelayedStream, Delays
 from cipherwatt_plugins.net.stream import SocketStream, Stream, socket_errors
+
+if TYPE_CHECKING:
+    from cipherwatt_plugins.net.dissection.tap import Tap
 
 Talk = Callable[[], Values]
 """The host's part in one transaction. It returns what was negotiated."""
@@ -79,6 +82,8 @@ class Transactor:
         self.silence_s = _silence_limit_s(board)
         self.report = self.link.reply
         """What the board said of the last transaction."""
+        self.tap: Tap | None = None
+        """What listens to the latest connection."""
         self._longest_s = 0.0
         self._is_noisy = False
         self._listener: network.Listener | None = None
@@ -120,16 +125,22 @@ class Transactor:
 
     def connection(self) -> Stream:
         """Return the host's end of the connection that the board opens or awaits."""
-        path = self.network.path
-        if self.network.simulated:
-            # On Wi-Fi the bench makes the delays itself.
-            delays = None if self.network.wifi else Delays(path, self._datagram, self._board_dials)
-            if self._datagram:
-                return SimulatedDatagrams(self, delays, path)
-            return SimulatedStream(self, delays)
+        path, stream = self.network.path, self._stream()
+        stream.tap = self.tap
+        if self.network.simulated or path.is_ideal:
+            return stream
         delays = Delays(path, self._datagram, self._board_dials or self.network.wifi)
-        stream = self._socket_stream() if self.network.address else WireStream(self)
-        return stream if path.is_ideal else DelayedStream(stream, delays)
+        return DelayedStream(stream, delays)
+
+    def _stream(self) -> Stream:
+        if not self.network.simulated:
+            return self._socket_stream() if self.network.address else WireStream(self)
+        # On Wi-Fi the bench makes the delays itself.
+        path = self.network.path
+        delays = None if self.network.wifi else Delays(path, self._datagram, self._board_dials)
+        if self._datagram:
+            return SimulatedDatagrams(self, delays, path)
+        return SimulatedStream(self, delays)
 
     def _socket_stream(self) -> Stream:
         if self._listener is not None:
@@ -189,6 +200,8 @@ class Transactor:
         if self.report.damaged:
             return outcome.failed(TransactionError(*_NOISE, code="line-noise"))
         outcome = _with_report(outcome, self.report, negotiated, sleep_s)
+        if self.tap is not None:
+            outcome = self.tap.by_board(outcome)
         if failure := _failure(self.report, host_error, negotiated):
             return outcome.failed(failure)
         self._longest_s = max(self._longest_s, end_s - start_s)

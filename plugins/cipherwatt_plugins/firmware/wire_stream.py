@@ -18,6 +18,7 @@ from cipherwatt_plugins.net.stream import Stream
 from cipherwatt_plugins.transport.frames import MAX_BODY
 
 Frames = list[tuple[str, bytes]]
+_DATA_KINDS = ("D", "d", "m")
 _BULK_BYTES = 16384
 _PROGRESS_BYTES = 250_000
 
@@ -94,6 +95,7 @@ class WireStream(Stream):
                 self._asked = reply
                 self._hear_get(frame.body)
             elif frame.kind == "D":
+                self._note("sent", frame.body)
                 self._hear_data(frame.body)
                 self._count(len(frame.body))
             elif frame.kind == "C":
@@ -102,6 +104,7 @@ class WireStream(Stream):
             self._asked = None
             for kind, body in answer:
                 self._link.send(kind, body)
+                self._note("received", body if kind in _DATA_KINDS else b"")
                 self._count(len(body))
 
     def _count(self, size: int) -> None:

@@ -6,8 +6,12 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
-from cipherwatt.plugin import CipherWattError, TransactionError
+from cipherwatt.plugin import CipherWattError, Direction, TransactionError
+
+if TYPE_CHECKING:
+    from cipherwatt_plugins.net.dissection.tap import Tap
 
 POLL_S = 0.05
 """The longest time between two checks of Stop and of the board."""
@@ -17,6 +21,13 @@ _BUSY_WATCH_S = 0.2
 
 class Stream(ABC):
     """Bytes in both directions. Where datagrams carry it, one call moves one datagram."""
+
+    tap: "Tap | None" = None
+    """What listens to it, if the board is at its other end."""
+
+    def _note(self, direction: Direction, data: bytes) -> None:
+        if self.tap is not None:
+            self.tap.add(direction, data)
 
     @abstractmethod
     def send(self, data: bytes) -> None:
@@ -68,6 +79,7 @@ class SocketStream(Stream):
             except OSError as error:
                 cause = f"The connection was lost ({reason(error)})."
                 raise TransactionError(cause, code="connection-lost") from error
+        self._note("received", data)
 
     def poll(self, wait_s: float) -> bytes | None:
         readable = select.select([self._socket], [], [], wait_s)[0]
@@ -83,6 +95,7 @@ class SocketStream(Stream):
         except OSError:
             return b""
         self.heard_s = time.perf_counter()
+        self._note("sent", data)
         return data
 
     def close(self) -> None:

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 
 from cipherwatt.bench.interfaces.meter import Edge
 from cipherwatt.bench.interfaces.outcome import Outcome
+from cipherwatt.model.attachments import Detail
 from cipherwatt.model.events import Alignment, Transaction
+from cipherwatt.model.messages import Messages
 
 EDGE_UNCERTAINTY_S = 1e-4
 """How late a bridge may timestamp an edge: one interrupt held up by another."""
@@ -100,10 +102,23 @@ def by_clock(outcome: Outcome, clock: ClockMap) -> Span:
     return Span(start_s + slack_s, end_s - slack_s, "host clock", uncertainty_s + abs(slack_s))
 
 
+def _scale(outcome: Outcome, length_s: float) -> float:
+    return length_s / outcome.duration_s if outcome.duration_s else 1.0
+
+
+def placed_details(outcome: Outcome, length_s: float) -> list[Detail]:
+    """Return a transaction's details, with its messages stretched as `place` does its phases."""
+    scale = _scale(outcome, length_s)
+    return [
+        detail.moved(scale, 0.0, length_s) if isinstance(detail, Messages) else detail
+        for detail in outcome.details
+    ]
+
+
 def place(outcome: Outcome, span: Span, shift_s: float, warmup: bool) -> Transaction:
     """Move a span onto a run's timeline, and stretch the board's phases to fit it."""
     start_s, length_s = span.start_s + shift_s, span.end_s - span.start_s
-    scale = length_s / outcome.duration_s if outcome.duration_s else 1.0
+    scale = _scale(outcome, length_s)
 
     def on_timeline(time_s: float) -> float:
         return start_s + min(time_s * scale, length_s)

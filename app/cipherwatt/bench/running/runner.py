@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from cipherwatt.analysis.stability import is_settled, more_needed
 from cipherwatt.bench.interfaces.board import BoardState
 from cipherwatt.bench.interfaces.outcome import Transactions
+from cipherwatt.bench.running.alignment import placed_details
 from cipherwatt.bench.running.bench import Bench
 from cipherwatt.bench.running.recorder import Recorder, host_provenance, now_utc, without_secrets
 from cipherwatt.bench.running.timeline import LEFT_OUT, MeterTimeline, Timeline
@@ -218,7 +219,7 @@ class Runner:
         placed = timeline.settle(outcome, is_warmup, job)
         length_s = placed.end_s - placed.start_s
         _log.info("%s: %.6f s, by %s. %s", title, length_s, placed.alignment, outcome.error)
-        self.recorder.add(placed, outcome.details)
+        self.recorder.add(placed, placed_details(outcome, length_s))
         if outcome.warning:
             self.recorder.warn(outcome.warning, job)
         if outcome.error:

@@ -18,7 +18,15 @@ _AREA_BYTES = 1 << 20
 _RECORD_BYTES = 16384
 _AGAIN = -2
 _Request = IntEnum("_Request", "START SET PREPARE HANDSHAKE READ WRITE CLOSE REPORT", start=0)
-_SEND, _RECEIVE, _ENTROPY, _TIME = 1, 2, 3, 4
+_SEND, _RECEIVE, _ENTROPY, _TIME, _LABEL, _SECRET = 1, 2, 3, 4, 5, 6
+_KEY_LOG_LABELS = {
+    b"key expansion": "CLIENT_RANDOM",
+    b"c e traffic": "CLIENT_EARLY_TRAFFIC_SECRET",
+    b"c hs traffic": "CLIENT_HANDSHAKE_TRAFFIC_SECRET",
+    b"s hs traffic": "SERVER_HANDSHAKE_TRAFFIC_SECRET",
+    b"c ap traffic": "CLIENT_TRAFFIC_SECRET_0",
+    b"s ap traffic": "SERVER_TRAFFIC_SECRET_0",
+}
 
 
 class EmulatedWolfSsl:
@@ -39,7 +47,8 @@ class EmulatedWolfSsl:
         self._cpu.mem_write(_CODE, image)
         self._cpu.mmio_map(_HOST, 4096, None, None, self._serve, None)
         self._incoming: list[bytes] = []
-        self._outgoing = b""
+        self._outgoing = self._label = b""
+        self.secrets: dict[str, bytes] = {}
         self._reported: dict[str, str] = {}
         self._call(_Request.START)
         for name, value in config.firmware_settings().items():
@@ -77,6 +86,10 @@ class EmulatedWolfSsl:
             cpu.mem_write(address, os.urandom(size))
         elif what == _TIME:
             cpu.mem_write(address, struct.pack("<Q", time.time_ns() // 1000))
+        elif what == _LABEL:
+            self._label = data
+        elif what == _SECRET and self._label in _KEY_LOG_LABELS:
+            self.secrets[_KEY_LOG_LABELS[self._label]] = data
         elif what == ord("I"):
             name, _, value = data.decode().partition("=")
             self._reported[name] = value
@@ -85,7 +98,7 @@ class EmulatedWolfSsl:
 
     def engine(self) -> "EmulatedWolfSsl":
         self._call(_Request.CLOSE, b"\0")
-        self._incoming, self._outgoing = [], b""
+        self._incoming, self._outgoing, self.secrets = [], b"", {}
         return self
 
     def feed(self, data: bytes) -> None:

@@ -49,6 +49,8 @@ class TlsStream(Stream):
         self._stream = stream
         self._engine = engine
         self._config = config
+        if stream.tap is not None:
+            stream.tap.secrets = engine.secrets
         self._repeats = records.Repeats()
         self.negotiated: dict[str, Value] = {}
         self.peer_chain: tuple[bytes, ...] = ()

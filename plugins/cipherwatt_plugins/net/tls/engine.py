@@ -10,11 +10,19 @@ def tls_error(reason: str) -> TransactionError:
     return TransactionError(f"TLS failed: {reason or 'unexpected end of data'}.", code="tls-failed")
 
 
+def logged_secrets(key_log: str) -> dict[str, bytes]:
+    """Read lines in the format of SSLKEYLOGFILE."""
+    lines = (line.split() for line in key_log.splitlines() if not line.startswith("#"))
+    return {label: bytes.fromhex(secret) for label, _, secret in lines}
+
+
 class Engine(Protocol):
     """One connection. Each call raises `TransactionError` when the library gives up."""
 
     is_early: bool
     """A server has read early data, and may answer it before the handshake has ended."""
+    secrets: dict[str, bytes]
+    """The connection's secrets so far, by their labels in a key log."""
 
     def feed(self, data: bytes) -> None:
         """Hand over what came from the peer."""

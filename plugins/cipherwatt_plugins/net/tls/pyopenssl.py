@@ -13,7 +13,7 @@ from cipherwatt_plugins.crypto.suites import ML_DSA, TLS_GROUPS, Suite
 from cipherwatt_plugins.net import pki
 from cipherwatt_plugins.net.identity import Identity
 from cipherwatt_plugins.net.tls.config import TlsConfig, openssl_name
-from cipherwatt_plugins.net.tls.engine import tls_error
+from cipherwatt_plugins.net.tls.engine import logged_secrets, tls_error
 
 # pyOpenSSL has no call for group lists, PSK or name checks; the bindings beneath it do.
 _lib: Any = Binding().lib
@@ -99,6 +99,17 @@ def _stored_session(config: TlsConfig, version: int) -> bytes:
     return der(0x30, integer(1) + integer(version) + strings + early)
 
 
+class _Logged(SSL.Connection):
+    """A connection that keeps its secrets."""
+
+    secrets: dict[str, bytes]
+
+
+def _log_key(tls: SSL.Connection, line: bytes) -> None:
+    if isinstance(tls, _Logged):
+        tls.secrets.update(logged_secrets(line.decode()))
+
+
 class PyOpenSsl:
     """A pyOpenSSL context made from a `TlsConfig`."""
 
@@ -107,6 +118,7 @@ class PyOpenSsl:
         self.session: SSL.Session | None = None
         self.context = SSL.Context(SSL.DTLS_METHOD if config.datagram else SSL.TLS_METHOD)
         self._ctx = self.context._context
+        self.context.set_keylog_callback(_log_key)
         self._pin()
         try:
             self._load_certificates()
@@ -235,7 +247,8 @@ class _Connection:
     def __init__(self, library: PyOpenSsl) -> None:
         self._library = library
         config = library.config
-        self._tls = SSL.Connection(library.context, None)
+        self._tls = _Logged(library.context, None)
+        self.secrets = self._tls.secrets = dict[str, bytes]()
         self._ssl = self._tls._ssl
         self._awaits_early = config.early_data and config.server
         self._early_text = b""

@@ -11,7 +11,8 @@ _HANDSHAKE_EPOCH = 2
 _KEY_SHARE = 51
 
 
-def _records(data: bytes, datagram: bool) -> Iterator[bytes]:
+def split(data: bytes, datagram: bool) -> Iterator[bytes]:
+    """Yield the records. The last may be incomplete."""
     at = 0
     while at < len(data):
         first, header = data[at], 13 if datagram else 5
@@ -25,7 +26,7 @@ def _records(data: bytes, datagram: bool) -> Iterator[bytes]:
 def datagrams(data: bytes, max_bytes: int) -> list[bytes]:
     """Pack a flight of DTLS records into as few datagrams as will hold them."""
     packed: list[bytes] = []
-    for record in _records(data, datagram=True):
+    for record in split(data, datagram=True):
         if packed and len(packed[-1]) + len(record) <= max_bytes:
             packed[-1] += record
         else:
@@ -55,7 +56,7 @@ class ClientFlights:
     def is_repeat(self, datagram: bytes) -> bool:
         """Judge the client's next datagram. A timer may also run out while the client computes."""
         if datagram[0] == _HANDSHAKE:
-            message = next(_records(datagram, datagram=True))[13:]
+            message = next(split(datagram, datagram=True))[13:]
             self._is_repeating |= message in self._seen
             self._seen.add(message)
         return self._is_repeating
@@ -89,7 +90,7 @@ class Repeats:
 def _messages(flights: bytes, datagram: bool) -> Iterator[tuple[int, bytes]]:
     """Yield the type and the start of each handshake message that is in the clear."""
     messages = b""
-    for record in _records(flights, datagram):
+    for record in split(flights, datagram):
         if record[0] == _CHANGE_CIPHER_SPEC:
             break
         if record[0] == _HANDSHAKE:

@@ -3,14 +3,16 @@
 import secrets
 import ssl
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from cipherwatt.plugin import TransactionError
 from cipherwatt_plugins.net import pki
 from cipherwatt_plugins.net.identity import Identity
 from cipherwatt_plugins.net.tls.config import TlsConfig, openssl_name
-from cipherwatt_plugins.net.tls.engine import tls_error
+from cipherwatt_plugins.net.tls.engine import logged_secrets, tls_error
 
 
 class StandardSsl:
@@ -57,6 +59,7 @@ class _Connection:
 
     def __init__(self, library: StandardSsl) -> None:
         self._library = library
+        self.secrets: dict[str, bytes] = {}
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         server = library.config.server
         self._tls = library.context.wrap_bio(
@@ -73,9 +76,22 @@ class _Connection:
     def drain(self) -> bytes:
         return self._outgoing.read()
 
+    @contextmanager
+    def _logging_keys(self) -> Iterator[None]:
+        """The module gives secrets only to a file. It is used only with our throwaway keys."""
+        context: Any = self._library.context
+        with tempfile.TemporaryDirectory() as folder:
+            context.keylog_filename = path = Path(folder) / "keys.txt"
+            try:
+                yield
+            finally:
+                context.keylog_filename = None
+                self.secrets.update(logged_secrets(path.read_text()))
+
     def handshake(self) -> bool:
         try:
-            self._tls.do_handshake()
+            with self._logging_keys():
+                self._tls.do_handshake()
         except ssl.SSLWantReadError:
             return False
         except ssl.SSLError as error:

@@ -136,6 +136,7 @@ class _Connection(threading.Thread):
         outcome = Outcome(
             start_s, end_s, negotiated=self._negotiated, warning=_SEEN_LATE, unprompted=True
         )
+        outcome = self._timer.detailed(outcome)
         self._server.outcomes.put(outcome.failed(RECONNECTED) if is_again else outcome)
 
     def _report(self, outcome: Outcome) -> None:

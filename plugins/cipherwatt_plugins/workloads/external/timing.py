@@ -6,9 +6,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from cipherwatt.plugin import Board, Job, Outcome, Phase, Setup, TransactionError, Values
+from cipherwatt.plugin import Board, Job, Messages, Outcome, Phase, Setup, TransactionError, Values
 from cipherwatt_plugins.net.stream import SocketStream
+
+if TYPE_CHECKING:
+    from cipherwatt_plugins.net.dissection.tap import Tap
 
 _UNREPORTED = TransactionError(
     "The device's log has no line for this transaction.",
@@ -47,6 +51,8 @@ class PhaseTimer:
 
     def __init__(self) -> None:
         self._trip_s, self._caution = math.inf, ""
+        self.tap: Tap | None = None
+        """What listens to the latest connection."""
         self.restart()
 
     def restart(self) -> None:
@@ -65,7 +71,7 @@ class PhaseTimer:
 
     def outcome(self, end_s: float, error: TransactionError | None, negotiated: Values) -> Outcome:
         """Return the transaction. On a connection that was there already it has no phases."""
-        whole = Outcome(self.start_s, end_s, negotiated=negotiated, unprompted=True)
+        whole = self.detailed(Outcome(self.start_s, end_s, negotiated=negotiated, unprompted=True))
         if error:
             return whole.failed(error)
         if not self._ends:
@@ -76,6 +82,10 @@ class PhaseTimer:
             Phase(name, start, end) for (name, end), start in zip(ends, starts_s, strict=False)
         )
         return replace(whole, phases=tuple(phases), warning=self._how_exact())
+
+    def detailed(self, outcome: Outcome) -> Outcome:
+        """Add the messages that have passed since the last transaction."""
+        return self.tap.by_host(outcome) if self.tap else outcome
 
     def _how_exact(self) -> str:
         """The first figure stays, in round numbers, so that a run stores it once."""
@@ -91,7 +101,10 @@ class TimedStream(SocketStream):
     def __init__(
         self, connected: socket.socket, watch: Callable[[], None], timer: PhaseTimer
     ) -> None:
+        from cipherwatt_plugins.net.dissection.tap import Tap
+
         super().__init__(connected, watch)
+        self.tap = timer.tap = Tap()
         self._timer = timer
         self._sent_s: float | None = None
         self._has_answered = False
@@ -137,7 +150,12 @@ class DeviceLog:
         if not reports or (reports[0].host_start_s > seen.host_end_s + _BRIEF_S):
             return untimed.failed(seen.failure or _UNREPORTED)
         own = reports.popleft()
-        timed = replace(own, negotiated=seen.negotiated, security=seen.security)
+        shift_s, length_s = seen.host_start_s - own.host_start_s, own.duration_s or 0.0
+        details = tuple(
+            detail.moved(1.0, shift_s, length_s) if isinstance(detail, Messages) else detail
+            for detail in seen.details
+        )
+        timed = replace(own, negotiated=seen.negotiated, security=seen.security, details=details)
         merged = untimed if own.duration_s is None else timed
         failure = seen.failure or own.failure
         return merged.failed(failure) if failure else merged

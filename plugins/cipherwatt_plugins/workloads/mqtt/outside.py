@@ -25,6 +25,7 @@ from cipherwatt_plugins.firmware.transactor import Transactor, peer_settings
 from cipherwatt_plugins.firmware.wire_stream import SimulatedStream
 from cipherwatt_plugins.net import chain_rules, network, pki, user_files
 from cipherwatt_plugins.net.chain_security import connection_security, path_to_root
+from cipherwatt_plugins.net.dissection.tap import Tap
 from cipherwatt_plugins.net.keep_alive import repeat
 from cipherwatt_plugins.net.stream import SocketStream, Stream, relay, socket_errors
 from cipherwatt_plugins.net.tls import records
@@ -215,6 +216,9 @@ class OutsideBroker:
     def _talk(self) -> Values:
         config, link = self._config, self._transactor.link
         offered = {"group": config.groups[0]} if config and len(config.groups) == 1 else {}
+        if self._ends is None:
+            self._transactor.tap = tap = Tap()
+            tap.secrets = {} if config else None  # Only the board and the broker know them.
         if self._is_direct:
             return offered
         wire, broker = self._ends = self._ends or self._connect()

@@ -81,7 +81,7 @@ class EndToEndWorkload(Workload):
     def transactions(self, board: Board, setup: Setup, job: Job) -> Transactions:
         from cryptography.exceptions import InvalidTag
 
-        from cipherwatt_plugins.firmware.peers import Peer
+        from cipherwatt_plugins.firmware.peers import Peer, is_throwaway
         from cipherwatt_plugins.workloads.primitives.envelopes import ElGamal, envelope
 
         options, sends = setup.options, setup.options["direction"] == "send"
@@ -111,7 +111,9 @@ class EndToEndWorkload(Workload):
                 transactor.silence_s *= math.ceil(len(message) / ElGamal.ROOM)
             keep_alive = transactor.network.keeps_connections
             plain = replace(setup, key=None, options={**options, "keep_alive": keep_alive})
-            peer = Peer(transactor, plain, board_serves=False)
+            peer = Peer(
+                transactor, plain, board_serves=False, is_public=is_throwaway(transactor, plain)
+            )
             for outcome in peer.transactions(brokering(keep_alive, route), settings):
                 if outcome and not outcome.error and arrived() != message:
                     outcome = outcome.failed(_CORRUPTED)

@@ -1,0 +1,1 @@
+"""Names the messages on a connection, times them, and keeps their bytes for Wireshark."""
