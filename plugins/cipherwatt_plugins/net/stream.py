@@ -6,12 +6,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from cipherwatt.plugin import CipherWattError, Direction, TransactionError
-
-if TYPE_CHECKING:
-    from cipherwatt_plugins.net.dissection.tap import Tap
 
 POLL_S = 0.05
 """The longest time between two checks of Stop and of the board."""
@@ -19,10 +16,19 @@ _BUSY_WATCH_S = 0.2
 """A peer that never pauses must not hide Stop or a deadline either."""
 
 
+class Observer(Protocol):
+    """What a stream uses of a `Tap`."""
+
+    secrets: dict[str, bytes] | None
+
+    def add(self, direction: Direction, data: bytes) -> None:
+        """Note what the board has sent, or is given."""
+
+
 class Stream(ABC):
     """Bytes in both directions. Where datagrams carry it, one call moves one datagram."""
 
-    tap: "Tap | None" = None
+    tap: Observer | None = None
     """What listens to it, if the board is at its other end."""
 
     def _note(self, direction: Direction, data: bytes) -> None:

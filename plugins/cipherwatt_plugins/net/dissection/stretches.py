@@ -90,7 +90,7 @@ def _deal(rows: Sequence[Row], phases: Sequence[Phase]) -> list[int]:
     # A vendor's mbedTLS has no phase for the signature in CertificateVerify.
     is_apart = bool({"signature", "verification"} & context)
     signed = [row.name == "CertificateVerify" and not is_apart for row in rows] + [False]
-    scores, origins = [_ONE_PHASE] * len(rows) + [0.0], []
+    scores, origins = [_ONE_PHASE] * len(rows) + [0.0], list[list[int]]()
     previous = exchange = ""
     for name, phase in zip(names, phases, strict=True):
         weight = _WHOLE_TIME * (phase.end_s - phase.start_s) / busy_s
