@@ -23,8 +23,10 @@ from cipherwatt.bench.interfaces.meter import Edge as Edge
 from cipherwatt.bench.interfaces.meter import Meter as Meter
 from cipherwatt.bench.interfaces.meter import Power as Power
 from cipherwatt.bench.interfaces.meter import Reading as Reading
+from cipherwatt.bench.interfaces.outcome import LogListener as LogListener
 from cipherwatt.bench.interfaces.outcome import Outcome as Outcome
 from cipherwatt.bench.interfaces.outcome import PhaseLog as PhaseLog
+from cipherwatt.bench.interfaces.outcome import SerialLog as SerialLog
 from cipherwatt.bench.interfaces.outcome import Transactions as Transactions
 from cipherwatt.bench.interfaces.services import ByteStream as ByteStream
 from cipherwatt.bench.interfaces.services import Datagrams as Datagrams

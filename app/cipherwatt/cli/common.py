@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from cipherwatt.analysis.json_summary import summarise
@@ -12,6 +13,7 @@ from cipherwatt.analysis.results import RunResult, analyse
 from cipherwatt.bench.discovery.catalog import Catalog
 from cipherwatt.cli.results_table import print_results
 from cipherwatt.files.access import check_target, real_path
+from cipherwatt.model.device_log import LogUse
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.job import Job
 from cipherwatt.model.run import Run
@@ -48,6 +50,29 @@ def add_output(parser: argparse.ArgumentParser, text: str, required: bool = True
     """Add --out and --force."""
     parser.add_argument("--out", metavar="FILE", required=required, help=text)
     parser.add_argument("--force", action="store_true", help="overwrite --out if it exists")
+
+
+def add_store_log(parser: argparse.ArgumentParser) -> None:
+    """Add --store-log. Nothing else agrees to that, not even --yes."""
+    text = "store the serial log of --board external in --out, although it may hold secrets"
+    parser.add_argument("--store-log", action="store_true", help=text)
+
+
+@contextmanager
+def with_log_use(args: argparse.Namespace, job: Job) -> Iterator[Job]:
+    """Yield the job of a recording, which stores the device's log after --store-log."""
+    has_log = False
+
+    def store() -> LogUse:
+        nonlocal has_log
+        has_log = True
+        return "store"
+
+    if args.store_log and args.out is None:
+        raise InputError("--store-log needs a session to store the log in.", "Add --out FILE.")
+    yield replace(job, log_use=store) if args.store_log else job
+    if args.store_log and not has_log:
+        job.warn("No log was stored. --store-log needs --board external, --port and a meter.")
 
 
 def add_metric(parser: argparse.ArgumentParser, text: str = "", **options: Any) -> None:

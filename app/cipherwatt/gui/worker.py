@@ -27,6 +27,8 @@ class Worker(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.status: tuple[str, float | None] = ("", None)
+        self.stores_log: bool | None = None
+        """Whether devices' logs are stored; None until the user has said. It is never saved."""
         self._job: Job | None = None
         self._thread: threading.Thread | None = None
         self._ended.connect(self._finish)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cipherwatt.model import guard
+from cipherwatt.model.device_log import LogUse
 from cipherwatt.model.errors import Stopped
 
 
@@ -26,12 +27,14 @@ class Job:
     `progress` takes a short text and the fraction done, or None where that is unknown.
     `warn` takes a sentence that the user should still see after the work has ended.
     `confirm` asks a yes-or-no question before a step that overwrites or downloads something.
+    `log_use` says what to do with a device's serial log. Only "store" lets it into a file.
     """
 
     progress: Callable[[str, float | None], None] = lambda text, fraction: None
     warn: Callable[[str], None] = lambda text: None
     confirm: Callable[[str], bool] = lambda question: False
     stopping: threading.Event = field(default_factory=threading.Event)
+    log_use: Callable[[], LogUse] = lambda: "ignore"
 
     def __post_init__(self) -> None:
         for name in ("progress", "warn", "confirm"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from cipherwatt.bench.interfaces.outcome import PhaseLog
+from cipherwatt.bench.interfaces.outcome import PhaseLog, SerialLog
 from cipherwatt.bench.interfaces.services import Service
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.finding import Finding
@@ -145,11 +145,15 @@ class Board(ABC):
 
     @classmethod
     def reports_phases(cls) -> bool:
-        """Whether it may have a `phase_log`, so that it is opened to record the meter alone."""
-        return cls.phase_log is not Board.phase_log
+        """Whether it may have either log, so that it is opened to record the meter alone."""
+        return cls.phase_log is not Board.phase_log or cls.serial_log is not Board.serial_log
 
     def phase_log(self) -> PhaseLog | None:
         """Return the open board's log, if its own firmware reports transactions there."""
+        return None
+
+    def serial_log(self) -> SerialLog | None:
+        """Return what the open board's own firmware prints, if that is read."""
         return None
 
     def keep_gap(self, gap_s: float) -> bool:

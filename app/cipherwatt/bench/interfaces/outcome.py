@@ -1,6 +1,6 @@
 """What a workload yields for each transaction."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -53,3 +53,16 @@ class PhaseLog(Protocol):
 
     def take(self) -> list[Outcome]:
         """Return those since the last call, without waiting. A lost one has no `duration_s`."""
+
+
+LogListener = Callable[[bytes | None, float], None]
+"""Takes what a read has brought and its `time.perf_counter`. None means that the port is away."""
+
+
+class SerialLog(Protocol):
+    """All that a device prints."""
+
+    baud: int
+
+    def listen(self, listener: LogListener | None) -> None:
+        """Pass on each read, even an empty one, from the start of the next line. None ends that."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from cipherwatt.bench.discovery.catalog import Catalog
 from cipherwatt.bench.interfaces.board import Board, BoardState
 from cipherwatt.bench.interfaces.meter import Meter, Power
-from cipherwatt.bench.interfaces.outcome import PhaseLog
+from cipherwatt.bench.interfaces.outcome import PhaseLog, SerialLog
 from cipherwatt.bench.interfaces.services import Simulator
 from cipherwatt.bench.running import power
 from cipherwatt.bench.running.acquisition import Acquisition
@@ -149,7 +149,7 @@ class Bench(AbstractContextManager["Bench"]):
         return state
 
     def watch(self, board: str | None, job: Job) -> Acquisition:
-        """Return the meter's stream. `board` is opened only for its meter or its phases."""
+        """Return the meter's stream. `board` is opened only for its meter or its log."""
         profile = self.catalog.profile(board) if board else None
         kind = self.catalog.boards[profile.plugin] if profile else Board
         if profile and (kind.brings_meter() or kind.reports_phases()):
@@ -164,13 +164,21 @@ class Bench(AbstractContextManager["Bench"]):
 
     def phase_log(self, board: str | None) -> PhaseLog | None:
         """Return the log of the board that `watch` has opened, if it has one."""
+        return found.phase_log() if (found := self._watched(board)) else None
+
+    def serial_log(self, board: str | None) -> SerialLog | None:
+        """Return what the open board prints, if that is read."""
+        return found.serial_log() if (found := self._watched(board)) else None
+
+    def _watched(self, board: str | None) -> Board | None:
         is_open = self._board is not None and self._board.profile == self._profile
-        return self._board.phase_log() if board and self._board and is_open else None
+        return self._board if board and is_open else None
 
     def cold_boot(self, job: Job) -> None:
         """Switch the board off and on while the meter runs, if its settings ask for that."""
         if self._power is not None and self._power.cold_boot:
-            if self._board is None or self._board.phase_log() is None:  # A log must catch the boot.
+            board = self._board  # One with a log stays open, to catch the boot.
+            if board is None or (board.phase_log() is None and board.serial_log() is None):
                 self._close_powered_board()
             power.cycle(self._power, job)
 

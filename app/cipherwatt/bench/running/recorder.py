@@ -15,6 +15,7 @@ from cipherwatt.bench.running.timeline import HostTimeline, MeterTimeline, Timel
 from cipherwatt.model import guard
 from cipherwatt.model.attachments import Detail
 from cipherwatt.model.crashes import crash_text
+from cipherwatt.model.device_log import LogLine
 from cipherwatt.model.errors import CipherWattError, Stopped, StorageError
 from cipherwatt.model.events import Take, Transaction
 from cipherwatt.model.job import Job
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _MOST_WARNINGS = 50
+_HAS_LOG = "The session holds the device's serial log. Check it for secrets before you share it."
 
 
 def now_utc() -> str:
@@ -85,6 +87,12 @@ class Recorder:
                 numbered = replace(detail, transaction=len(run.transactions))
                 self._writer.attach(self.id, detail.list_name, [numbered])
         self._writer.add_transactions(self.id, replace(transaction, error=error))
+
+    def store_log(self, lines: Sequence[LogLine]) -> None:
+        """Store lines of the device's log, with a note that tells every reader of them."""
+        if "device_log_note" not in (provenance := self.run.info.provenance):
+            self.update(provenance={**provenance, "device_log_note": _HAS_LOG})
+        self._writer.attach(self.id, LogLine.list_name, lines)
 
     def warn(self, text: str, job: Job) -> None:
         """Store a warning and show it, once. The meter's thread calls this too."""

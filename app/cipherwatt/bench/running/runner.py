@@ -12,6 +12,7 @@ from cipherwatt.bench.interfaces.board import BoardState
 from cipherwatt.bench.interfaces.outcome import Transactions
 from cipherwatt.bench.running.alignment import placed_details
 from cipherwatt.bench.running.bench import Bench
+from cipherwatt.bench.running.log_keeper import LogKeeper
 from cipherwatt.bench.running.recorder import Recorder, host_provenance, now_utc, without_secrets
 from cipherwatt.bench.running.timeline import LEFT_OUT, MeterTimeline, Timeline
 from cipherwatt.bench.running.twin import unapplied_note
@@ -119,6 +120,7 @@ class Runner:
             workload = bench.catalog.workloads[str(self.setup.workload)]
             acquisition = bench.acquisition(job)
             info = self._describe(bench, state, acquisition.info if acquisition else None)
+            keeper = LogKeeper(board.serial_log() if acquisition else None, job)
             with (
                 acquisition.watching(job) if acquisition else nullcontext(job) as job,
                 closing(workload.transactions(board, self.setup.revealed(), job)) as outcomes,
@@ -128,7 +130,10 @@ class Runner:
                 for warning in state.warnings:
                     recorder.warn(warning, job)
                 idle_s = IDLE_S if acquisition else 0.0
-                with recorder.take(acquisition, job) as timeline:
+                with (
+                    recorder.take(acquisition, job) as timeline,
+                    keeper.keeping(recorder, timeline),
+                ):
                     timeline.rest(idle_s, job)
                     steps = self._steps(count, warmup, until_stable, stop_early, job)
                     detailed = _with_simulated_details(outcomes, bench, job)
@@ -320,6 +325,7 @@ def monitor(
         meter = acquisition.info
         if board is not None and bench.catalog.profile(board).simulated and not meter.simulated:
             board = None  # Whatever a real meter sees, it is not the virtual board.
+        keeper = LogKeeper(bench.serial_log(board), job)
         info = RunInfo(
             setup=Setup(board=board).described_by(_CONDITIONS, _measuring_point(meter)),
             origin="simulated" if meter.simulated else "measured",
@@ -335,6 +341,7 @@ def monitor(
             suppress(Stopped),
             acquisition.watching(job) as job,
             recorder.take(acquisition, job) as timeline,
+            keeper.keeping(recorder, timeline),
         ):
             assert isinstance(timeline, MeterTimeline)
             if log := bench.phase_log(board):

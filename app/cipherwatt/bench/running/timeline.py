@@ -14,7 +14,7 @@ from cipherwatt.bench.interfaces.meter import Edge, Reading
 from cipherwatt.bench.interfaces.outcome import Outcome, PhaseLog
 from cipherwatt.bench.running.acquisition import Acquisition
 from cipherwatt.bench.running.alignment import Span, by_clock, by_marker, place, pulses
-from cipherwatt.bench.running.unprompted import Pairing, inside, pulse_of
+from cipherwatt.bench.running.unprompted import NO_LIBRARY, Pairing, inside, pulse_of
 from cipherwatt.model.events import Transaction
 from cipherwatt.model.job import Job
 from cipherwatt.model.samples import Flag, Samples
@@ -32,7 +32,7 @@ _NO_MARKER = (
 )
 _SILENT_LOG = (
     "The device's log reported no transaction. Check its port and baud rate, and that the "
-    "firmware calls cw_phases_finish."
+    f"firmware calls cw_phases_finish. {NO_LIBRARY}"
 )
 LEFT_OUT = "A transaction failed and is left out. "
 _LOST_PULSE = "The marker pulse was lost with the meter's data."
@@ -95,6 +95,10 @@ class MeterTimeline:
         with self._acquisition.listening(self._take):
             self._acquisition.wait(lambda: self._rows > 0, job)
             yield
+
+    def time_at(self, host_s: float) -> float:
+        """Return where a moment of `time.perf_counter` lies on the timeline."""
+        return self._acquisition.clock.to_meter(host_s)[0] + self._shift_s
 
     def rest(self, duration_s: float, job: Job) -> None:
         """Wait until the meter has seen this much more time, and forget the edges so far."""

@@ -12,9 +12,10 @@ from cipherwatt.model.events import Phase
 
 LOG_TIMEOUT_S = 3.0
 """How long after its pulse a transaction may be reported."""
+NO_LIBRARY = "Without the phase library, turn off the connection setting phase_library."
 UNREPORTED = (
     "The marker pulse has no line in the log. The device reset or slept before "
-    "cw_phases_finish, or the log's port or baud rate is wrong."
+    f"cw_phases_finish, or the log's port or baud rate is wrong. {NO_LIBRARY}"
 )
 _NEAR_S = 0.5
 _GLITCH_S = 1e-3

@@ -19,20 +19,21 @@ _DURATION = Setting("duration_s", "Duration", 0.0, "0 records until Ctrl+C.", mi
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags."""
-    text = "the board that is measured; with external, phases are read from its log on --port"
+    text = "the board that is measured; with external, its log is read on --port"
     parser.add_argument("--board", metavar="NAME", help=text)
     add_rig_arguments(parser)
     common.add_settings(parser, [_DURATION])
     parser.add_argument("--name", default="", help="a name for the run")
     common.add_output(parser, "the session file to write")
     parser.add_argument("--append", action="store_true", help="add to --out if it exists")
+    common.add_store_log(parser)
 
 
 def run(args: argparse.Namespace, job: Job) -> None:
     """Run the command."""
     duration_s = float(_DURATION.parse(args.duration_s or 0))
     common.check_output(args, args.append)
-    with Bench(Catalog.load(), rig_from(args)) as bench:
+    with common.with_log_use(args, job) as job, Bench(Catalog.load(), rig_from(args)) as bench:
         bench.watch(args.board, job)
         if args.port and args.board is None:
             job.warn("The log on --port is not read. For its phases, add --board external.")

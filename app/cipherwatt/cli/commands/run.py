@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", default="", help="a name for the run")
     common.add_output(parser, "the session file; without it, nothing is saved", required=False)
     parser.add_argument("--append", action="store_true", help="add to --out if it exists")
+    common.add_store_log(parser)
 
 
 def run(args: argparse.Namespace, job: Job) -> None:
@@ -31,6 +32,7 @@ def run(args: argparse.Namespace, job: Job) -> None:
     count = given.pop(COUNT.name, COUNT.default)
     common.check_output(args, args.append)
     with (
+        common.with_log_use(args, job) as job,
         Bench(catalog, rig_from(args)) as bench,
         common.output_session(args, args.append, job) as writer,
     ):

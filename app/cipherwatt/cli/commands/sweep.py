@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_rig_arguments(parser)
     common.add_settings(parser, _SETTINGS)
     common.add_output(parser, "the session file; without it, nothing is saved", required=False)
+    common.add_store_log(parser)
     parser.add_argument("--resume", action="store_true", help="continue the sweep in --out")
     parser.add_argument("--list", action="store_true", help="list the setups without measuring")
 
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace, job: Job) -> int:
             print("\n".join(map(printable, setup_labels(expansion.setups))))
         return 0
     common.check_output(args, args.resume, [plan.path] if plan.path else [])
-    with Bench(catalog, rig_from(args)) as bench:
+    with common.with_log_use(args, job) as job, Bench(catalog, rig_from(args)) as bench:
         bench.board(str(expansion.setups[0].board), job)
         with common.output_session(args, args.resume, job) as writer:
             sweep = Sweep(bench, plan, writer, sweep_id)

@@ -1,6 +1,7 @@
 """The commands that record: run, sweep and monitor."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,10 +18,19 @@ from cipherwatt.bench.running.runner import monitor, record_run
 from cipherwatt.gui.commands.part import Part, Shared
 from cipherwatt.gui.dialogs.plan import choose_plan
 from cipherwatt.gui.setup_panel import SetupPanel
+from cipherwatt.model.device_log import LogUse
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.job import Job
 from cipherwatt.model.run import Run
 from cipherwatt.model.setup import Setup
+
+_STORE_LOG = (
+    "Store the device's serial log in the session?\n\n"
+    "A log can contain passwords, keys or personal data, and anyone who gets the session file can "
+    "read it. CipherWatt masks only the secrets that it knows.\n\n"
+    "With No, the log is still shown, but is not written to any file. Your answer applies until "
+    "you quit. You can change it in View > Device log."
+)
 
 
 class BenchCommands(Part):
@@ -53,6 +63,22 @@ class BenchCommands(Part):
         if not self.worker.busy:
             self.notice.hide()
         self.worker.start(text, on_bench, done)
+
+    def _start_recording(
+        self,
+        work: Callable[[Job], Any],
+        done: Callable[[Any], object] = lambda result: None,
+        rig: Rig | None = None,
+    ) -> None:
+        def with_log(job: Job) -> Any:
+            return work(replace(job, log_use=partial(self._log_use, job)))
+
+        self.start("Starting", with_log, done, rig)
+
+    def _log_use(self, job: Job) -> LogUse:
+        if self.worker.stores_log is None:
+            self.worker.stores_log = job.confirm(_STORE_LOG)
+        return "store" if self.worker.stores_log else "show"
 
     def stop(self) -> None:
         """End the job, or a replay."""
@@ -112,7 +138,7 @@ class BenchCommands(Part):
                 record_run(self.bench, setup, writer, job, count, **options) for setup in setups
             ]
 
-        self.start("Starting", work, done, rig)
+        self._start_recording(work, done, rig)
 
     def sweep(self, plan: Plan, sweep_id: str = "") -> None:
         """Run a plan."""
@@ -134,7 +160,7 @@ class BenchCommands(Part):
             else:
                 self.swept.emit(setups)
 
-        self.start("Starting", work, done, rig)
+        self._start_recording(work, done, rig)
 
     def choose_plan(self) -> None:
         """Ask for a plan, and run it."""
@@ -149,7 +175,7 @@ class BenchCommands(Part):
     def monitor(self) -> None:
         """Record the meter alone, until Stop."""
         writer, board = self.document.writer(), self.panel.board
-        self.start("Starting", lambda job: monitor(self.bench, writer, job, board))
+        self._start_recording(lambda job: monitor(self.bench, writer, job, board))
 
     def copy_command(self) -> None:
         """Put on the clipboard the command for the panel's setup, or the plan for its sweep."""

@@ -1,11 +1,14 @@
 """The commands on the run in the plot."""
 
+import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Signal
 
+from cipherwatt.analysis.kept_ranges import LONGEST_NAME, MOST_RANGES, ranges_of
 from cipherwatt.analysis.labels import counted
 from cipherwatt.gui.commands.part import Part, Shared
 from cipherwatt.gui.dialogs.basic import ask, ask_text, ask_values
@@ -14,7 +17,7 @@ from cipherwatt.gui.form import Form, plain
 from cipherwatt.gui.pages import Page
 from cipherwatt.gui.plot.view import TraceView
 from cipherwatt.model.errors import InputError
-from cipherwatt.model.events import Mark
+from cipherwatt.model.events import Mark, Range
 from cipherwatt.model.integrity import Integrity
 from cipherwatt.model.run import Run
 from cipherwatt.model.settings import Setting, Values
@@ -29,6 +32,11 @@ class RunCommands(Part):
     def __init__(self, shared: Shared, trace: Page[TraceView]) -> None:
         super().__init__(shared)
         self._trace = trace
+        tools, guarded = trace.view.ranges, self.worker.guarded
+        tools.keep.triggered.connect(lambda: guarded(self._keep_range)())
+        tools.rename.triggered.connect(lambda: guarded(self._rename_range)())
+        tools.remove.triggered.connect(lambda: guarded(self._remove_range)())
+        tools.dragged.connect(guarded(self._move_range))
 
     def pin(self) -> None:
         """Make this run the baseline, or unpin it."""
@@ -149,6 +157,56 @@ class RunCommands(Part):
         """Remove the marks in view."""
         run, shown = self._run(), self._trace.view.scene.marks_in_view()
         self._change(run, marks=tuple(mark for mark in run.info.marks if mark not in shown))
+
+    def _keep_range(self) -> None:
+        run = self._run()
+        if len(kept := ranges_of(run)) >= MOST_RANGES:
+            raise InputError(f"A run keeps at most {MOST_RANGES} ranges.", "Remove one first.")
+        names = (f"Range {number}" for number in itertools.count(len(kept) + 1))
+        name = next(name for name in names if all(name != other.name for other in kept))
+        self._change(run, ranges=(*kept, Range(*self._selected_stretch(), name)))
+        self._trace.view.ranges.select(len(kept))
+
+    def _move_range(self) -> None:
+        run, index, kept = self._selected_range()
+        try:
+            self._replace_range(run, index, Range(*self._selected_stretch(), kept.name))
+        finally:  # If the session refuses the change, the range goes back.
+            self._trace.view.ranges.select(index)
+
+    def _rename_range(self) -> None:
+        run, index, kept = self._selected_range()
+
+        def save(values: Values) -> None:
+            if not 0 < len(name := str(values["name"]).strip()) <= LONGEST_NAME:
+                raise InputError(f"A range needs a name of 1 to {LONGEST_NAME} characters.")
+            self._replace_range(run, index, replace(kept, name=name))
+
+        form = Form(plain([Setting("name", "Name", "")]), {"name": kept.name})
+        ask_values(self.owner, "Rename the range", form, "Rename", self._later(save))
+
+    def _remove_range(self) -> None:
+        self._replace_range(*self._selected_range()[:2])
+        self._trace.view.ranges.select(None)
+
+    def _replace_range(self, run: Run, index: int, *new: Range) -> None:
+        kept = ranges_of(run)
+        self._change(run, ranges=(*kept[:index], *new, *kept[index + 1 :]))
+
+    def _selected_range(self) -> tuple[Run, int, Range]:
+        run, scene = self._run(), self._trace.view.scene
+        if scene.kept_index is None or (kept := scene.selected_range) is None:
+            raise InputError("No kept range is selected.", "Click its name in the plot.")
+        return run, scene.kept_index, kept
+
+    def _selected_stretch(self) -> tuple[float, float]:
+        """Return the part of the selected range that has been recorded."""
+        scene = self._trace.view.scene
+        start_s, end_s = scene.range_s or (0.0, 0.0)
+        start_s, end_s = max(float(start_s), 0.0), min(float(end_s), scene.extent_s)
+        if start_s >= end_s:
+            raise InputError("The range is outside the recording.", "Select a part of the trace.")
+        return start_s, end_s
 
     def reuse(self) -> None:
         """Put the run's setup into the panel."""

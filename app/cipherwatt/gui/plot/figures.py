@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QSizePolicy, QStackedLayout
 
+from cipherwatt.analysis.kept_ranges import LONGEST_NAME, stats_between
 from cipherwatt.analysis.labels import counted
 from cipherwatt.analysis.readings import at_voltage, current_text, mean_voltage_v
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.gui.plot.headline import Headline
 from cipherwatt.gui.plot.scene import Scene
 from cipherwatt.gui.widgets import ElidedLabel, Figure, Surface, column, frame, row, set_role
-from cipherwatt.model.errors import CipherWattError
 from cipherwatt.model.run import Run
 from cipherwatt.model.samples import Flag, RangeStats
 from cipherwatt.model.units import MISSING, ampere_hours, charge_text, si
@@ -19,10 +19,7 @@ _READOUT_S = 0.5
 
 
 def _stats(scene: Scene, start_s: float, end_s: float) -> RangeStats:
-    try:
-        return scene.run.trace.stats(start_s, end_s) if scene.run else RangeStats()
-    except CipherWattError:  # The plot shows the reason.
-        return RangeStats()
+    return stats_between(scene.run, start_s, end_s) if scene.run else RangeStats()
 
 
 class Figures(Surface):
@@ -75,6 +72,8 @@ class Figures(Surface):
         else:
             self._stack.setCurrentWidget(self._of_range)
             subject, other = "Selected range" if scene.range_s else "Visible range", scene.pinned
+            if kept := scene.selected_range:
+                subject = f"“{kept.name[:LONGEST_NAME]}”"
         self.about.setText(_caption(scene, stats, subject, other, name))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
+from numpy.typing import NDArray
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QFont
 from PySide6.QtWidgets import QGraphicsSimpleTextItem
@@ -48,15 +49,15 @@ class Box(pg.ViewBox):  # type: ignore[misc]
     def write(self, texts: Iterable[Text], font: QFont) -> None:
         """Show these texts and no others. pyqtgraph's text items are much slower to move."""
         used = 0
-        for used, (words, x, y, colour, upright) in enumerate(texts, 1):
+        for used, (words, x, y, colour, turned) in enumerate(texts, 1):
             if used > len(self._texts):
                 self._texts.append((QGraphicsSimpleTextItem(self), None))
             item, before = self._texts[used - 1]
-            if before != (words, colour, upright):
-                self._texts[used - 1] = item, (words, colour, upright)
+            if before != (words, colour, turned):
+                self._texts[used - 1] = item, (words, colour, turned)
                 item.setText(words)
                 item.setBrush(QColor(colour))
-                item.setRotation(-90 if upright else 0)
+                item.setRotation(-90 if turned else 0)
             item.setFont(font)
             item.setPos(round(x), round(y))
             item.show()
@@ -107,6 +108,13 @@ def feed(
     ends = ends.clip(2 * low - high, 2 * high - low)
     xs = np.column_stack([times[:-1], times[:-1], times[1:]])
     curve.setData(xs.ravel(), ends[:, (0, 1, 1)].ravel(), connect="finite")
+
+
+def upright(lines: pg.PlotCurveItem, times_s: NDArray[np.float64], ends: Limits) -> None:
+    """Have a curve draw an upright line at each time."""
+    lines.setVisible(bool(len(times_s)))
+    if len(times_s):
+        lines.setData(times_s.repeat(2), np.tile(ends, len(times_s)), connect="pairs")
 
 
 def scaled(limits: Limits, log: bool) -> Limits:

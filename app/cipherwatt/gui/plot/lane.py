@@ -14,7 +14,8 @@ from PySide6.QtGui import QBrush, QColor, QFont, QFontMetrics
 from cipherwatt.analysis.labels import phase_series
 from cipherwatt.gui import theme
 from cipherwatt.gui.plot.axes import Limits, limits_for
-from cipherwatt.gui.plot.items import Box, Text, envelope_of, feed, scaled
+from cipherwatt.gui.plot.items import Box, Text, envelope_of, feed, scaled, upright
+from cipherwatt.gui.plot.range_bars import RangeBars
 from cipherwatt.gui.plot.scene import QUANTITIES, Scene
 from cipherwatt.model.events import Phase, Transaction
 from cipherwatt.model.samples import Quantity
@@ -59,14 +60,8 @@ def _brush(colour: str, base: str) -> QBrush:
     return QBrush(QColor(*((over + 4 * under) // 5 for over, under in channels)))
 
 
-def _upright(lines: pg.PlotCurveItem, times_s: NDArray[np.float64], ends: Limits) -> None:
-    lines.setVisible(bool(len(times_s)))
-    if len(times_s):
-        lines.setData(times_s.repeat(2), np.tile(ends, len(times_s)), connect="pairs")
-
-
 class Lane(Box):
-    """One quantity, over the phases, with the pinned run, the marks and the selected range."""
+    """One quantity, over the phases, with the pinned run, the marks and the ranges."""
 
     def __init__(self, quantity: Quantity, pen_px: int) -> None:
         super().__init__(QUANTITIES[quantity][1])
@@ -79,6 +74,7 @@ class Lane(Box):
         self.gaps = self.add(pg.PlotCurveItem(), 3)
         self._trigger = self.add(pg.InfiniteLine(angle=0), 3)
         self.highlight = self.add(pg.LinearRegionItem(movable=False), 0)
+        self.kept = RangeBars(self)
         self.range = self.add(pg.LinearRegionItem(), 4)
         self.cursors = [self.add(pg.InfiniteLine(angle=angle), 5) for angle in (90, 0)]
         for cursor in self.cursors:
@@ -130,9 +126,9 @@ class Lane(Box):
             feed(curve, found, limits, log, zero_s)
         self._draw_bands(bands, zero_s, limits)
         marks_s = np.array([mark.time_s for mark in scene.marks_in_view()])
-        _upright(self._marks, marks_s - zero_s, limits)
+        upright(self._marks, marks_s - zero_s, limits)
         flag = limits[1] - (limits[1] - limits[0]) * 8 / max(self.height(), 8), limits[1]
-        _upright(self.gaps, gaps_s - zero_s, flag)
+        upright(self.gaps, gaps_s - zero_s, flag)
         self._trigger.setVisible(is_current and scene.trigger_a is not None)
         if scene.trigger_a is not None:
             self._trigger.setValue(
@@ -147,7 +143,9 @@ class Lane(Box):
                 self.range.setRegion(scene.range_s)
             # One that fills the view lets a drag through, to pan.
             self.range.movable = scene.range_s[1] - scene.range_s[0] < scene.width_s
-        self.write(self._names(scene, bands, QFontMetrics(font)), font)
+        metrics = QFontMetrics(font)
+        kept = self.kept.draw(scene, limits, metrics, quantity == scene.quantities[0])
+        self.write([*self._names(scene, bands, metrics), *kept], font)
 
     def _draw_bands(self, bands: list[Band], zero_s: float, limits: Limits) -> None:
         """Each is a pale column, and a phase has a foot in its full colour."""

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cipherwatt.model.events import Mark, Transaction
+from cipherwatt.analysis.kept_ranges import ranges_of
+from cipherwatt.gui.plot.log_index import LogIndex, nearest
+from cipherwatt.model.events import Mark, Range, Transaction
 from cipherwatt.model.run import Run
 from cipherwatt.model.samples import Quantity
 from cipherwatt.model.units import si
@@ -36,6 +38,9 @@ class Scene:
     quantities: list[Quantity] = field(default_factory=lambda: ["current_a"])
     logarithmic: bool = False
     range_s: tuple[float, float] | None = None
+    kept_index: int | None = None
+    """Which of `kept_ranges` is selected. `range_s` then stands for it."""
+    log: LogIndex = field(default_factory=LogIndex)
     highlight_s: tuple[float, float] | None = None
     """The stretch of what is selected in the inspector."""
     trigger_a: float | None = None
@@ -74,6 +79,28 @@ class Scene:
         """Whether the run is still growing, really or in a replay."""
         return self.run is not None and (self.run.info.status == "recording" or self.is_replayed)
 
+    @property
+    def kept_ranges(self) -> list[Range]:
+        """The ranges that the user keeps in the run."""
+        return ranges_of(self.run) if self.run else []
+
+    @property
+    def selected_range(self) -> Range | None:
+        """The kept range that is selected."""
+        return dict[int | None, Range](enumerate(self.kept_ranges)).get(self.kept_index)
+
+    def select_range(self, index: int | None) -> None:
+        """Select one of `kept_ranges`, or nothing."""
+        self.kept_index = index
+        self.range_s = (kept.start_s, kept.end_s) if (kept := self.selected_range) else None
+
+    def reveal(self, start_s: float, end_s: float) -> None:
+        """Hold the view, and move or widen it if a stretch is not wholly in it."""
+        self.following = False
+        if start_s < self.start_s or self.end_s < end_s:
+            middle_s, half_s = (start_s + end_s) / 2, max(self.width_s, 1.2 * (end_s - start_s)) / 2
+            self.look_at(middle_s - half_s, middle_s + half_s)
+
     def look_at(self, start_s: float, end_s: float) -> None:
         """Move the view, but never wholly off the run."""
         whole_s = max(self.extent_s, _LIVE_WIDTH_S if self.is_live else _NARROWEST_S)
@@ -102,7 +129,7 @@ class Scene:
     def begin(self) -> None:
         """Choose the first view of a run."""
         self.range_s, self.following, self.searched_s = None, self.is_live, 0.0
-        self.highlight_s = None
+        self.highlight_s, self.kept_index, self.log = None, None, LogIndex()
         self.look_at(0.0, _LIVE_WIDTH_S if self.is_live else self.extent_s)
 
     def follow(self, at_once: bool = False) -> None:
@@ -143,7 +170,7 @@ class Scene:
         return own[index].start_s - theirs[min(index, len(theirs) - 1)].start_s
 
     def readout(self, time_s: float) -> str:
-        """Say what is at a moment: the sample, and the phase."""
+        """Say what is at a moment: the sample, the phase, and a line of the log."""
         assert self.run is not None
         lines = [si(time_s - self.zero_s, "s", 5)]
         if time_s <= self.horizon_s and len(sample := self.run.trace.read(time_s, time_s + 1e-9)):
@@ -157,6 +184,10 @@ class Scene:
                         lines.append(f"{phase.name}: {si(phase.end_s - phase.start_s, 's')}")
                 if not transaction.ok:
                     lines.append(transaction.error[:80])
+        if self.log.lines and time_s <= self.horizon_s:
+            printed = self.log.lines[nearest(self.log.times_s, time_s)]
+            if abs(printed.time_s - time_s) < self.width_s / 200:
+                lines.append(printed.text[:80])
         return "\n".join(lines)
 
     def marks_in_view(self) -> list[Mark]:

@@ -15,6 +15,8 @@ from cipherwatt.gui.form import Form, plain
 from cipherwatt.gui.pages import DRAWING, PictureFile, View, write_picture
 from cipherwatt.gui.plot.canvas import Canvas
 from cipherwatt.gui.plot.figures import Figures, Readout
+from cipherwatt.gui.plot.log_index import LogIndex
+from cipherwatt.gui.plot.range_tools import RangeTools
 from cipherwatt.gui.plot.replay import ReplayBar
 from cipherwatt.gui.plot.scene import QUANTITIES, Scene
 from cipherwatt.gui.widgets import ToolBar, ToolButton, column, explain_action
@@ -48,7 +50,9 @@ class TraceView(View):
         self.scene = Scene()
         self.canvas = Canvas(self.scene)
         self.canvas.empty_text = _WELCOME
+        self.ranges = RangeTools(self.canvas)
         self.tools: dict[str, QAction] = {}
+        self._log_for: object = None
         self.figures, self.readout, self.replay = Figures(), Readout(), ReplayBar(self.scene)
         self._figures_s = 0.0
         self._drawn: object = None
@@ -60,6 +64,9 @@ class TraceView(View):
         self.setLayout(column(self.readout, bar, self.canvas, self.replay, self.figures, spacing=0))
         self.canvas.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.canvas.addActions([self.tools[name] for name in ("fit", "lock", "limits", "log")])
+        self.canvas.addActions([self.ranges.keep, self.ranges.rename, self.ranges.remove])
+        self.tools["keep"] = self.ranges.keep
+        self.ranges.selected.connect(self.redraw)
         self.canvas.moved.connect(self._show_state)
         self.replay.jumped.connect(self._jumped)
         document.chosen.connect(self._take_run)
@@ -96,6 +103,7 @@ class TraceView(View):
             tool("trigger", "Trigger", "Ctrl+T", "Hold the view when the current exceeds a level"),
             self._level,
             tool("range", "Range", "Ctrl+R", "Select a time range to measure", scene.toggle_range),
+            self.ranges.button,
             tool("fit", "Fit", "Ctrl+0", "Show the whole run", scene.fit),
             tool("follow", "Follow", "Ctrl+End", "Scroll while recording", self._toggle_following),
             tool("previous", "Previous transaction", "Ctrl+[", "", partial(scene.step, -1)),
@@ -174,12 +182,30 @@ class TraceView(View):
             self.tools[name].setCheckable(True)
             self.tools[name].setChecked(state)
         self.tools["follow"].setEnabled(scene.is_live)
+        self.ranges.refresh()
+        self._load_log()
         self._figures_s = time.monotonic()
         result = self._document.results.get(scene.run.id) if scene.run else None
         base = self._document.baseline_for(result)
         self.figures.show_scene(scene, result, base, self._document.name)
         self.readout.show_scene(scene)
         self.updated.emit()
+
+    def _load_log(self) -> None:
+        """Fetch the device's log once for each run, and again and again while that grows."""
+        run, before = self.scene.run, self.scene.log
+        asked, self._log_for = self._log_for, run and (run.attachments, run.info.status)
+        if run is None or (asked == self._log_for and run.info.status != "recording"):
+            return
+
+        def take(log: LogIndex) -> None:
+            shown = self.scene.run
+            if shown and shown.attachments is run.attachments and log is not self.scene.log:
+                self.scene.log = log
+                self.canvas.draw()
+                self.updated.emit()
+
+        self._document.background.request(self, partial(before.updated, run.attachments), take)
 
     def _use(self, act: Callable[[], object] | None) -> None:
         if act is None:
@@ -252,6 +278,7 @@ class TraceView(View):
             self.replay.end()
             if before is None or scene.run is None or before.trace is not scene.run.trace:
                 scene.begin()
+                self._log_for = None
         self._drawn = None
         if not scene.is_live:  # Else the next tick draws it.
             self.redraw()

@@ -40,7 +40,7 @@ def _text(raw: bytes) -> str:
 
 
 class PhaseLines:
-    """Takes the log as it arrives. All other output is passed over, and never stored."""
+    """Takes the log as it arrives. All other output is passed over."""
 
     def __init__(self, baud: int) -> None:
         self._byte_s = 10 / baud
