@@ -12,6 +12,7 @@ from cipherwatt.gui import theme
 from cipherwatt.gui.plot.axes import Axis
 from cipherwatt.gui.plot.items import Box
 from cipherwatt.gui.plot.lane import Lane, MarkerLane, Overview, bands_of
+from cipherwatt.gui.plot.log_lane import LogLane
 from cipherwatt.gui.plot.scene import QUANTITIES, Scene
 from cipherwatt.gui.widgets import label
 from cipherwatt.model.errors import CipherWattError
@@ -44,6 +45,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.pointer: QPointF | None = None
         self.lanes = {quantity: Lane(quantity, 2 if bare else 1) for quantity in QUANTITIES}
         self.marker, self.overview, self._time = MarkerLane(), Overview(), Axis("bottom", "s")
+        self.log = LogLane()
         self._readout = pg.TextItem()
         self._readout.setZValue(10)
         self.scene().addItem(self._readout)
@@ -52,7 +54,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self._message.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self._message.setParent(self)
         self._message.setContentsMargins(60, 0, 60, 0)
-        for box in (*self.lanes.values(), self.marker):
+        for box in (*self.lanes.values(), self.marker, self.log):
             box.handled.connect(partial(self._dragged, box))
             box.selected.connect(self._select)
         for lane in self.lanes.values():
@@ -110,6 +112,8 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         if not self._bare:
             self.marker.draw(scene, font)
             self.overview.draw(scene, bins)
+        if scene.log.lines:
+            self.log.draw(scene, font)
 
     def _arrange(self) -> None:
         """Stack the lanes that are wanted, in the theme's colours and the widget's font."""
@@ -118,13 +122,16 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         marked = (
             not self._bare and run is not None and bool(run.transactions or run.info.setup.workload)
         )
-        if (wanted := (tuple(scene.quantities), marked, look.name, line)) == self._arranged_for:
+        wanted = tuple(scene.quantities), marked, bool(scene.log.lines), look.name, line
+        if wanted == self._arranged_for:
             return
         self._arranged_for = wanted
         self.ci.clear()
         boxes: list[Box] = [self.lanes[quantity] for quantity in scene.quantities]
         if marked:
             boxes.append(self.marker)
+        if scene.log.lines:
+            boxes.append(self.log)
         rows = dict(enumerate(boxes))
         self.ci.addItem(self._time, len(boxes), 1)
         if not self._bare:
@@ -138,7 +145,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         for quantity, lane in self.lanes.items():
             lane.axis.setLabel(QUANTITIES[quantity][0], color=look.muted)
             lane.axis.label.setFont(self.font())
-        for box, height in ((self.marker, line + 8), (self.overview, 28)):
+        for box, height in ((self.marker, line + 8), (self.log, line + 8), (self.overview, 28)):
             box.setFixedHeight(height)
             box.axis.setHeight(height)
         self._time.linkToView(self.top)
