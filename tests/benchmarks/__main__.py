@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    device_log,
     frames,
     instructions,
     limits,
@@ -25,6 +26,7 @@ ALL = {
         *(storage.sizes, storage.writing, storage.importing, storage.many_runs),
         *(storage.kills, storage.flips),
         *(limits.limits, limits.stopping),
+        device_log.log_frames,
         stalls.stalls,
         ppk2.ppk2,
         sweeps.sweep,

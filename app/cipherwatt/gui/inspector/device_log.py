@@ -126,7 +126,7 @@ class LogTab(Tab):
 
     def _picked(self) -> None:
         if (index := self.list.currentIndex()).isValid():
-            time_s = self.model.lines[index.row()].time_s
+            time_s = min(max(self.model.lines[index.row()].time_s, 0.0), self.plot.scene.length_s)
             self.plot.scene.highlight_s = time_s, time_s
             self.plot.scene.reveal(time_s, time_s)
             self.plot.redraw()
