@@ -53,6 +53,7 @@ from cipherwatt.importing.monitor_log import MonitorLog as MonitorLog
 from cipherwatt.model import guard as guard
 from cipherwatt.model.attachments import Detail as Detail
 from cipherwatt.model.defaults import VIRTUAL as VIRTUAL
+from cipherwatt.model.digital import LevelPacker as LevelPacker
 from cipherwatt.model.errors import OUT_OF_MEMORY as OUT_OF_MEMORY
 from cipherwatt.model.errors import CipherWattError as CipherWattError
 from cipherwatt.model.errors import DeviceError as DeviceError

@@ -59,6 +59,7 @@ def test_failures_and_warm_ups_are_left_out_and_few_transactions_give_no_interva
 def test_outliers_are_flagged_and_kept():
     run = make_run()
     columns = {name: np.array(values) for name, values in vars(run.trace.samples).items()}
+    del columns["digital"]
     rows = [int(1000 * event.start_s) + 50 for event in run.transactions]
     columns["current_a"][rows[1]], columns["flags"][rows[1]] = np.nan, Flag.GAP
     columns["flags"][rows[2]] = Flag.CLIPPED

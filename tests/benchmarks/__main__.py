@@ -24,7 +24,7 @@ ALL = {
     for benchmark in (
         *(live.start, live.emulation, live.painting, live.stream, frames.frames, table.table),
         *(storage.sizes, storage.writing, storage.importing, storage.many_runs),
-        *(storage.kills, storage.flips),
+        *(storage.input_sizes, storage.kills, storage.flips),
         *(limits.limits, limits.stopping),
         device_log.log_frames,
         stalls.stalls,

@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 from benchmarks.measuring import apart, memory_mb, seconds, spin, window
-from benchmarks.storage import RATE_HZ, seeded_ranges, write_session
+from benchmarks.storage import BUSY, RATE_HZ, seeded_ranges, write_session
 from cipherwatt.storage.session import open_session
 
 SAMPLES, ROUNDS = 10**8, 3
@@ -16,13 +16,20 @@ _FIGURES = "{:.1f} ms, p95 {:.1f}; of CPU time {:.1f} ms, p95 {:.1f}; peak {:.0f
 
 def frames(folder):
     write_session(path := folder / "long.h5", SAMPLES)
+    write_session(busy := folder / "busy.h5", SAMPLES, BUSY)
     for scale in ("1", "2"):
         os.environ["QT_SCALE_FACTOR"] = scale
-        rounds = {"CipherWatt": [], "with three lanes": [], "pyqtgraph": []}
+        rounds = {
+            "CipherWatt": [],
+            "with three lanes": [],
+            "with eight inputs": [],
+            "pyqtgraph": [],
+        }
         for _ in range(ROUNDS):
             size, figures = apart(_ours, path, False)
             rounds["CipherWatt"].append(figures)
             rounds["with three lanes"].append(apart(_ours, path, True)[1])
+            rounds["with eight inputs"].append(apart(_ours, busy, False)[1])
             rounds["pyqtgraph"].append(apart(_peer, path, size))
         for name, found in rounds.items():
             figures = map(statistics.median, zip(*found, strict=True))
@@ -59,6 +66,7 @@ def _ours(path, stacked):
         view.tools["voltage_v"].trigger()
         view.tools["power_w"].trigger()
     spin(lambda: made.document.is_settled)
+    assert len(view.canvas.digital.names) == len(view.scene.run.info.digital_inputs)
     found = (view.canvas.width(), view.canvas.height()), _timed(look_at)
     made.quit()
     return found

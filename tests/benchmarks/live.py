@@ -18,19 +18,23 @@ from cipherwatt.plugin import Meter, MeterInfo, Reading, Samples
 
 class Fast(Meter):
     "Like a USB device, it drops what is not fetched within half a second."
-    title = "Fast"
+    title, inputs = "Fast", ()
     def open(self, job):
         self.start_s, self.count = time.perf_counter(), 0
-        return MeterInfo(self.title, simulated=True, rate_hz=1e5)
+        return MeterInfo(self.title, simulated=True, rate_hz=1e5, digital_inputs=self.inputs)
     def read(self):
         time.sleep(0.02)
         first, self.count = self.count, int((time.perf_counter() - self.start_s) * 1e5)
         rows = np.arange(max(first, self.count - 50_000), self.count)
-        return Reading(Samples.of(rows / 1e5, 0.02 + rows % 70_000 / 1e6, 3.3))
+        levels = sum((rows >> 2 * n & 1) << n for n in range(8)) if self.inputs else None
+        return Reading(Samples.of(rows / 1e5, 0.02 + rows % 70_000 / 1e6, 3.3, 0, levels))
     def close(self):
         pass
 
-PLUGINS = {"fast": Fast}
+class Busy(Fast):
+    title, inputs = "Busy", tuple("ABCDEFGH")
+
+PLUGINS = {"fast": Fast, "busy": Busy}
 """
 
 
@@ -60,14 +64,16 @@ def emulation(folder):
 
 
 def painting(folder):
-    """A live HTTPS run at 1 kS/s, and a meter alone at 100 kS/s."""
+    """A live HTTPS run at 1 kS/s, and a meter alone at 100 kS/s, with no inputs and with eight."""
     _install_fast_meter(folder)
-    for rate_hz in (940, 100_000):
-        rate, share = sorted(apart(_painting, rate_hz) for _ in range(3))[1]
-        print(f"{rate_hz} S/s: {rate:.1f} paints a second, on {share:.0%} of a core")
+    cases = {"940 S/s": "", "100,000 S/s": "fast", "100,000 S/s and eight inputs": "busy"}
+    rounds = [[apart(_painting, meter) for meter in cases.values()] for _ in range(3)]
+    for name, found in zip(cases, zip(*rounds, strict=True), strict=True):
+        rate, share = sorted(found)[1]
+        print(f"{name}: {rate:.1f} paints a second, on {share:.0%} of a core")
 
 
-def _painting(rate_hz):
+def _painting(meter, rate_hz=940):
     from cipherwatt.gui.plot.canvas import Canvas
 
     views, paint = set(), Canvas.paintEvent
@@ -78,8 +84,8 @@ def _painting(rate_hz):
         paint(canvas, event)
 
     made = window()
-    if rate_hz == 100_000:
-        made.panel.meter_form.choose(meter="fast")
+    if meter:
+        made.panel.meter_form.choose(meter=meter)
         made.bench.monitor()
     else:
         made.panel.meter_form.choose(rate_hz=rate_hz)

@@ -19,13 +19,15 @@ from cipherwatt.storage.session import open_session
 from cipherwatt.storage.writer import SessionWriter
 from support.flips import flip_outcomes
 from support.kills import kill_once
-from support.sessions import INFO, save
+from support.sessions import DIGITAL_INFO, INFO, save
 from support.synthetic import make_run
 
 RATE_HZ, BLOCK, BINS, ROUNDS = 100_000, 100_000, 1000, 5
 CURRENT = np.random.default_rng(0).normal(0.05, 0.01, BLOCK).astype(np.float32)
 RELEASE = "78a5142"
 VOLTAGE = np.full(BLOCK, 3.3, np.float32)
+BUSY = sum((np.arange(BLOCK) // 4**n % 2 << n).astype(np.uint8) for n in range(8))
+"""Input n changes every 4ⁿ samples, so that every zoom has single edges and dense ones."""
 
 
 def sizes(folder):
@@ -64,12 +66,22 @@ def seeded_ranges(count, cases=200):
     return [(start := chance.randrange(count - width), start + width) for width in widths]
 
 
-def write_session(path, count):
+def write_session(path, count, levels=None):
     with SessionWriter.create(path) as writer:
-        run_id = writer.begin_run(INFO)
+        run_id = writer.begin_run(INFO if levels is None else DIGITAL_INFO)
         for first in range(0, count, BLOCK):
             times = np.arange(first, first + BLOCK) / RATE_HZ
-            writer.add_samples(run_id, Samples.of(times, CURRENT, VOLTAGE))
+            writer.add_samples(run_id, Samples.of(times, CURRENT, VOLTAGE, 0, levels))
+
+
+def input_sizes(folder):
+    """A PPK2's run with its eight inputs, beside the same run without them."""
+    for count in (BLOCK, 10 * BLOCK, 100 * BLOCK):
+        paths = folder / f"{count}.h5", folder / f"{count} with inputs.h5"
+        write_session(paths[0], count)
+        write_session(paths[1], count, BUSY)
+        plain, digital = (path.stat().st_size for path in paths)
+        print(f"{count / RATE_HZ:g} s: {plain:,} and {digital:,} bytes, {digital / plain - 1:+.1%}")
 
 
 def _ours(path, count):

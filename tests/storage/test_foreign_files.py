@@ -19,7 +19,8 @@ def rearranged(path, **layout):
     with SessionWriter.create(path) as writer:
         writer.add_samples(writer.begin_run(INFO), ramp(0, 5000))
     with h5py.File(path, "r+") as file:
-        for name, values in vars(ramp(0, 5000)).items():
+        for name in ("time_s", "current_a", "voltage_v", "flags"):
+            values = getattr(ramp(0, 5000), name)
             del file["runs/0001"][name]
             file["runs/0001"].create_dataset(name, data=values, **layout)
     return path

@@ -13,6 +13,7 @@ import numpy as np
 
 BLOCK_S = 0.05
 """A message is sent 20 times a second."""
+SIGNALS = ("i", "v", "gpi/0", "gpi/1", "gpi/2", "gpi/3", "gpi/7")
 _HALF_TAPS = {
     2: [
         754, -593, -5030, -1156, 14685, 11700, -28090, -40657, 35742, 96944, -17241, -182873,
@@ -28,6 +29,8 @@ _HALF_TAPS = {
 _TAPS = {step: np.array(half + half[-2::-1]) / 2**23 for step, half in _HALF_TAPS.items()}
 _RATES_HZ = [digit * 10**power for power in range(7) for digit in (1, 2, 5)][:-1]
 _STREAMS = {f"s/{name}/ctrl": (0, 1) for name in ("i", "v", "gpi/0", "gpi/1")}
+_MORE_INPUTS = {f"s/gpi/{number}/ctrl": (0, 1) for number in (2, 3, 7)}
+"""Of the JS220 and JS320. 7 is the trigger input."""
 
 
 def wideband(signal, first, count, factor):
@@ -48,11 +51,12 @@ def wideband(signal, first, count, factor):
 class Instrument:
     """`board(times_s)` gives the current, the voltage and the marker, which is wired to `pin`.
 
+    `others` gives the levels of other pins, each as a function of time.
     Each topic has its values, of which the first is the default.
     """
 
-    def __init__(self, board, pin=0):
-        self.board, self.pin = board, pin
+    def __init__(self, board, pin=0, others=None):
+        self.board, self.pin, self.others = board, pin, others or {}
         self.values = {topic: options[0] for topic, options in self.topics.items()}
 
     def publish(self, topic, value):
@@ -76,6 +80,8 @@ class Instrument:
 
     def signal(self, name, times_s):
         current_a, voltage_v, high = self.board(times_s)
+        if "gpi" in name and int(name[4:]) in self.others:
+            return self.others[int(name[4:])](times_s)
         if "gpi" in name:
             return high & (name == f"gpi/{self.pin}")
         return (current_a if name == "i" else voltage_v) * self.powered
@@ -122,12 +128,16 @@ class Js220(Instrument):
     """Only current and voltage are filtered, and `sample_id` is that of the newest input."""
 
     kind, clock_hz, first_id, switch = "js220", 2_000_000, 10**12, "s/i/range/mode"
-    topics = _STREAMS | {
-        "h/fs": _RATES_HZ[::-1],
-        "s/i/range/mode": ("off", "auto", "manual"),
-        "s/v/range/mode": ("auto", "manual"),
-        "c/gpio/vref": (0, 1),
-    }
+    topics = (
+        _STREAMS
+        | _MORE_INPUTS
+        | {
+            "h/fs": _RATES_HZ[::-1],
+            "s/i/range/mode": ("off", "auto", "manual"),
+            "s/v/range/mode": ("auto", "manual"),
+            "c/gpio/vref": (0, 1),
+        }
+    )
     input_factor = 1
 
     def samples(self, name, block):
@@ -199,10 +209,10 @@ class Library:
     def subscribe(self, topic, flags, listener):
         self.listeners[topic] = listener
 
-    def send(self, block, names=("i", "v", "gpi/0", "gpi/1")):
+    def send(self, block, names=SIGNALS):
         instrument = self.instruments[self.path]
         for name in names:
-            if instrument.values[f"s/{name}/ctrl"]:
+            if instrument.values.get(f"s/{name}/ctrl"):
                 topic = f"{self.path}/s/{name}/!data"
                 self.listeners[topic](topic, instrument.message(name, block))
 

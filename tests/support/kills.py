@@ -33,7 +33,9 @@ def kill_once(path, after_s):
         assert kept >= committed
         if rest:
             assert rest[0].info.status == "interrupted"
-            assert np.array_equal(rest[0].trace.read().current_a, sessions.ramp(0, kept).current_a)
+            found, written = rest[0].trace.read(), sessions.counting(0, kept)
+            assert np.array_equal(found.current_a, written.current_a)
+            assert np.array_equal(found.digital, written.digital)
     with h5py.File(path) as file:
         assert not rest or len(file["runs/0002/time_s"]) == kept
     return (handed_over - kept) / sessions.RATE_HZ

@@ -34,6 +34,15 @@ class ArrayTrace:
         found = self.read(start_s, end_s)
         return found.time_s[np.isnan(found.current_a) & (found.flags & Flag.PAUSE.value == 0)]
 
+    def digital(self, start_s, end_s, bins):
+        edges_s, seen = np.linspace(start_s, end_s, bins + 1), []
+        for part in map(self.read, edges_s[:-1], edges_s[1:]):
+            levels = part.columns(with_digital=True)[-1][~np.isnan(part.current_a)]
+            seen.append(
+                int(np.bitwise_or.reduce(levels)) + 256 * int(np.bitwise_or.reduce(~levels))
+            )
+        return np.array(seen, np.uint16)
+
     def stats(self, start_s=-np.inf, end_s=np.inf):
         found = self.read(start_s, end_s)
         held = self.ends[self._rows(start_s, end_s)].clip(None, end_s) - found.time_s.clip(start_s)

@@ -22,6 +22,8 @@ from cipherwatt.storage.writer import SessionWriter
 from support.reference import ArrayTrace
 
 INFO = RunInfo(Setup(), "simulated")
+INPUTS = tuple(f"D{n}" for n in range(8))
+DIGITAL_INFO = dataclasses.replace(INFO, log_inputs=INPUTS, log_marker="D2")
 RATE_HZ = 10_000
 LONG_NOTES = "n" * 200_000
 
@@ -77,6 +79,11 @@ def ramp(first, last):
     return Samples.of(rows / RATE_HZ, rows % 1000 / 1000, 5.0)
 
 
+def counting(first, last):
+    """A ramp whose digital inputs count its samples."""
+    return dataclasses.replace(ramp(first, last), digital=np.arange(first, last).astype(np.uint8))
+
+
 def assert_same_figures(trace, samples, seed):
     direct, generator = ArrayTrace(samples), np.random.default_rng(seed)
     assert (len(trace), trace.start_s, trace.end_s) == (len(direct), direct.start_s, direct.end_s)
@@ -93,11 +100,11 @@ def assert_same_figures(trace, samples, seed):
 def record_for_ever(path):
     """Append a ramp in real time, and print how many samples have been handed over."""
     with SessionWriter.append(path) as writer:
-        run_id, start_s, count = writer.begin_run(INFO), time.monotonic(), 0
+        run_id, start_s, count = writer.begin_run(DIGITAL_INFO), time.monotonic(), 0
         while True:
             time.sleep(0.01)
             first, count = count, int((time.monotonic() - start_s) * RATE_HZ)
-            writer.add_samples(run_id, ramp(first, count))
+            writer.add_samples(run_id, counting(first, count))
             writer.add_transactions(run_id, Transaction(first / RATE_HZ, count / RATE_HZ))
             os.write(1, b"%d\n" % count)
 

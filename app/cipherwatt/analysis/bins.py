@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from cipherwatt.model.digital import Seen
 from cipherwatt.model.samples import Envelope, Quantity, Samples
 
 
@@ -13,6 +14,17 @@ def values_of(samples: Samples, quantity: Quantity) -> NDArray[np.float32]:
     if quantity == "power_w":
         return samples.current_a * samples.voltage_v
     return np.where(np.isnan(samples.current_a), np.float32("nan"), samples.voltage_v)
+
+
+def seen_between(
+    edges_s: NDArray[np.float64], times_s: NDArray[np.float64], end_s: float, seen: Seen
+) -> Seen:
+    """Join the rows that overlap each bin. They start at `times_s`, and last until `end_s`."""
+    nothing = np.zeros(1, np.uint16)
+    starts_s = np.append(times_s, end_s)
+    rows = np.concatenate([nothing, seen, nothing])
+    firsts, lasts = starts_s.searchsorted(edges_s, "right"), starts_s.searchsorted(edges_s[1:])
+    return np.asarray(np.bitwise_or.reduceat(rows, firsts)[:-1] | rows[lasts])
 
 
 def rebin(fine: Envelope, bins: int) -> Envelope:

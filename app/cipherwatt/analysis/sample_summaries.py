@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from cipherwatt.model.digital import MOST_INPUTS, Seen
 from cipherwatt.model.samples import Flag, Quantity, RangeStats, Samples
 
 Rows = NDArray[np.float64]
@@ -57,6 +58,18 @@ def combine(rows: Rows, size: int) -> Rows:
     joined[:, _HIGHS] = np.fmax.reduce(groups[:, :, _HIGHS], 1)
     joined[:, FLAGS] = np.bitwise_or.reduce(groups[:, :, FLAGS].astype(np.uint8), 1)
     return joined
+
+
+def levels_seen(digital: NDArray[np.uint8], current_a: NDArray[np.float32]) -> Seen:
+    """Return the summary of each sample's digital inputs. A gap has neither level."""
+    seen = np.asarray((~digital).astype(np.uint16) << MOST_INPUTS | digital)
+    seen[np.isnan(current_a)] = 0
+    return seen
+
+
+def combine_seen(seen: Seen, size: int) -> Seen:
+    """Return a summary of the digital inputs for each `size` summaries."""
+    return np.asarray(np.bitwise_or.reduce(seen.reshape(-1, size), 1))
 
 
 def as_stats(rows: Rows) -> RangeStats:

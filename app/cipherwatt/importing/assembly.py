@@ -1,10 +1,13 @@
 """Turns a reader's blocks into one run: its timeline from 0, its gaps, and its transactions."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from cipherwatt.importing.contents import Block, Floats, ReadPlan
 from cipherwatt.importing.facts import LogError, MissingFacts, Question
+from cipherwatt.importing.input_levels import InputLevels
 from cipherwatt.importing.instruments import USUAL_GAP_STEPS
 from cipherwatt.model.events import Counters, Transaction
 from cipherwatt.model.samples import Flag, Samples, Trace
@@ -17,7 +20,8 @@ _ALIKE = 1.5
 class RunAssembler:
     """Takes one run's blocks in order. `pulses` then holds its transactions, if it has a marker."""
 
-    def __init__(self, plan: ReadPlan) -> None:
+    def __init__(self, plan: ReadPlan, first: Block) -> None:
+        self.inputs = InputLevels(plan, first)
         self._plan, self._instrument = plan, plan.instrument
         self.step_s = 0.0
         """The usual step."""
@@ -87,7 +91,7 @@ class RunAssembler:
             lost = ~(np.abs(current) < _LARGEST)
         current[lost] = np.nan
         self._has_repeats = self._has_repeats or bool((current[1:] == current[:-1]).any())
-        flags = lost.view(np.uint8)
+        flags, digital = lost.view(np.uint8), self.inputs.levels(block)
         if "flags" in columns:
             given = np.nan_to_num(columns["flags"]).clip(0, 15).astype(np.uint8)
             flags = given | (lost & (given & Flag.PAUSE == 0))
@@ -103,8 +107,9 @@ class RunAssembler:
             times = np.insert(times, holes, times[holes] - steps[holes] + self.step_s)
             current, voltage = (np.insert(values, holes, np.nan) for values in (current, voltage))
             flags = np.insert(flags, holes, Flag.GAP)
+            digital = None if digital is None else np.insert(digital, holes, 0)
         self._last_steps = np.append(self._last_steps, steps[-2:])[-2:]
-        self._last = Samples.of(times, current, voltage, flags)
+        self._last = Samples.of(times, current, voltage, flags, digital)
         return self._last
 
     def ending(self) -> Samples:
@@ -113,7 +118,7 @@ class RunAssembler:
         if not is_long or self._instrument.is_own or self._instrument.stamped_at_end:
             return Samples.of()
         last = self._last[-1:]
-        return Samples.of(last.time_s + self.step_s / 2, last.current_a, last.voltage_v, last.flags)
+        return replace(last, time_s=last.time_s + self.step_s / 2)
 
     def _holes(self, steps: Floats) -> NDArray[np.intp]:
         """Three similar steps in a row, however long, are a slower rate and not gaps."""

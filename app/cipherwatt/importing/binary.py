@@ -11,18 +11,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cipherwatt.importing.contents import Block, Column, Contents, Floats, ReadPlan
 from cipherwatt.importing.facts import LogError
 from cipherwatt.importing.instruments import Instrument
+from cipherwatt.importing.logic import MARKER_LEVELS
+from cipherwatt.model.digital import LOW, States
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.units import unit_key
 
 _ROWS = 1 << 18
 _PPK2_SAMPLE = np.dtype([("current_ua", "<f4"), ("logic", ">u2")])
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError, RuntimeError)
-_PPK2_LEVELS = np.array([np.nan, 0.0, 1.0, 0.0])
-"""By a channel's two bits: no data, low, high, both."""
 _PPK2_LOST_UA, _PPK2_ALL_LOW = np.float32(0.2), 0x5555
 """Nordic's app stores a lost sample as exactly this current, with every logic input low."""
 
@@ -51,9 +52,9 @@ class Ppk2Reader:
             rate_hz = float(json.loads(file.read(1 << 20))["metadata"]["samplesPerSecond"])
             if not 0 < rate_hz < math.inf:
                 raise ValueError(f"a rate of {rate_hz}")
-        inputs = (Column(channel + 2, f"D{channel}", "logic") for channel in range(8))
+        inputs = [Column(channel + 2, f"D{channel}", "logic") for channel in range(8)]
         columns = [Column(1, "Current", "ua"), *inputs]
-        self.contents = Contents(Instrument("Nordic .ppk2"), columns, rate_hz)
+        self.contents = Contents(Instrument("Nordic .ppk2"), columns, rate_hz, inputs=inputs)
 
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
         """Yield the planned columns."""
@@ -61,17 +62,25 @@ class Ppk2Reader:
             total, done = archive.getinfo("session.raw").file_size // 6, 0
             while len(data := file.read(6 * _ROWS)) >= 6:
                 rows = np.frombuffer(data, _PPK2_SAMPLE, len(data) // 6)
-                lost = (rows["current_ua"] == _PPK2_LOST_UA) & (rows["logic"] == _PPK2_ALL_LOW)
-                columns = {}
+                logic = rows["logic"].astype(np.uint16)
+                lost = (rows["current_ua"] == _PPK2_LOST_UA) & (logic == _PPK2_ALL_LOW)
+                columns: dict[str, NDArray[Any]] = {
+                    role: _ppk2_states(logic, column) for role, column in plan.inputs.items()
+                }
                 for role, use in plan.uses.items():
-                    if (channel := use.column.number - 2) < 0:
+                    if use.column.number == 1:
                         values = rows["current_ua"].astype(np.float64)
                     else:
-                        values = _PPK2_LEVELS[rows["logic"] >> 2 * channel & 3]
+                        values = MARKER_LEVELS[_ppk2_states(logic, use.column)]
                     values[lost] = np.nan
                     columns[role] = values * use.scale
                 yield Block(columns, np.arange(done, done + len(rows)), done / total)
                 done += len(rows)
+
+
+def _ppk2_states(logic: NDArray[np.uint16], column: Column) -> States:
+    """An input's two bits have the values of our own states."""
+    return (logic >> 2 * (column.number - 2) & 3).astype(np.uint8)
 
 
 @contextmanager
@@ -111,10 +120,13 @@ class JlsReader:
                 unit_key(signal.units or "") or ("logic" if _bits(signal) == 1 else ""),
                 aliases=(signal.name,),
                 rate_hz=float(signal.sample_rate),
+                source=signal.source_id,
             )
             for number, signal in self._signals.items()
         ]
-        self.contents = Contents(Instrument("Joulescope JLS"), columns, columns[0].rate_hz)
+        inputs = [column for column in columns if _bits(self._signals[column.number]) == 1]
+        instrument = Instrument("Joulescope JLS")
+        self.contents = Contents(instrument, columns, columns[0].rate_hz, inputs=inputs)
 
     def blocks(self, plan: ReadPlan) -> Iterator[Block]:
         """Yield the planned columns, each at the times of the current's samples."""
@@ -122,7 +134,8 @@ class JlsReader:
         current = signals["current"]
         if any(signal.source_id != current.source_id for signal in signals.values()):
             raise LogError("The signals are from two instruments.", "Choose signals from one.")
-        fastest_hz = max(signal.sample_rate for signal in signals.values())
+        inputs = {role: self._signals[column.number] for role, column in plan.inputs.items()}
+        fastest_hz = max(signal.sample_rate for signal in (signals | inputs).values())
         step = max(_ROWS * current.sample_rate // fastest_hz, 1)
         with _recording(self._path) as reader:
             for start in range(0, current.length, step):
@@ -131,11 +144,33 @@ class JlsReader:
                     role: _aligned(reader, signal, current, rows) * plan.uses[role].scale
                     for role, signal in signals.items()
                 }
-                yield Block(columns, rows, start / current.length)
+                states = {role: _states(reader, own, current, rows) for role, own in inputs.items()}
+                yield Block({**columns, **states}, rows, start / current.length)
 
 
 def _bits(signal: Any) -> int:
     return int(signal.data_type >> 8 & 0xFF)
+
+
+def _states(reader: Any, signal: Any, current: Any, rows: np.ndarray) -> States:
+    """Return the levels that a signal of one bit had during these rows of the current."""
+    ratio = signal.sample_rate / current.sample_rate
+
+    def place(row: Any) -> Any:
+        ids = np.floor((row + current.sample_id_offset) * ratio).astype(np.int64)
+        return ids - signal.sample_id_offset
+
+    first = int(place(rows[0]))
+    end = max(int(place(rows[-1] + 1)), int(place(rows[-1])) + 1)
+    states = np.zeros(end - first, np.uint8)
+    if (low := max(first, 0)) < (high := min(end, signal.length)):
+        data = reader.fsr(signal.signal_id, low // 8 * 8, high - low // 8 * 8)
+        bits = np.unpackbits(data, bitorder="little")[low % 8 :][: high - low]
+        states[low - first : high - first] = bits + LOW  # One more than low is high.
+    if not ratio.is_integer():
+        return np.bitwise_or.reduceat(states, place(rows) - first)
+    # The order of Fortran makes the short axis quick to reduce.
+    return np.asarray(np.bitwise_or.reduce(np.asfortranarray(states.reshape(len(rows), -1)), 1))
 
 
 def _aligned(reader: Any, signal: Any, current: Any, rows: np.ndarray) -> Floats:

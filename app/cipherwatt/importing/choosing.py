@@ -48,6 +48,7 @@ def matches(text: str, columns: Sequence[Column]) -> list[Column]:
         or [column for column in columns if text == str(column.number)]
         or [column for column in columns if text in map(str.lower, column.aliases)]
         or [column for column in columns if text == without_unit(column.name)]
+        or [column for column in columns if text == f"column {column.number}"]
     )
 
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,8 @@ class Column:
     first_cells: tuple[str, ...] = ()
     rate_hz: float = 0.0
     """Where each signal has its own."""
+    source: int = 0
+    """Its instrument, in a file of several."""
 
     @property
     def label(self) -> str:
@@ -59,6 +61,8 @@ class Contents:
     rate_hz: float = 0.0
     clock: Column | None = None
     """The time, where the format defines which column that is."""
+    inputs: Sequence[Column] = ()
+    """The columns that are digital inputs."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,8 @@ class ReadPlan:
     instrument: Instrument
     uses: dict[str, ColumnUse] = field(default_factory=dict)
     """By role: "current", "time", "fraction", "voltage", "marker" and an instrument's extras."""
+    inputs: dict[str, Column] = field(default_factory=dict)
+    """The digital inputs, each under a role of its own."""
     quantity: Literal["current", "power", "energy"] = "current"
     """What the role "current" holds. Energy is a running total."""
     rate_hz: float = 0.0
@@ -92,6 +98,12 @@ class ReadPlan:
     min_gap_s: float = 0.0
 
     @property
+    def marker_role(self) -> str:
+        """The role of the digital input that is also the marker, if one is."""
+        marker = self.uses["marker"].column if "marker" in self.uses else None
+        return next((role for role, column in self.inputs.items() if column is marker), "")
+
+    @property
     def is_clock(self) -> bool:
         """Whether the times are times of day, which a computer adds as the lines reach it."""
         return "time" in self.uses and self.uses["time"].column.kind == "stamp"
@@ -99,9 +111,12 @@ class ReadPlan:
 
 @dataclass
 class Block:
-    """Rows in SI units, by role. A marker that is NaN keeps its level."""
+    """Rows in SI units, by role. A marker that is NaN keeps its level.
 
-    columns: dict[str, Floats]
+    A digital input has the states of `model.digital`.
+    """
+
+    columns: dict[str, NDArray[Any]]
     lines: NDArray[np.int64]
     """Each row's number in the file."""
     done: float

@@ -18,7 +18,9 @@ from cipherwatt.importing.facts import Facts, LogError
 from cipherwatt.importing.headings import unit_of
 from cipherwatt.importing.instruments import is_named, stated_rate_hz
 from cipherwatt.importing.layout import find_layout, is_comment, joined, split
+from cipherwatt.importing.logic import MARKER_LEVELS, find_inputs, state_in
 from cipherwatt.importing.text import TextFile
+from cipherwatt.model.digital import UNKNOWN
 from cipherwatt.model.units import CURRENT_UNITS
 
 _SLOW_PIECE = 2000
@@ -69,7 +71,10 @@ class TableReader:
         if layout.instrument.series:
             columns = self._with_sensors(columns, *layout.instrument.series)
         rate_hz = stated_rate_hz(layout.title, layout.instrument)
-        self.contents = Contents(layout.instrument, columns, rate_hz)
+        self._input_places = find_inputs(columns)
+        inputs = list(self._input_places)
+        columns += [column for column in inputs if column not in columns]
+        self.contents = Contents(layout.instrument, columns, rate_hz, inputs=inputs)
         self._empty_rows: list[int] = []
         self._text_rows: list[int] = []
 
@@ -107,6 +112,10 @@ class TableReader:
         """Determine the decimal mark, and return the planned columns."""
         layout, self._plan = self._layout, plan
         self._places = {role: use.column.number - 1 for role, use in plan.uses.items()}
+        self._inputs = {role: self._input_places[column] for role, column in plan.inputs.items()}
+        self._marker_role = plan.marker_role
+        if self._marker_role:
+            del self._places["marker"]
         if self._series:
             self._places["current"] = self._series[1]
         used = self._places.values() if "current" in plan.uses else range(self._width)
@@ -137,6 +146,9 @@ class TableReader:
                 block = Block.join(blocks)
                 if "fraction" in block.columns:
                     block.columns["time"] += block.columns.pop("fraction")
+                if self._marker_role:
+                    states = block.columns[self._marker_role].astype(np.uint8)
+                    block.columns["marker"] = MARKER_LEVELS[states]
                 yield block
             number, before = number + count, last
         skipped = {"no current": self._empty_rows, "text in place of numbers": self._text_rows}
@@ -153,6 +165,8 @@ class TableReader:
             return any(row) and (len(row) < len(whole) or bool(layout.pairs))
         if len(row) - 1 in self._own_units.values():
             return not unit_of(row[-1], alone=True)
+        if any(place.cell == len(row) - 1 and place.letter for place in self._inputs.values()):
+            return len(row[-1]) < min(len(early[-1]) for early in layout.rows[:-1] or [whole])
         if len(row) - 1 not in self._places.values():
             return False
         last, usual = row[-1], whole[-1]
@@ -164,9 +178,10 @@ class TableReader:
     def _parse(self, text: str, number: int, done: float) -> tuple[list[Block], int]:
         """Return the rows of lines that begin with this number, and how many lines they were."""
         if self._may_be_clean and (
-            clean := read_clean(text, self._layout, self._places, self._decimal.mark)
+            clean := read_clean(text, self._layout, self._places, self._inputs, self._decimal.mark)
         ):
-            columns = {role: clean[role] * use.scale for role, use in self._plan.uses.items()}
+            uses = self._plan.uses
+            columns = clean | {role: clean[role] * uses[role].scale for role in self._places}
             numbers = np.arange(number, number + len(columns["current"]))
             return [Block(columns, numbers, done)], len(numbers)
         lines, blocks = text.split("\n"), []
@@ -177,7 +192,8 @@ class TableReader:
         elif found := {
             at: row for at, line in enumerate(lines, number) if (row := self._row(line, at))
         }:
-            columns = dict(zip(self._places, np.array(list(found.values())).T, strict=True))
+            roles = (*self._places, *self._inputs)
+            columns = dict(zip(roles, np.array(list(found.values())).T, strict=True))
             blocks = [Block(columns, np.array(list(found)), done)]
         return blocks, len(lines)
 
@@ -204,13 +220,26 @@ class TableReader:
             if not is_readable(lead) and any(separator in lead for separator in ",;\t|"):
                 raise LogError(f"Row {number} has another separator.", "Split the file there.")
             self._empty_rows = self._empty_rows or [number]
-            return None if "time" in given else [np.nan] * len(given)
+            return (
+                None if "time" in given else [np.nan] * len(given) + [UNKNOWN] * len(self._inputs)
+            )
         if plan.date:
             given["time"] = f"{row[plan.date.number - 1]} {given['time']}".strip()
         for role, place in self._own_units.items():
             if cells.is_known(given[role]):
                 given[role] += " " + (unit_of(row[place], alone=True) or row[place] or "?")
-        return [self._value(role, cell, number) for role, cell in given.items()]
+        values = [self._value(role, cell, number) for role, cell in given.items()]
+        return values + [self._state(role, row, number) for role in self._inputs]
+
+    def _state(self, role: str, row: list[str], number: int) -> int:
+        """Only the marker decides a result, so another input's wrong cell stops no import."""
+        try:
+            return state_in(row, place := self._inputs[role], self._decimal.mark)
+        except ValueError:
+            if role != self._marker_role:
+                return UNKNOWN
+            cause = f"Row {number} has {row[place.cell][:40]!r} as its marker."
+            raise LogError(cause, "Correct or delete it.") from None
 
     def _check_rate(self, line: str, number: int) -> None:
         """A log that was started again may state another rate further down."""

@@ -58,6 +58,7 @@ SETTINGS = (
 
 Source = Literal["user", "file", "shunt"]
 _LABELS = {"format": "Format"} | {setting.name: setting.label for setting in SETTINGS}
+_LABELS |= {"digital_inputs": "Digital inputs"}
 _SYMBOLS = {setting.name: setting.unit for setting in SETTINGS if setting.unit}
 _SOURCES = {"user": "from you", "file": "from the file", "shunt": "assumed for a shunt voltage"}
 

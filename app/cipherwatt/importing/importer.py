@@ -18,6 +18,7 @@ from cipherwatt.importing.clumps import spread_clumps
 from cipherwatt.importing.contents import Block, Reader, ReadPlan
 from cipherwatt.importing.csv_reader import TableReader
 from cipherwatt.importing.facts import Facts, LogError, MissingFacts, Question
+from cipherwatt.importing.input_levels import InputLevels
 from cipherwatt.importing.instruments import refuse_unreadable
 from cipherwatt.importing.roles import make_plan
 from cipherwatt.importing.serial_log import SerialReader, is_serial_log
@@ -61,10 +62,10 @@ def understand(path: PathLike, given: Mapping[str, object], job: Job) -> Facts:
     try:
         with _naming(source):
             plan, blocks = _begin(reader, facts)
-            assembler = RunAssembler(plan)
             for _, run in itertools.islice(_runs(blocks, plan, facts), 1):
-                assembler.samples(next(run))
-            _note_measured(assembler, facts)
+                assembler = RunAssembler(plan, first := next(run))
+                assembler.samples(first)
+                _note_measured(assembler, facts)
     except MissingFacts as missing:
         facts.questions = list(missing.questions)
     except InputError as error:  # Another column, or a rate, may get past it.
@@ -171,16 +172,17 @@ def _import_log(path: Path, writer: SessionWriter, facts: Facts, job: Job) -> li
     assemblers: dict[int, RunAssembler] = {}
     total = 0
     for number, run in _runs(blocks, plan, facts):
-        assembler, run_id = RunAssembler(plan), 0
-        for block in run:
+        if (first := next(run, None)) is None:
+            continue
+        assembler = RunAssembler(plan, first)
+        run_id = writer.begin_run(_describe(path, number, first, assembler.inputs))
+        assemblers[run_id] = assembler
+        for block in itertools.chain([first], run):
             job.check()
             job.progress("Reading", block.done)
             if (total := total + len(block.lines)) > MAX_SAMPLES or len(assemblers) > _MAX_RUNS:
                 limit = f"The limit is {MAX_SAMPLES:,} samples and {_MAX_RUNS:,} runs."
                 raise InputError(limit, "Split the file.", code="limit-exceeded")
-            if not run_id:
-                run_id = writer.begin_run(_describe(path, number, block))
-                assemblers[run_id] = assembler
             writer.add_samples(run_id, assembler.samples(block))
         if len(ending := assembler.ending()):
             writer.add_samples(run_id, ending)
@@ -202,6 +204,7 @@ def _import_log(path: Path, writer: SessionWriter, facts: Facts, job: Job) -> li
             *facts.warnings,
             *_rate_conflict(reader.contents.rate_hz, plan, assembler),
             *assembler.missing(stored.trace),
+            *assembler.inputs.warnings,
         )
         provenance = {**stored.info.provenance, "format": plan.instrument.name}
         writer.update_run(
@@ -211,10 +214,13 @@ def _import_log(path: Path, writer: SessionWriter, facts: Facts, job: Job) -> li
 
 
 def _note_measured(assembler: RunAssembler, facts: Facts) -> None:
-    """Add the rate and the voltage that the columns came to."""
+    """Add the rate, the voltage and the digital inputs that the columns came to."""
     facts.understood.pop("voltage_v", None)
     if voltage_v := facts.stated("voltage_v") or assembler.mean_voltage_v:
         facts.note("voltage_v", float(f"{voltage_v:.6g}"))
+    facts.understood.pop("digital_inputs", None)
+    if names := assembler.inputs.names.values():
+        facts.note("digital_inputs", ", ".join(names))
     if assembler.step_s:
         facts.note("rate_hz", float(f"{1 / assembler.step_s:.9g}"))
 
@@ -231,11 +237,13 @@ def _rate_conflict(stated_hz: float, plan: ReadPlan, assembler: RunAssembler) ->
     ]
 
 
-def _describe(path: Path, number: float, block: Block) -> RunInfo:
+def _describe(path: Path, number: float, block: Block, inputs: InputLevels) -> RunInfo:
     return RunInfo(
         setup=Setup(),
         origin="simulated" if block.columns.get("simulated", [0])[0] else "imported",
         name=f"{path.stem} #{number:.0f}" if number else path.stem,
         started_utc=datetime.now(UTC).isoformat(timespec="seconds"),
         provenance={"cipherwatt_version": VERSION, "file": path.name},
+        log_inputs=tuple(inputs.names.values()),
+        log_marker=inputs.marker,
     )

@@ -40,7 +40,16 @@ def make_plan(contents: Contents, facts: Facts) -> ReadPlan:
     for role in ("voltage", "marker"):
         if role in named and not shares_time(named[role], plan, contents):
             facts.refuse(f"{role}_column", f"Column {named[role].label} has its own time stamps.")
+    _plan_inputs(plan, contents)
     return plan
+
+
+def _plan_inputs(plan: ReadPlan, contents: Contents) -> None:
+    taken = [use.column for role, use in plan.uses.items() if role != "marker"]
+    source = plan.uses["current"].column.source if "current" in plan.uses else 0
+    for column in contents.inputs:
+        if column not in taken and column.source == source and shares_time(column, plan, contents):
+            plan.inputs[f"input {column.number}"] = column
 
 
 def _stated_quantity(facts: Facts) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cipherwatt.model.attachments import Attachments
+from cipherwatt.model.digital import MOST_INPUTS
 from cipherwatt.model.events import Mark, Range, Take, Transaction
 from cipherwatt.model.integrity import warning_for
 from cipherwatt.model.samples import Trace
@@ -42,7 +43,9 @@ class MeterInfo:
     step_a: float | None = None
     """The smallest current that it resolves."""
     digital_inputs: tuple[str, ...] = ()
-    """The names of the inputs whose levels the samples hold, from bit 0 on."""
+    """The names of the inputs whose levels the samples hold, from bit 0 on. At most eight."""
+    marker_input: str = ""
+    """The one of them that is the marker."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,19 @@ class RunInfo:
     integrity: tuple[str, ...] = ()
     """`Integrity` codes, for a run that is not as it was recorded."""
     ranges: tuple[Range, ...] = ()
+    log_inputs: tuple[str, ...] = ()
+    log_marker: str = ""
+    """An imported log has no meter, and names its digital inputs and its marker here."""
+
+    @property
+    def digital_inputs(self) -> tuple[str, ...]:
+        """The names of the inputs whose levels the samples hold, from bit 0 on."""
+        return tuple(self.meter.digital_inputs if self.meter else self.log_inputs)[:MOST_INPUTS]
+
+    @property
+    def marker_input(self) -> str:
+        """The digital input that is the marker, if one is."""
+        return self.meter.marker_input if self.meter else self.log_marker
 
     @property
     def follows_up(self) -> str:

@@ -7,10 +7,12 @@ as the one before it. A gap is a sample whose current is NaN: it is never counte
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from cipherwatt.model.digital import Seen
 
 Quantity = Literal["current_a", "voltage_v", "power_w"]
 
@@ -36,6 +38,8 @@ class Samples:
     current_a: NDArray[np.float32]
     voltage_v: NDArray[np.float32]
     flags: NDArray[np.uint8]
+    digital: NDArray[np.uint8] | None = None
+    """The levels of the digital inputs, if there are any. They mean nothing in a gap."""
 
     @classmethod
     def of(
@@ -44,6 +48,7 @@ class Samples:
         current_a: ArrayLike = np.nan,
         voltage_v: ArrayLike = np.nan,
         flags: ArrayLike = 0,
+        digital: ArrayLike | None = None,
     ) -> "Samples":
         """Build samples from arrays, or from scalars that stand for a whole column."""
         times = np.asarray(time_s, np.float64)
@@ -52,6 +57,9 @@ class Samples:
             np.broadcast_to(np.asarray(current_a, np.float32), times.shape),
             np.broadcast_to(np.asarray(voltage_v, np.float32), times.shape),
             np.broadcast_to(np.asarray(flags, np.uint8), times.shape),
+            None
+            if digital is None
+            else np.broadcast_to(np.asarray(digital, np.uint8), times.shape),
         )
 
     @classmethod
@@ -59,20 +67,22 @@ class Samples:
         """Put blocks end to end."""
         if len(blocks) < 2:
             return blocks[0] if blocks else cls.of()
-        return cls(
-            np.concatenate([block.time_s for block in blocks]),
-            np.concatenate([block.current_a for block in blocks]),
-            np.concatenate([block.voltage_v for block in blocks]),
-            np.concatenate([block.flags for block in blocks]),
-        )
+        has_digital = any(block.digital is not None for block in blocks)
+        columns = (block.columns(has_digital) for block in blocks)
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+    def columns(self, with_digital: bool) -> list[NDArray[Any]]:
+        """Return the columns in their order. Levels that the samples do not have are low."""
+        columns: list[NDArray[Any]] = [self.time_s, self.current_a, self.voltage_v, self.flags]
+        if with_digital:
+            columns.append(np.zeros(len(self), np.uint8) if self.digital is None else self.digital)
+        return columns
 
     def __len__(self) -> int:
         return len(self.time_s)
 
     def __getitem__(self, rows: slice | NDArray[np.bool_]) -> "Samples":
-        return Samples(
-            self.time_s[rows], self.current_a[rows], self.voltage_v[rows], self.flags[rows]
-        )
+        return Samples(*(column[rows] for column in self.columns(self.digital is not None)))
 
 
 @dataclass(frozen=True)
@@ -143,3 +153,6 @@ class Trace(Protocol):
 
     def gaps(self, start_s: float, end_s: float, bins: int) -> NDArray[np.float64]:
         """Return where samples were lost, however few, to within one of `bins` bins."""
+
+    def digital(self, start_s: float, end_s: float, bins: int) -> Seen:
+        """Return the levels that the digital inputs had in each of `bins` equal parts."""

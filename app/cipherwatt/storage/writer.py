@@ -36,7 +36,7 @@ class SessionWriter(WritableSession):
             info = replace(info, integrity=run_loader.codes_for_copy(info.integrity))
             self._update_about(tallied=(*self._about.tallied, run_id))
             column = partial(CheckedColumn, self._file, schema.run_path(run_id))
-            self._growing[run_id] = StoredTrace(self._file, column)
+            self._growing[run_id] = StoredTrace(self._file, column, 0, bool(info.digital_inputs))
             attachments = StoredAttachments(self._file, schema.run_path(run_id), is_new=True)
             self._put(Run(run_id, info, (), self._growing[run_id], attachments))
         return run_id

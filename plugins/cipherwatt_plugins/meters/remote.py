@@ -7,6 +7,7 @@ HMAC. Samples are not encrypted.
 import hmac
 import json
 import time
+from dataclasses import replace
 from typing import Any
 
 from cipherwatt.plugin import (
@@ -93,7 +94,8 @@ class RemoteMeter(BaseMeter):
         try:
             challenge = str(messages.receive()["challenge"])
             messages.send(proof=proof(str(self.values["token"]), challenge))
-            return MeterInfo(**_checked(messages.receive())["info"])
+            info = MeterInfo(**_checked(messages.receive())["info"])
+            return replace(info, digital_inputs=tuple(map(str, info.digital_inputs)))
         except (TransactionError, KeyError, TypeError) as error:
             raise _lost(error) from error
         finally:
@@ -109,7 +111,7 @@ class RemoteMeter(BaseMeter):
                 for (time_s, high), count in zip(message["edges"], message["lost"], strict=True)
             )
             return Reading(samples, edges, tuple(map(str, message["warnings"])))
-        except (TransactionError, KeyError, TypeError, ValueError) as error:
+        except (TransactionError, KeyError, TypeError, ValueError, OverflowError) as error:
             raise _lost(error) from error
 
 

@@ -86,7 +86,8 @@ def _serve(listener: network.Listener, meter: Meter, token: str, job: Job) -> No
             while True:
                 job.check()
                 reading, sent_s = meter.read(), time.monotonic()
-                columns = [column.tolist() for column in vars(reading.samples).values()]
+                has_digital = reading.samples.digital is not None
+                columns = [column.tolist() for column in reading.samples.columns(has_digital)]
                 edges = [(edge.time_s, edge.high) for edge in reading.edges]
                 lost = [edge.lost for edge in reading.edges]
                 messages.send(samples=columns, edges=edges, lost=lost, warnings=reading.warnings)

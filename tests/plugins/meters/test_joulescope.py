@@ -12,7 +12,7 @@ from cipherwatt.bench.running import power
 from cipherwatt.plugin import DeviceError, Flag, InputError, Job, Reading
 from cipherwatt.storage.session import open_session
 from support.benches import catalog, cli_json
-from support.joulescope import Js110, Js220, Js320, Library, wideband
+from support.joulescope import SIGNALS, Js110, Js220, Js320, Library, wideband
 from support.meters import make_meter
 from support.reference import ArrayTrace
 
@@ -49,7 +49,7 @@ def recorded(library, lost=None, **settings):
     with closing(make_meter("joulescope", measuring_point="3.3 V", **settings)) as meter:
         meter.open(Job())
         readings = []
-        for name in ("i", "v", "gpi/0", "gpi/1"):
+        for name in SIGNALS:
             for block in range(6):
                 if (name, block) != lost:
                     library.send(block, [name])
@@ -110,6 +110,43 @@ def test_a_pulse_shorter_than_a_sample_keeps_its_charge(plugged, rate_hz, width_
     trace, edges_s = ArrayTrace(reading.samples), [edge.time_s for edge in reading.edges]
     charges_c = [trace.stats(*edges_s[n : n + 2]).charge_c for n in range(0, 28, 2)]
     assert charges_c == pytest.approx([0.2 * width_s] * 14, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("kind", "pins"), [(Js110, (0, 1)), (Js220, (0, 1, 2, 3, 7)), (Js320, (0, 1, 2, 3, 7))]
+)
+def test_a_pulse_of_a_microsecond_shows_on_every_input(plugged, kind, pins):
+    """Each input has its own 1 ms sample. The last idles high."""
+
+    def pulse(place):
+        start_s = 0.0105 + place / 100
+        return lambda t: ((t >= start_s) & (t < start_s + 1e-6)) ^ (place == len(pins) - 1)
+
+    others = {pin: pulse(place) for place, pin in enumerate(pins)}
+    reading = recorded(plugged(kind(pulses, others=others)), marker="none", rate_hz=1000)
+    changed = reading.samples.digital ^ 1 << len(pins) - 1
+    assert {int(row): int(changed[row]) for row in np.flatnonzero(changed)} == {
+        10 + 10 * place: 1 << place for place in range(len(pins))
+    }
+
+
+@pytest.mark.parametrize(("name", "pin", "bit"), [("IN2", 2, 2), ("IN3", 3, 3), ("Trigger", 7, 4)])
+def test_any_input_is_the_marker(plugged, name, pin, bit):
+    reading = recorded(plugged(Js220(pulses, pin)), marker=name, rate_hz=1000)
+    assert [edge.time_s for edge in reading.edges[:2]] == pytest.approx([0.03, 0.05], abs=2e-6)
+    samples = reading.samples
+    assert np.array_equal(samples.digital, (samples.current_a > 0.1) << bit)
+
+
+def test_each_instrument_names_its_own_inputs(plugged):
+    for kind, more in ((Js320, ("IN2", "IN3", "Trigger")), (Js110, ())):
+        plugged(kind(pulses))
+        with closing(make_meter("joulescope", measuring_point="3.3 V", marker="IN1")) as meter:
+            info = meter.open(Job())
+        assert (info.digital_inputs, info.marker_input) == (("IN0", "IN1", *more), "IN1")
+    meter = make_meter("joulescope", marker="IN2")
+    with closing(meter), pytest.raises(InputError, match=r"JS110 has no input IN2.*IN0 or IN1"):
+        meter.open(Job())
 
 
 def test_a_noisy_input_adds_no_samples(plugged):

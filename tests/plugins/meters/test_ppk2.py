@@ -77,6 +77,37 @@ def test_samples_equal_the_oracles_across_range_switches(monkeypatch, piece):
     assert [edge.time_s for edge in ours.edges] == pytest.approx(changes / 1e5)
 
 
+@pytest.mark.parametrize("marker", range(8))
+def test_all_logic_inputs_equal_the_oracles_and_any_is_the_marker(kit, monkeypatch, marker):
+    def pulsed(port):
+        """Input n is high for n + 1 samples, from sample 1000·(n + 1) on."""
+        for n in range(8):
+            port.model.set_input(n, (n + 1) / 100, True)
+            port.model.set_input(n, (n + 1) / 100 + (n + 1) / 1e5, False)
+        port.model.marker = lambda time_s, high: None
+
+    outside = oracle(monkeypatch, theirs := KitPort(Ppk2Model(), repeating((0.01, 0.01))))
+    pulsed(theirs)
+    data = b""
+    while len(data) < 40_000:
+        data += outside.get_data()
+    expected = np.array(outside.digital_channels(outside.get_samples(data)[1]))[:, :9000]
+    assert expected.sum(axis=1).tolist() == [1, 2, 3, 4, 5, 6, 7, 8]
+    meter, ours = kit(repeating((0.01, 0.01)), marker=f"D{marker}")
+    info = meter.open(Job())
+    pulsed(ours)
+    reading = meter.read()
+    while len(reading.samples) < 20_000:
+        reading = Reading.join([reading, meter.read()])
+    assert info.digital_inputs == ("D0", "D1", "D2", "D3", "D4", "D5", "D6", "D7")
+    assert info.marker_input == f"D{marker}"
+    levels = np.unpackbits(reading.samples.digital[None], axis=0, bitorder="little")
+    assert np.array_equal(np.trim_zeros(levels, axis=1), np.trim_zeros(expected, axis=1))
+    rise, fall = reading.edges
+    assert rise.time_s == pytest.approx(reading.samples.time_s[levels[marker].argmax()])
+    assert fall.time_s - rise.time_s == pytest.approx((marker + 1) / 1e5)
+
+
 def test_the_oracle_and_our_driver_leave_the_kit_alike(kit, monkeypatch):
     meter, ours = kit(repeating((0.01, 0.01)), mode="supply")
     meter.open(Job())

@@ -33,3 +33,17 @@ def test_serving_beyond_loopback_is_refused_without_a_token(monkeypatch):
     monkeypatch.delenv("CIPHERWATT_TOKEN", raising=False)
     status, _, err = cli("serve-meter", "--meter-port", "unused", "--listen", "0.0.0.0:0")
     assert (status, "needs a token" in err) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_remote_ppk2_delivers_its_digital_inputs():
+    ppk2 = ["--meter", "ppk2", "--meter-set", "supply_v=3.3", "--meter-set", "marker=D5"]
+    with serving("virtual", *ppk2) as bench:
+        words = ["serve-meter", *ppk2, "--meter-port", bench["meter"]]
+        with (
+            serving(*words, "--listen", "127.0.0.1:0") as served,
+            closing(make_meter("remote", **served)) as meter,
+        ):
+            info, trace = record(meter, 0.3)
+    assert (info.digital_inputs, info.marker_input) == (tuple(f"D{n}" for n in range(8)), "D5")
+    assert trace.samples.digital.tolist() == [0] * len(trace)

@@ -39,6 +39,8 @@ class ImportDialog(Dialog):
         self._path, self._done = path, done
         self._unfolded = {_SUPPLY, *(name for name, value in given.items() if value)}
         self._unfolded |= {name for question in first.questions for name in question.settings}
+        if "digital_inputs" in first.understood:
+            self._unfolded.add("marker_column")
         self._understood = Listing(width=430)
         self._understood.setMinimumHeight(_UNDERSTOOD_HEIGHT)
         self._problem = label(role="problem", wrap=True)

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QGraphicsView, QSizePolicy
 
 from cipherwatt.gui import theme
 from cipherwatt.gui.plot.axes import Axis
+from cipherwatt.gui.plot.digital import DigitalLanes, InputMenu
 from cipherwatt.gui.plot.items import Box
 from cipherwatt.gui.plot.lane import Lane, MarkerLane, Overview, bands_of
 from cipherwatt.gui.plot.log_lane import LogLane
@@ -46,6 +47,9 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.lanes = {quantity: Lane(quantity, 2 if bare else 1) for quantity in QUANTITIES}
         self.marker, self.overview, self._time = MarkerLane(), Overview(), Axis("bottom", "s")
         self.log = LogLane()
+        self.digital, self.input_menu = DigitalLanes(), InputMenu(self, shown)
+        self.input_menu.chosen.connect(self._draw_soon)
+        self._inputs: list[int] = []
         self._readout = pg.TextItem()
         self._readout.setZValue(10)
         self.scene().addItem(self._readout)
@@ -54,7 +58,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self._message.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self._message.setParent(self)
         self._message.setContentsMargins(60, 0, 60, 0)
-        for box in (*self.lanes.values(), self.marker, self.log):
+        for box in (*self.lanes.values(), self.marker, self.digital, self.log):
             box.handled.connect(partial(self._dragged, box))
             box.selected.connect(self._select)
         for lane in self.lanes.values():
@@ -114,22 +118,29 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             self.overview.draw(scene, bins)
         if scene.log.lines:
             self.log.draw(scene, font)
+        if self._inputs:
+            self.digital.draw(scene, self.devicePixelRatioF())
 
     def _arrange(self) -> None:
         """Stack the lanes that are wanted, in the theme's colours and the widget's font."""
         look, line = theme.current(), self.fontMetrics().height()
         scene, run = self.shown, self.shown.run
-        marked = (
-            not self._bare and run is not None and bool(run.transactions or run.info.setup.workload)
-        )
-        wanted = tuple(scene.quantities), marked, bool(scene.log.lines), look.name, line
+        assert run is not None
+        marked = not self._bare and bool(run.transactions or run.info.setup.workload)
+        names = () if self._bare else run.info.digital_inputs
+        inputs = self.input_menu.shown_inputs() if names else []
+        digital = names, inputs, run.info.marker_input
+        wanted = tuple(scene.quantities), marked, digital, bool(scene.log.lines), look.name, line
         if wanted == self._arranged_for:
             return
-        self._arranged_for = wanted
+        self._arranged_for, self._inputs = wanted, inputs
+        (self.addAction if names else self.removeAction)(self.input_menu.menuAction())
         self.ci.clear()
         boxes: list[Box] = [self.lanes[quantity] for quantity in scene.quantities]
         if marked:
             boxes.append(self.marker)
+        if inputs:
+            boxes.append(self.digital)
         if scene.log.lines:
             boxes.append(self.log)
         rows = dict(enumerate(boxes))
@@ -148,6 +159,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         for box, height in ((self.marker, line + 8), (self.log, line + 8), (self.overview, 28)):
             box.setFixedHeight(height)
             box.axis.setHeight(height)
+        self.digital.arrange(run, inputs, self.font())
         self._time.linkToView(self.top)
         self._time.setHeight(line + 6)
         self._time.apply_theme(self.font())
@@ -168,7 +180,9 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
                     line.setPos(lane.mapSceneToView(at))
         self._readout.setVisible(bool(under))
         if under and at:
-            self._readout.setText(scene.readout(self.time_at(at.x())))
+            time_s = self.time_at(at.x())
+            levels = self.digital.readout(scene, time_s) if self._inputs else ""
+            self._readout.setText(f"{scene.readout(time_s)}\n{levels}".rstrip())
             left, above = at.x() > self.width() * 0.65, at.y() > self.height() * 0.6
             self._readout.setAnchor((left, above))
             self._readout.setPos(at + QPointF(-12 if left else 12, -12 if above else 12))

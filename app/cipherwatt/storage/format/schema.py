@@ -77,6 +77,8 @@ SAMPLE_TABLES = (
     Table("voltage_v", np.dtype("<f4"), 16384, "V"),
     Table("flags", np.dtype("u1"), 16384),
 )
+DIGITAL = Table("digital", np.dtype("u1"), 16384)
+"""A further table of samples, in a run whose `info` names digital inputs."""
 TRANSACTIONS = Table(
     "transactions",
     np.dtype(
@@ -111,6 +113,16 @@ def summary_table(level: int) -> Table:
     return Table(f"summary_{level}", np.dtype("<f8"), 256, "", (len(sample_summaries.COLUMNS),), 32)
 
 
+def digital_summary_table(level: int) -> Table:
+    """Return the table of one level of summaries of the digital inputs, from 1."""
+    return Table(f"summary_digital_{level}", np.dtype("<u2"), 1024)
+
+
+def sample_tables(has_digital: bool) -> tuple[Table, ...]:
+    """Return the tables that have a row for each sample of a run."""
+    return (*SAMPLE_TABLES, DIGITAL) if has_digital else SAMPLE_TABLES
+
+
 def checksum_table(table: Table) -> Table:
     """Return the table that has a CRC-32 for each whole block of another."""
     return Table(f"{CHECKSUMS}/{table.name}", np.dtype("<u4"), 1024)
@@ -125,6 +137,10 @@ def attachment_table(name: str) -> Table:
 
 
 TAIL_ORDER = (*(table.name for table in SAMPLE_TABLES), *(f"summary_{n}" for n in range(1, 13)))
+DIGITAL_TAILS = "digital_tail_crc32"
+DIGITAL_TAIL_ORDER = (DIGITAL.name, *(digital_summary_table(n).name for n in range(1, 13)))
+TAIL_ORDERS = {TAILS: TAIL_ORDER, DIGITAL_TAILS: DIGITAL_TAIL_ORDER}
+"""A run's attributes with the checksums of unfinished blocks, and the tables that each is for."""
 
 
 def run_path(run_id: int) -> str:

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from cipherwatt.analysis import sample_summaries
 from cipherwatt.model.job import Job
 from cipherwatt.model.samples import Samples
-from cipherwatt.storage.format.schema import BLOCK, FAN_OUT, LEAF, SAMPLE_TABLES
+from cipherwatt.storage.format.schema import BLOCK, FAN_OUT, LEAF
 from cipherwatt.storage.integrity.checksums import CheckedColumn
 from cipherwatt.storage.reading.column import Column
 from cipherwatt.storage.reading.session_file import Damaged
+from cipherwatt.storage.reading.trace import StoredTrace
 
 PIECE = 16
 """The number of blocks that are checked together."""
@@ -40,9 +41,9 @@ class Damage:
         return [(low, min(high, count)) for low, high in (edges * BLOCK).reshape(-1, 2).tolist()]
 
 
-def find_damage(columns: Sequence[Column], job: Job, max_pieces: int | None = None) -> Damage:
+def find_damage(trace: StoredTrace, job: Job, max_pieces: int | None = None) -> Damage:
     """Check a trace's tables: completely, or `max_pieces` pieces spread evenly over each."""
-    samples, levels = columns[: len(SAMPLE_TABLES)], columns[len(SAMPLE_TABLES) :]
+    columns, samples, levels = trace.columns, trace.sample_columns, trace.levels
     with np.errstate(all="ignore"):
         if isinstance(columns[0], CheckedColumn):
             found = [

@@ -37,7 +37,9 @@ class _MaskedColumn(Column):
         super().read_into(rows[row - first :], row, last)
 
 
-def masked(file: SessionFile, group: str, count: int, found: Damage, job: Job) -> list[Column]:
+def masked(
+    file: SessionFile, group: str, tables: Sequence[Table], count: int, found: Damage, job: Job
+) -> list[Column]:
     """Return the tables with a gap for each changed stretch. Intact times are kept."""
     times = Column(file, group, SAMPLE_TABLES[0], count)
     stretches = found.stretches(count)
@@ -47,11 +49,11 @@ def masked(file: SessionFile, group: str, count: int, found: Damage, job: Job) -
         are_wrong = found.times[low // BLOCK : -(-high // BLOCK)].any()
         if are_wrong or not _times_rise(times, low, high, job):
             ramps.append((low, high, *_time_ramp(times, low, high)))
-    fills = (np.nan, np.nan, float(Flag.GAP | Flag.CHANGED))
+    fills = (np.nan, np.nan, float(Flag.GAP | Flag.CHANGED), 0.0)
     masks = [ramps, *([(low, high, fill, 0.0) for low, high in stretches] for fill in fills)]
     return [
         _MaskedColumn(file, group, table, count, own)
-        for table, own in zip(SAMPLE_TABLES, masks, strict=True)
+        for table, own in zip(tables, masks, strict=False)
     ]
 
 

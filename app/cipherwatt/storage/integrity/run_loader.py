@@ -118,6 +118,11 @@ def read_run(file: SessionFile, run_id: int, about: About) -> tuple[Run, Checks]
         has_changed_events = any(records.changed(table).any() for table in rows)
         events = records.decode_intact(*rows) if has_changed_events else records.decode(*rows)
         info = _run_info(plain, events)
+        if info.digital_inputs:
+            if hdf5.table(path, schema.DIGITAL).rows != count:
+                raise ValueError("its columns differ in length")
+            own_tails = hdf5.tails(path, schema.DIGITAL_TAILS)
+            tails = tails | own_tails if tails and own_tails else None
         are_sealed = [schema.CRC in (table.dtype.names or ()) for table in rows]
         must_be_sealed = is_tallied or any(are_sealed)
         found = []
@@ -146,7 +151,7 @@ def read_run(file: SessionFile, run_id: int, about: About) -> tuple[Run, Checks]
             for code in info.integrity
         )
         info = replace(info, integrity=tuple(dict.fromkeys((*kept, *found))))
-        trace = VerifiedTrace(file, path, count, tails)
+        trace = VerifiedTrace(file, path, count, tails, bool(info.digital_inputs))
         run = Run(run_id, info, events, trace, StoredAttachments(file, path))
         return run, "all" if is_tallied else "rows" if must_be_sealed else "samples"
 

@@ -10,10 +10,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from cipherwatt.model.digital import Seen
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.job import Job
 from cipherwatt.model.samples import Envelope, Quantity, RangeStats, Samples
-from cipherwatt.storage.format.schema import SAMPLE_TABLES, Table
+from cipherwatt.storage.format.schema import Table, sample_tables
 from cipherwatt.storage.integrity.checksums import CheckedColumn
 from cipherwatt.storage.integrity.damage_scan import Damage, are_plausible, find_damage
 from cipherwatt.storage.integrity.masked_column import masked
@@ -45,8 +46,14 @@ class VerifiedTrace:
     """The one that queries go to."""
 
     def __init__(
-        self, file: SessionFile, group: str, count: int, tails: Mapping[str, int] | None
+        self,
+        file: SessionFile,
+        group: str,
+        count: int,
+        tails: Mapping[str, int] | None,
+        has_digital: bool = False,
     ) -> None:
+        self._has_digital, self._tables = has_digital, sample_tables(has_digital)
         self._file, self._group, self._count, self._tails = file, group, count, tails
         self._plain, self._new = partial(Column, file, group), partial(CheckedColumn, file, group)
         self._lock = threading.RLock()
@@ -99,13 +106,17 @@ class VerifiedTrace:
         """Return where samples were lost, however few, to within one of `bins` bins."""
         return self._query(lambda trace: trace.gaps(start_s, end_s, bins))
 
+    def digital(self, start_s: float, end_s: float, bins: int) -> Seen:
+        """Return the levels that the digital inputs had in each of `bins` equal parts."""
+        return self._query(lambda trace: trace.digital(start_s, end_s, bins))
+
     def check(self, job: Job) -> Damage:
         """Check the whole trace, and mask what has changed."""
         with self._lock:
-            found = self.changes or find_damage(self._stored.columns, job)
+            found = self.changes or find_damage(self._stored, job)
             if found and not self.changes:
                 log.info("%s of %s has changed", self._group, self._file.path)
-                columns = masked(self._file, self._group, self._count, found, job)
+                columns = masked(self._file, self._group, self._tables, self._count, found, job)
                 self._trace, self.changes = self._summarised(columns, job), found
             self._is_scanned = True
             return found
@@ -127,8 +138,9 @@ class VerifiedTrace:
 
     def rebuilt(self, job: Job) -> StoredTrace:
         """Return the samples as they now are, with summaries and checksums yet to be stored."""
-        columns = [self._new(table, self._count) for table in SAMPLE_TABLES]
-        trace, last = StoredTrace(self._file, self._new, samples=columns), Samples.of()
+        columns = [self._new(table, self._count) for table in self._tables]
+        trace = StoredTrace(self._file, self._new, 0, self._has_digital, columns)
+        last = Samples.of()
         for samples in trace.catch_up():
             job.check()
             job.progress("Rebuilding", len(trace) / self._count)
@@ -139,7 +151,7 @@ class VerifiedTrace:
                     "Correct that, or use a backup.",
                     code="file-damaged",
                 )
-            for column, values in zip(columns, vars(samples).values(), strict=True):
+            for column, values in zip(columns, samples.columns(self._has_digital), strict=True):
                 column.add_to_checksums(values)
             last = samples[-1:]
         return trace
@@ -147,7 +159,9 @@ class VerifiedTrace:
     def _reset(self) -> None:
         self.changes = None
         self._edits, self._is_scanned = self._file.edits(), False
-        self._trace = self._stored = StoredTrace(self._file, self._found, self._count)
+        self._trace = self._stored = StoredTrace(
+            self._file, self._found, self._count, self._has_digital
+        )
 
     def _query(self, query: Callable[[StoredTrace], T], is_figure: bool = False) -> T:
         if is_figure and self._edits != self._file.edits() and len(self) == self._count:
@@ -167,17 +181,17 @@ class VerifiedTrace:
                 return
             most, job = None if self._count <= CHECKED_WHOLE else _SPOT_CHECKS, self._file.job
             if self.has_checksums and self._count <= _RESUMMARISED_UP_TO:
-                samples = self._stored.columns[: len(SAMPLE_TABLES)]
+                samples = self._stored.sample_columns
                 sums = [column.sums for column in samples if isinstance(column, CheckedColumn)]
                 Column.locate_all(self._file, [*samples, *sums])
                 self._trace = self._summarised(samples, Job())
-            elif find_damage(self._stored.columns, job, most):
+            elif find_damage(self._stored, job, most):
                 self.check(job)
             self._is_scanned = True
 
     def _summarised(self, samples: list[Column], job: Job) -> StoredTrace:
         """Return a trace whose summaries are recomputed, and kept in memory."""
-        trace = StoredTrace(self._file, self._plain, samples=samples)
+        trace = StoredTrace(self._file, self._plain, 0, self._has_digital, samples)
         for _ in trace.catch_up():
             job.check()
         return trace

@@ -17,7 +17,7 @@ from h5py import h5a, h5d, h5f, h5fd, h5g, h5l, h5o, h5p, h5s, h5t, h5z
 from numpy.typing import NDArray
 
 from cipherwatt.files.overlay import Overlay
-from cipherwatt.storage.format.schema import CRC, TAIL_ORDER, TAILS, TALLY, Chunks, Table, Tally
+from cipherwatt.storage.format.schema import CRC, TAIL_ORDERS, TAILS, TALLY, Chunks, Table, Tally
 
 HDF5_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
 """What h5py raises for a damaged file."""
@@ -87,11 +87,12 @@ class UntrustedHdf5:
         self._group(path).links.iterate(names.append)
         return names
 
-    def tails(self, path: str) -> dict[str, int] | None:
+    def tails(self, path: str, name: str = TAILS) -> dict[str, int] | None:
         """Return the checksum of each table's unfinished block. None for a run without any."""
-        if not h5a.exists(self._group(path), TAILS.encode()):
+        if not h5a.exists(self._group(path), name.encode()):
             return None
-        return dict(zip(TAIL_ORDER, _checksums(self._group(path), TAILS), strict=True))
+        order = TAIL_ORDERS[name]
+        return dict(zip(order, _checksums(self._group(path), name, len(order)), strict=True))
 
     def json(self, path: str) -> tuple[Any, bool | None]:
         """Return the JSON in a dataset of text, and whether it has changed: None with no CRC."""
@@ -229,9 +230,9 @@ def _fits(dtype: np.dtype[Any], usual: np.dtype[Any]) -> bool:
     return bool(dtype.names) and not dtype.hasobject if usual.names else dtype.kind in "fiu"
 
 
-def _checksums(owner: Any, name: str) -> list[int]:
+def _checksums(owner: Any, name: str, count: int = 1) -> list[int]:
     found = h5a.open(owner, name.encode())
-    if found.shape not in ((), (len(TAIL_ORDER),)) or found.dtype.kind not in "iu":
+    if found.shape not in ((), (count,)) or found.dtype.kind not in "iu":
         raise ValueError(f"{name} is not a checksum")
     found.read(values := np.empty(found.shape, "<u4"))
     return list(map(int, values.ravel()))

@@ -59,7 +59,7 @@ def reset_checksums(group: Any, seals_all: bool) -> None:
     """
     for name in [name for name in group if name.startswith(("summary_", schema.CHECKSUMS))]:
         del group[name]
-    for name in {schema.TAILS, schema.TALLY} & set(group.attrs):
+    for name in {*schema.TAIL_ORDERS, schema.TALLY} & set(group.attrs):
         del group.attrs[name]
     for table in (TRANSACTIONS, PHASES):
         rows = found = group[table.name][:]

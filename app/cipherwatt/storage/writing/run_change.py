@@ -44,11 +44,7 @@ class RunChange:
                 datasets.create_table(group, table)
         if self.is_rebuilt:
             datasets.reset_checksums(group, seals_all=self.tally is not None)
-        if self.tally:
-            group.attrs.modify(schema.TALLY, np.array(self.tally, "<u8"))
-        if self.tails:
-            tails = [self.tails.get(name, 0) for name in schema.TAIL_ORDER]
-            group.attrs.modify(schema.TAILS, np.array(tails, "<u4"))
+        self._write_checks(group)
         for column, stored, blocks in self.columns:
             if not stored:
                 datasets.create_table(group, column.table)
@@ -62,3 +58,11 @@ class RunChange:
             if len(phases):
                 first = sum(len(event.phases) for event in old)
                 datasets.write_rows(overlay, group, schema.PHASES, first, [phases])
+
+    def _write_checks(self, group: Any) -> None:
+        if self.tally:
+            group.attrs.modify(schema.TALLY, np.array(self.tally, "<u8"))
+        for attribute, order in schema.TAIL_ORDERS.items():
+            if order[0] in self.tails:
+                tails = [self.tails.get(name, 0) for name in order]
+                group.attrs.modify(attribute, np.array(tails, "<u4"))

@@ -6,12 +6,12 @@ at 1 kS/s, and would spread a pulse beyond its edges. A plain mean does neither.
 
 import numpy as np
 
-from cipherwatt.plugin import Flag, Reading, Samples
+from cipherwatt.plugin import Flag, LevelPacker, Reading, Samples
 from cipherwatt_plugins.meters.joulescope.streams import Stretch
 from cipherwatt_plugins.meters.marker import Levels
 
-_CURRENT, _VOLTAGE, _MARKER = range(3)
-"""The rows of a stretch. The last may be missing."""
+_CURRENT, _VOLTAGE, _INPUTS = range(3)
+"""The rows of a stretch. Each digital input has one, from the last of these on."""
 _EDGES_PER_SAMPLE = 4
 """More edges than this are taken for noise, which must not multiply the rate."""
 _LOST = "Samples were lost on the Joulescope's USB link. Connect it without a hub."
@@ -21,12 +21,13 @@ class Averager:
     """The boundary between samples that is nearest to a marker edge moves to that edge.
 
     Other edges near it add boundaries. So no sample mixes the current of a pulse with the current
-    around it.
+    around it. `marker` is the marker's place among the digital inputs.
     """
 
-    def __init__(self, full_rate_hz: int, rate_hz: int) -> None:
+    def __init__(self, full_rate_hz: int, rate_hz: int, marker: int | None) -> None:
         self._full_rate_hz, self._factor = full_rate_hz, full_rate_hz // rate_hz
-        self._levels = Levels()
+        self._marker_row = None if marker is None else _INPUTS + marker
+        self._levels, self._packer = Levels(), LevelPacker()
         self._rest: Stretch | None = None
         self._origin = self._next_cut = 0
 
@@ -50,14 +51,14 @@ class Averager:
 
     def _average(self, stretch: Stretch) -> Reading:
         first, values = stretch
-        half, has_marker = self._factor // 2, len(values) > _MARKER
+        half, marker = self._factor // 2, self._marker_row
         cuts = np.arange(self._next_cut, stretch.end - half, self._factor)
         self._next_cut += len(cuts) * self._factor
-        if has_marker and len(cuts):
+        if marker is not None and len(cuts):
             if (missing := np.isnan(values[_CURRENT])).any():  # A JS110's inputs then read low.
                 last_known = np.maximum.accumulate(np.arange(len(missing)) * ~missing)
-                values[_MARKER] = values[_MARKER, last_known]
-            edges = first + 1 + np.flatnonzero(np.diff(values[_MARKER]))
+                values[marker] = values[marker, last_known]
+            edges = first + 1 + np.flatnonzero(np.diff(values[marker]))
             nearest = (edges - cuts[0] + half) // self._factor
             is_here = (nearest >= 0) & (nearest < len(cuts))
             edges, nearest = edges[is_here], nearest[is_here]
@@ -69,13 +70,17 @@ class Averager:
         if not len(cuts):
             return Reading(Samples.of())
         done = stretch.between(first, end)
-        sums = np.add.reduceat(done[:_MARKER], bounds[:-1] - first, axis=1, dtype=np.float64)
+        sums = np.add.reduceat(done[:_INPUTS], bounds[:-1] - first, axis=1, dtype=np.float64)
         current_a, voltage_v = sums / np.diff(bounds)
         lost = ~np.isfinite(current_a + voltage_v)
         times_s = (bounds[:-1] - self._origin) / self._full_rate_hz
         current_a[lost] = np.nan
-        parts = [Reading(Samples.of(times_s, current_a, voltage_v, lost * int(Flag.GAP)))]
-        if has_marker:
+        states = done[_INPUTS:].astype(np.uint8) + 1  # Low is 1 and high 2, so both are 3.
+        digital = self._packer.pack(
+            np.bitwise_or.reduceat(states, bounds[:-1] - first, 1), len(cuts)
+        )
+        parts = [Reading(Samples.of(times_s, current_a, voltage_v, lost * int(Flag.GAP), digital))]
+        if marker is not None:
             start_s, period_s = float(times_s[0]), 1 / self._full_rate_hz
-            parts.append(self._levels.feed(start_s, period_s, done[_MARKER] != 0))
+            parts.append(self._levels.feed(start_s, period_s, done[marker] != 0))
         return Reading.join(parts)

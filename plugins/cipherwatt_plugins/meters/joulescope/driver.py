@@ -44,25 +44,31 @@ class _Kind(NamedTuple):
     range_topic: str
     """The value "off" disconnects the board's supply."""
     setup: Mapping[str, object]
-    marker_setup: Mapping[str, object]
+    input_setup: Mapping[str, object]
+    inputs: tuple[str, ...]
 
 
+_INPUTS = {
+    "IN0": "s/gpi/0", "IN1": "s/gpi/1", "IN2": "s/gpi/2", "IN3": "s/gpi/3", "Trigger": "s/gpi/7",
+}  # fmt: skip
+"""The digital inputs and their signals (js220_usb.c and js320_drv.c)."""
 _INTERNAL_VREF = {"c/gpio/vref": 1}
 """By default, the inputs take their reference from a pin."""
 _KINDS = {
     # Its inputs travel in the lowest bits of current and voltage, which are otherwise noise.
     "js110": _Kind(
         2_000_000, "s/i/range/select", {"h/fs": 2_000_000, "s/v/range/select": "15 V"},
-        {"s/i/lsb_src": 2, "s/v/lsb_src": 3},
+        {"s/i/lsb_src": 2, "s/v/lsb_src": 3}, ("IN0", "IN1"),
     ),
     # 2 MHz also undoes any downsampling of the inputs that another program left (js220_usb.c).
     "js220": _Kind(
-        1_000_000, "s/i/range/mode", {"h/fs": 2_000_000, "s/v/range/mode": "auto"}, _INTERNAL_VREF
+        1_000_000, "s/i/range/mode", {"h/fs": 2_000_000, "s/v/range/mode": "auto"}, _INTERNAL_VREF,
+        tuple(_INPUTS),
     ),
     # Before 2.3.4, opening may not undo such downsampling, though js320_drv.c assumes these values.
     "js320": _Kind(
         1_000_000, "s/i/range/mode", {"h/fs": 1_000_000, "s/v/range/mode": "auto"},
-        {**_INTERNAL_VREF, "s/gpi/+/dwnN/mode": 2, "s/gpi/+/dwnN/N": 16},
+        {**_INTERNAL_VREF, "s/gpi/+/dwnN/mode": 2, "s/gpi/+/dwnN/N": 16}, tuple(_INPUTS),
     ),
 }  # fmt: skip
 _SILENCE_S = 4.0
@@ -79,11 +85,18 @@ class JoulescopeMeter(BaseMeter):
 
     @classmethod
     def settings(cls, chosen: Values) -> tuple[Setting, ...]:
-        inputs = (Choice("IN0"), Choice("IN1"), Choice("none", "None"))
+        inputs = (*map(Choice, _INPUTS), Choice("none", "None"))
         return (
             Setting("device", "Serial number", "", "Selects one of several.", advanced=True),
             sample_rate_setting(100_000, 10_000, 1000),
-            Setting("marker", "Marker input", "IN0", "", inputs, advanced=True),
+            Setting(
+                "marker",
+                "Marker input",
+                "IN0",
+                "A JS110 has only IN0 and IN1.",
+                inputs,
+                advanced=True,
+            ),
             MEASURING_POINT,
             HUM_CHECK,
             COLD_BOOT,
@@ -98,9 +111,7 @@ class JoulescopeMeter(BaseMeter):
         except ImportError as error:
             raise missing_library("A Joulescope", "joulescope") from error
         values, opened = self.values, self._resources
-        signals = ["s/i", "s/v"]
-        if has_marker := values["marker"] != "none":
-            signals.append(f"s/gpi/{str(values['marker'])[-1]}")
+        marker = "" if values["marker"] == "none" else str(values["marker"])
         self._messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self._guard = HumGuard(bool(values["hum_check"]))
         _library_log.addFilter(self._hear)
@@ -111,9 +122,14 @@ class JoulescopeMeter(BaseMeter):
             self._path = self._choose(driver.device_paths())
             name = self._path.split("/")[1]
             self._kind = kind = _KINDS[name]
+            if marker and marker not in kind.inputs:
+                cause = f"A {name.upper()} has no input {marker}."
+                fix = f"Set marker to {' or '.join(kind.inputs)}."
+                raise InputError(cause, fix, code="invalid-value")
+            signals = ["s/i", "s/v", *(_INPUTS[own] for own in kind.inputs)]
             driver.open(self._path, mode="defaults")
             opened.callback(driver.close, self._path)
-            for topic, value in {**kind.setup, **(kind.marker_setup if has_marker else {})}.items():
+            for topic, value in {**kind.setup, **kind.input_setup}.items():
                 self._publish(topic, value)
             self._switch(True)
             for signal in signals:
@@ -121,15 +137,18 @@ class JoulescopeMeter(BaseMeter):
                 self._publish(f"{signal}/ctrl", 1)
                 opened.callback(self._publish, f"{signal}/ctrl", 0)
         self._streams = Streams(signals, kind.rate_hz)
-        self._averager = Averager(kind.rate_hz, int(values["rate_hz"]))
+        place = kind.inputs.index(marker) if marker else None
+        self._averager = Averager(kind.rate_hz, int(values["rate_hz"]), place)
         self._heard_s = time.monotonic()
         point = self._find_point(job)
         return MeterInfo(
             name=f"{self.title} {name.upper()}",
             rate_hz=int(values["rate_hz"]),
-            has_marker=has_marker,
+            has_marker=bool(marker),
             measuring_point=point,
             settings={**values, "measuring_point": point},
+            digital_inputs=kind.inputs,
+            marker_input=marker,
         )
 
     def _read(self) -> Reading:

@@ -76,4 +76,4 @@ class Decoder:
         current_a = self._filter(current_a, ranges)
         time_s = np.arange(stretch.first, stretch.end) / RATE_HZ
         flags = (current_a >= FULL_SCALE_A) * int(Flag.CLIPPED)
-        return Samples.of(time_s, current_a, self._supply_v, flags)
+        return Samples.of(time_s, current_a, self._supply_v, flags, stretch.words >> protocol.LOGIC)

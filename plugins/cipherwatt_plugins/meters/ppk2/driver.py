@@ -53,7 +53,7 @@ class Ppk2Meter(Modelled):
             Choice("ammeter", "Ammeter", "Connect the board's own supply to VIN."),
             Choice("supply", "Supply", "The PPK2 powers the board."),
         )
-        inputs = (*(Choice(f"D{n}") for n in range(8)), Choice("none", "None"))
+        inputs = (*map(Choice, protocol.INPUTS), Choice("none", "None"))
         return (
             Setting("port", "Port", "", "The PPK2's first serial port.", picker="port"),
             Setting("mode", "Mode", "ammeter", "Where the board's power comes from.", modes),
@@ -105,6 +105,8 @@ class Ppk2Meter(Modelled):
             measuring_point=f"{millivolts / 1000:g} V",
             settings=dict(values),
             step_a=_STEP_A,
+            digital_inputs=protocol.INPUTS,
+            marker_input="" if marker is None else protocol.INPUTS[marker],
         )
 
     def _read(self) -> Reading:

@@ -28,14 +28,14 @@ class Ppk2Model:
     def __init__(self, marker_input: int = 0) -> None:
         self.streaming = self.powered = False
         self.mode, self.supply_mv = protocol.AMPERE_MODE, 4000
-        self._marker_bit = 1 << protocol.LOGIC + marker_input
+        self._marker_input = marker_input
         self._calibration = Calibration.of(protocol.parse_metadata(self._metadata()))
         self._random = np.random.default_rng(0)
         self._commands, self._output = b"", bytearray()
         self._times_s, self._charges_c = [0.0], [0.0]
         self._edges_s: list[float] = []
-        self._high = False
-        """The marker's level before the first of `_edges_s`."""
+        self._levels = [0]
+        """The logic inputs before the first of `_edges_s`, and after each."""
         self._count = self._range = 0
 
     def feed(self, until_s: float, current_a: float, voltage_v: float = 0.0) -> None:
@@ -51,9 +51,15 @@ class Ppk2Model:
 
     def marker(self, time_s: float, high: bool) -> None:
         """Say that the marker pin changed."""
+        self.set_input(self._marker_input, time_s, high)
+
+    def set_input(self, number: int, time_s: float, high: bool) -> None:
+        """Say that a logic input changed. Changes of all inputs come in the order of time."""
+        levels = self._levels[-1] & ~(1 << number) | high << number
         if not self.streaming:
-            self._high, self._edges_s = high, []
-        elif high != self._high ^ len(self._edges_s) % 2:
+            self._levels, self._edges_s = [levels], []
+        elif levels != self._levels[-1]:
+            self._levels.append(levels)
             self._edges_s.append(time_s)
 
     def receive(self, data: bytes) -> None:
@@ -110,13 +116,13 @@ class Ppk2Model:
         noise = self._random.normal(0, _NOISE_COUNTS, len(numbers))
         adc = np.clip(np.rint(self._adc(current_a, ranges) + noise), 0, protocol.ADC_MASK)
         passed = np.searchsorted(self._edges_s, (numbers + 0.5) / RATE_HZ)
-        high = (passed + self._high) % 2
-        self._high, self._edges_s = bool(high[-1]), self._edges_s[passed[-1] :]
+        logic = np.array(self._levels)[passed] << protocol.LOGIC
+        del self._levels[: passed[-1]], self._edges_s[: passed[-1]]
         old = max(int(np.searchsorted(self._times_s, end / RATE_HZ)) - 1, 0)
         del self._times_s[:old], self._charges_c[:old]
         self._count, self._range = end, int(ranges[-1])
         fields = ranges << protocol.RANGE | numbers % protocol.COUNTS << protocol.COUNTER
-        return np.asarray(adc.astype(int) | fields | high * self._marker_bit, protocol.WORD)
+        return np.asarray(adc.astype(int) | fields | logic, protocol.WORD)
 
     def _adc(self, current_a: Floats, ranges: NDArray[np.intp]) -> Floats:
         own = self._calibration

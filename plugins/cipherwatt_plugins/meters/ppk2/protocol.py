@@ -18,6 +18,7 @@ RATE_HZ = 100_000
 WORD = np.dtype("<u4")
 ADC_MASK, RANGE, COUNTER, LOGIC = 0x3FFF, 14, 18, 24
 """A word has the reading at its low end. The others are the lowest bit of each field."""
+INPUTS = tuple(f"D{n}" for n in range(8))
 RANGES, COUNTS = 5, 64
 """How many ranges there are, and after how many samples the counter wraps."""
 VOLTS_PER_COUNT = 1.8 / 163_840
