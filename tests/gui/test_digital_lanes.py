@@ -78,4 +78,4 @@ def test_the_pointer_reads_the_levels(canvas):
     canvas.draw()
     canvas.pointer = canvas.top.mapViewToScene(QPointF(75.00005, 0.5))
     canvas.draw()
-    assert canvas._readout.toPlainText().endswith("\nD0: 0   D2: 1   D5: 1")
+    assert canvas._readout.toPlainText().endswith("\nHigh: D2, D5")

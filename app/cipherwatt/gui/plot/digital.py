@@ -140,9 +140,10 @@ class DigitalLanes(Box):
         return columns
 
     def readout(self, scene: Scene, time_s: float) -> str:
-        """Return a line with the levels at a moment, or nothing."""
+        """Return a line with the inputs that are high at a moment, or nothing."""
         assert scene.run is not None
         seen = scene.run.trace.digital(time_s, time_s + 1e-9, 1)
         if time_s > scene.horizon_s or not seen[0]:
             return ""
-        return "   ".join(f"{_name(scene.run, n)}: {seen[0] >> n & 1}" for n in self._inputs)
+        high = [_name(scene.run, n) for n in self._inputs if states_in(seen, n)[0] != LOW]
+        return f"High: {', '.join(high) or 'none'}"
