@@ -70,4 +70,5 @@ def link_peer() -> tuple[bytes, int]:
     shared = [SOURCES / "core" / f"cw_{name}.c" for name in ("reply", "settings")]
     shared += [SOURCES / "ports" / "peer" / "port.c", SOURCES / "ports" / "bare" / "start.c"]
     own = [OWN / f"cw_wolfssl{name}.c" for name in ("", "_credentials", "_tls")]
-    return link(RV32, "peer-wolfssl", _compile(RV32, shared, own))
+    wrapped = ("--wrap=wc_PRF_TLS", "--wrap=wc_Tls13_HKDF_Expand_Label_ex")
+    return link(RV32, "peer-wolfssl", _compile(RV32, shared, own), *wrapped)

@@ -10,7 +10,7 @@
 
 enum { RAM_BYTES = 1 << 20, HOST = 0x40000000 };
 enum { START, SET, PREPARE, HANDSHAKE, READ, WRITE, CLOSE, REPORT };
-enum { SEND = 1, RECEIVE, ENTROPY, TIME }; /* or the type of a frame */
+enum { SEND = 1, RECEIVE, ENTROPY, TIME, LABEL, SECRET }; /* or the type of a frame */
 
 uint32_t cw_round_trips;
 
@@ -48,6 +48,39 @@ int cw_net_receive(uint8_t *data, size_t size, uint32_t limit_ms) {
     (void)limit_ms;
     return count > 0 ? count : CW_TIMED_OUT;
 }
+
+/* The host names the messages, so it needs the traffic secrets. The linker sends wolfSSL's two
+ * key derivations here (see tools/firmware/wolfssl.py), and the host picks by the label. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+typedef int Prf(uint8_t *, uint32_t, const uint8_t *, uint32_t, const uint8_t *, uint32_t,
+                const uint8_t *, uint32_t, int, int, void *, int);
+typedef int Expand(uint8_t *, uint32_t, const uint8_t *, uint32_t, const uint8_t *, uint32_t,
+                   const uint8_t *, uint32_t, const uint8_t *, uint32_t, int, void *, int);
+Prf __real_wc_PRF_TLS, __wrap_wc_PRF_TLS;
+Expand __real_wc_Tls13_HKDF_Expand_Label_ex, __wrap_wc_Tls13_HKDF_Expand_Label_ex;
+
+int __wrap_wc_PRF_TLS(uint8_t *out, uint32_t size, const uint8_t *secret, uint32_t secret_size,
+                      const uint8_t *label, uint32_t label_size, const uint8_t *seed,
+                      uint32_t seed_size, int modern, int hash, void *heap, int device) {
+    call_host(LABEL, label, label_size);
+    call_host(SECRET, secret, secret_size);
+    return __real_wc_PRF_TLS(out, size, secret, secret_size, label, label_size, seed, seed_size,
+                             modern, hash, heap, device);
+}
+
+int __wrap_wc_Tls13_HKDF_Expand_Label_ex(uint8_t *out, uint32_t size, const uint8_t *secret,
+                                         uint32_t secret_size, const uint8_t *prefix,
+                                         uint32_t prefix_size, const uint8_t *label,
+                                         uint32_t label_size, const uint8_t *context,
+                                         uint32_t context_size, int hash, void *heap, int device) {
+    const int result = __real_wc_Tls13_HKDF_Expand_Label_ex(out, size, secret, secret_size, prefix,
+                                                            prefix_size, label, label_size, context,
+                                                            context_size, hash, heap, device);
+    call_host(LABEL, label, label_size);
+    call_host(SECRET, out, size);
+    return result;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 static int serve(int request, uint8_t *data, size_t size) {
     switch (request) {
