@@ -24,6 +24,7 @@ from support.benches import (
     succeed,
     until,
 )
+from support.messages import assert_adds_up, names
 from support.own_broker import own_broker
 
 pytestmark = pytest.mark.tools
@@ -55,6 +56,8 @@ def test_the_arduino_port_does_the_main_job(arduino_port, workload, link):
         board = {"board": "esp32", "firmware": "arduino", "clock_mhz": 240}
         outcome = succeed(bench, 2, **board, workload=workload, link=link)
     assert outcome.negotiated["group"] == "secp256r1"
+    assert_adds_up(outcome)
+    assert {"ServerKeyExchange", "Alert: close_notify"} <= names(outcome)
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ from cipherwatt.plugin import Bench, Edge, InputError, Job, Meter, MeterInfo, Re
 from cipherwatt_plugins.net import network, pki
 from cipherwatt_plugins.workloads.external import device_broker
 from support.benches import bench_on, catalog, free_port, until
+from support.messages import ladder
 from support.phases import line
 
 CONNECT, PUBLISH, PING = b"\x10\x07\x00\x04MQTT\x04", b"\x30\x04\x00\x01tx", b"\xc0\x00"
@@ -67,6 +68,9 @@ def test_a_device_that_sleeps_without_disconnecting_ends_with_its_message():
         first = transaction()
         assert (first.error, first.host_end_s < sent_s) == ("", True)
         assert [phase.name for phase in first.phases] == ["connect", "data"]
+        assert {m.name: m.bytes for m in ladder(first)} == {
+            "CONNECT": 9, "CONNACK": 4, "PUBLISH": 6, "PINGREQ": 2, "PINGRESP": 2,
+        }  # fmt: skip
         exchange(asleep, PING, b"\xd0\0")  # No transaction is being asked for.
         with dial(port) as again:
             exchange(again, CONNECT + PUBLISH, b"\x20\x02\0\0")

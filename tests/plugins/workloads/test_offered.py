@@ -21,6 +21,7 @@ from cipherwatt_plugins.net import pki
 from cipherwatt_plugins.net.tls.host import UNCERTIFIABLE
 from cipherwatt_plugins.virtual import machine
 from support.benches import bench_on, catalog, cli, outcomes, succeed, virtual_bench
+from support.messages import GENERAL_NAMES, assert_adds_up, names
 from support.offered import BOARDS, draw, takes_long
 
 OWN_SEEDS = os.environ.get("CIPHERWATT_SEEDS", "")
@@ -56,7 +57,11 @@ def test_whatever_the_form_offers_completes(drawn, board):
             if takes_long(setups[seed]) and not OWN_SEEDS:
                 continue
             try:
-                errors = [outcome.failure for outcome in outcomes(bench, 2, **drawn[seed])]
+                found = outcomes(bench, 2, **drawn[seed])
+                errors = [outcome.failure for outcome in found]
+                for outcome in found:
+                    assert_adds_up(outcome, drawn[seed])
+                    assert not names(outcome) & GENERAL_NAMES or outcome.error, drawn[seed]
             except InputError as error:
                 errors = [error]
             failures += [

@@ -17,6 +17,7 @@ from cipherwatt_plugins.net.servers import catalogue, imitation
 from cipherwatt_plugins.net.servers.chains import chain_in, shape_of
 from cipherwatt_plugins.net.servers.profile import Certificate, Server
 from support.benches import catalog, cli_json, succeed
+from support.leaks import files_in
 from support.servers import PEM, certificate, chain, key_text, key_usage
 from support.synthetic import make_run
 
@@ -325,4 +326,5 @@ def test_a_run_stores_the_shape_and_not_the_key_in_the_file(tmp_path):
     path.unlink()
     [run] = cli_json("show", session)["runs"]
     assert (run["ok"], run["negotiated"]["server_chain"]) == (1, shape)
-    assert key_text(P256).splitlines()[1].encode() not in session.read_bytes()
+    stored = b"".join(files_in(tmp_path).values())
+    assert key_text(P256).splitlines()[1].encode() not in stored

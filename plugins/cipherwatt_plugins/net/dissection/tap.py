@@ -77,11 +77,11 @@ class Tap:
         times += [(end_s, end_s)] * len(unseen)
         return self._detailed(outcome, rows + unseen, times, notes, before)
 
-    def by_host(self, outcome: Outcome) -> Outcome:
+    def by_host(self, outcome: Outcome, connected_s: float = 0.0) -> Outcome:
         """Add the details of a transaction of a device that reports neither."""
         dissector, before = self._dissect(), self._taken.copy()
         counts = {way: sum(r.size for r in dissector.rows if r.direction == way) for way in _WAYS}
-        rows, times, at_s = self._take(dissector, counts), [], 0.0
+        rows, times, at_s = self._take(dissector, counts), [], connected_s
         for row in rows:
             seen_s = min(row.seen_s, outcome.host_end_s) - outcome.host_start_s
             times.append((at_s, at_s := max(at_s, seen_s)))

@@ -71,7 +71,8 @@ class PhaseTimer:
 
     def outcome(self, end_s: float, error: TransactionError | None, negotiated: Values) -> Outcome:
         """Return the transaction. On a connection that was there already it has no phases."""
-        whole = self.detailed(Outcome(self.start_s, end_s, negotiated=negotiated, unprompted=True))
+        whole = Outcome(self.start_s, end_s, negotiated=negotiated, unprompted=True)
+        whole = self.detailed(whole, dict(self._ends).get("connect", 0.0))
         if error:
             return whole.failed(error)
         if not self._ends:
@@ -83,9 +84,9 @@ class PhaseTimer:
         )
         return replace(whole, phases=tuple(phases), warning=self._how_exact())
 
-    def detailed(self, outcome: Outcome) -> Outcome:
+    def detailed(self, outcome: Outcome, connected_s: float = 0.0) -> Outcome:
         """Add the messages that have passed since the last transaction."""
-        return self.tap.by_host(outcome) if self.tap else outcome
+        return self.tap.by_host(outcome, connected_s) if self.tap else outcome
 
     def _how_exact(self) -> str:
         """The first figure stays, in round numbers, so that a run stores it once."""
