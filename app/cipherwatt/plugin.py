@@ -66,6 +66,7 @@ from cipherwatt.model.finding import Finding as Finding
 from cipherwatt.model.folders import data_folder as data_folder
 from cipherwatt.model.folders import own_command as own_command
 from cipherwatt.model.folders import user_folder as user_folder
+from cipherwatt.model.functions import FunctionProfile as FunctionProfile
 from cipherwatt.model.job import Job as Job
 from cipherwatt.model.messages import Capture as Capture
 from cipherwatt.model.messages import Direction as Direction

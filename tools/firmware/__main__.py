@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from tools.firmware import licences
+from tools.firmware import licences, symbols
 from tools.firmware.bundles import BUNDLES
 from tools.firmware.generated import stale_files
 from tools.firmware.libraries import ROOT
@@ -37,11 +37,16 @@ def main() -> int:
     for name in args.bundles or _stale_bundles():
         print(f"Building {name}", flush=True)
         BUNDLES[name].write()
+        symbols.write(BUNDLES[name].manifest.parent)
     return 0
 
 
 def _stale_bundles() -> list[str]:
-    return [name for name, bundle in BUNDLES.items() if not bundle.is_current()]
+    return [
+        name
+        for name, bundle in BUNDLES.items()
+        if not (bundle.is_current() and symbols.is_current(bundle.manifest.parent))
+    ]
 
 
 sys.exit(main())

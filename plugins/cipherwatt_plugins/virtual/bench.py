@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from cipherwatt.plugin import KitWiring
+from cipherwatt.plugin import FunctionProfile, KitWiring
 from cipherwatt_plugins.meters.common import Instrument, Modelled
 from cipherwatt_plugins.meters.i2c.models.bridge import BridgeModel
 from cipherwatt_plugins.virtual.avr_loader import AvrLoader
@@ -17,6 +17,8 @@ from cipherwatt_plugins.virtual.line import Line
 from cipherwatt_plugins.virtual.machine import BUTTON, POWER_ON, Machine, Reset
 from cipherwatt_plugins.virtual.metering import Supply, standard_bridge
 from cipherwatt_plugins.virtual.model import Model
+from cipherwatt_plugins.virtual.profiling.profiler import Profiler
+from cipherwatt_plugins.virtual.profiling.summary import summarise
 from cipherwatt_plugins.virtual.rom_loader import SYNC_FRAME, RomLoader
 from cipherwatt_plugins.virtual.timeline import Timeline
 from cipherwatt_plugins.virtual.uart import Uart
@@ -54,6 +56,12 @@ class VirtualBench:
         self._posted: deque[Callable[[], object]] = deque()
         self._loading = False
         self._heard = b""
+        self.profiler: Profiler | None = None
+
+    def profile(self) -> FunctionProfile | None:
+        """Return the profile of the last transaction. Any thread may call this."""
+        recording = self.profiler.last if self.profiler else None
+        return summarise(recording, self._supply) if recording else None
 
     def post(self, action: Callable[[], object]) -> None:
         """Have `action` done on the bench's thread, within 10 ms, or 30 ms in fast-forward."""
@@ -122,6 +130,7 @@ class VirtualBench:
                 self.board_line.send(f"{fault}\r\n".encode() + b"\0")
                 self._uart.inbox.clear()
                 self.timeline.drift(lambda: bool(self._uart.inbox), math.inf)
+        self.profiler = machine.profiler
         crash = machine.run()
         # Only CipherWatt's firmware asks why it has reset, and this may be the user's own.
         why_text = crash.text or b"cause %#x" % crash.code

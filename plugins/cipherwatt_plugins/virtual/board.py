@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from cipherwatt.plugin import (
     Board,
     BoardState,
     Capabilities,
+    Detail,
+    FunctionProfile,
     InputError,
     Job,
     Profile,
@@ -28,10 +32,18 @@ from cipherwatt_plugins.virtual.process import BenchProcess
 from cipherwatt_plugins.virtual.radio_model import RATED_MHZ, RadioModel
 
 _OWN_PORTS = ("socket://127.0.0.1:", "socket://localhost:")
+_COLD_SHARE = 0.02
+"""A first transaction that differs from the second by more than this is not typical."""
 _ASK = Setting(
     "ask_before_flashing", "Ask before flashing", False, "As for a real board, for practice.",
     advanced=True,
 )  # fmt: skip
+
+
+class _WarmProfile(FunctionProfile):
+    """A run keeps this one too, if all that it has so far is the cold one before it."""
+
+    most_per_run = 2
 
 
 class _Controls(Simulator):
@@ -48,6 +60,21 @@ class _Controls(Simulator):
         if self.board.process is not None:
             self.board.process.fast_forward(enabled)
 
+    def details(self, job: Job) -> tuple[Detail, ...]:
+        board = self.board
+        answer = board.process.request("profile") if board.process else ""
+        profile: FunctionProfile | None = msgspec.json.decode(
+            answer or "null", type=FunctionProfile | None
+        )
+        if profile is None:
+            return ()
+        board.profiled += 1
+        if board.profiled == 1:
+            board.first_profile_s = profile.time_s
+        elif board.profiled == 2 and abs(board.first_profile_s / profile.time_s - 1) > _COLD_SHARE:
+            return (_WarmProfile(**vars(profile)),)
+        return (profile,)
+
     def copy_board(self) -> Board | None:
         if self.board.process is None:
             return None
@@ -61,6 +88,9 @@ class VirtualBoard(EspressifBoard):
 
     process: BenchProcess | None = None
     starts_flashed = False
+    profiled = 0
+    """The transactions since `prepare`."""
+    first_profile_s = 0.0
 
     @classmethod
     def services(cls, profile: Profile) -> tuple[type[Service], ...]:
@@ -99,6 +129,7 @@ class VirtualBoard(EspressifBoard):
 
     def prepare(self, setup: Setup, job: Job) -> BoardState:
         state = super().prepare(setup, job)
+        self.profiled = 0
         model = Model.of(self.profile)
         estimate = accuracy.provenance(setup, model)
         if self.network.wifi and (radio := RadioModel.of(self.profile)):

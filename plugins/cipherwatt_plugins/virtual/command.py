@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from cipherwatt.plugin import Bench, Catalog, InputError, Job, KitWiring, Rig, Values
 from cipherwatt_plugins.meters.common import Modelled
 
@@ -73,6 +75,8 @@ def _serve_parent(bench: "VirtualBench", catalog: Catalog) -> None:
         command, *arguments = json.loads(line)
         if command == "fast_forward":
             bench.post(partial(setattr, bench.timeline, "fast_forward", *arguments))
+        elif command == "profile":
+            print(msgspec.json.encode(bench.profile()).decode(), flush=True)
         else:
             bench.post(partial(requests[command], *arguments))
             bench.post(partial(print, "done", flush=True))

@@ -76,14 +76,14 @@ class Cpu:
         self._pc = self._accessed = 0
         self.uc.hook_add(const.UC_HOOK_MEM_INVALID, self._refuse)
         self._regions: list[tuple[int, memoryview]] = []
-        self._state = counter.State(lines=cache_bytes // counter.LINE_BYTES)
+        self.state = counter.State(lines=cache_bytes // counter.LINE_BYTES)
         self._tables: object = None
         self._paused: tuple[counter.Counts, int] | None = None
 
     @property
     def counts(self) -> counter.Counts:
         """What has run. In a peripheral, the whole block that accesses it is included."""
-        return self._paused[0] if self._paused else counter.Counts(*self._state.counts)
+        return self._paused[0] if self._paused else counter.Counts(*self.state.counts)
 
     @property
     def pc(self) -> int:
@@ -92,13 +92,15 @@ class Cpu:
 
     def pause_counting(self, paused: bool) -> None:
         """While paused, the instructions that run count for nothing, and leave the cache alone."""
-        state = self._state
+        state = self.state
         if paused and not self._paused:
             self._paused, state.lines = (self.counts, state.lines), 0
+            state.function_start, state.function_size = 0, counter.ALL_CODE
         elif self._paused and not paused:
             counts, state.lines = self._paused
             state.limit = max(state.limit - (state.counts[0] - counts.instructions), 0)
             state.counts[:], self._paused = counts, None
+            state.function_size = 0 if state.nodes else counter.ALL_CODE
 
     def map_memory(self, address: int, content: bytes, *, writable: bool) -> None:
         """Add RAM, or the one flash to run from. Stores are fast because no page is both."""
@@ -109,8 +111,8 @@ class Cpu:
         view = memoryview(cells)[: len(content)]
         self._regions.insert(0, (address, view if writable else view.toreadonly()))
         if not writable:
-            self._state.base, thumb = address, bool(self._architecture.thumb)
-            self._tables = counter.attach(self.uc, self._state, bytes(cells), thumb=thumb)
+            self.state.base, thumb = address, bool(self._architecture.thumb)
+            self._tables = counter.attach(self.uc, self.state, bytes(cells), thumb=thumb)
 
     def map_registers(
         self, address: int, read: Callable[[int], int], write: Callable[[int, int], None]
@@ -144,12 +146,12 @@ class Cpu:
     def start(self, entry: int, stack: int) -> None:
         """Set the first instruction and the stack pointer."""
         self._pc = entry
-        self._state.next = (entry & ~1) - self._state.base
+        self.state.next = (entry & ~1) - self.state.base
         self.uc.reg_write(self._architecture.sp, stack)
 
     def run(self, count: int) -> None:
         """Run `count` instructions, and on to the end of their block."""
-        self._state.limit = self._state.counts[0] + count
+        self.state.limit = self.state.counts[0] + count
         try:
             self.uc.emu_start(self._pc | self._architecture.thumb, _NOWHERE)
         except UcError as error:

@@ -13,6 +13,8 @@ from cipherwatt_plugins.virtual.cpu import Fault, Trap
 from cipherwatt_plugins.virtual.flash import Flash
 from cipherwatt_plugins.virtual.model import Model
 from cipherwatt_plugins.virtual.processor import Processor
+from cipherwatt_plugins.virtual.profiling import symbols
+from cipherwatt_plugins.virtual.profiling.profiler import Profiler
 from cipherwatt_plugins.virtual.radio import Radio
 from cipherwatt_plugins.virtual.radio_model import RATED_MHZ, RadioModel
 from cipherwatt_plugins.virtual.station import FAILED, Station
@@ -29,6 +31,12 @@ _SLICE = 500_000
 _FOREVER = 0xFFFFFFFF
 _I2C_BYTE_S = 9 / 100_000
 _HAS_I2C, _HAS_ENTROPY = 0x10, 0x20
+_DEVICES = {
+    **dict.fromkeys((0x04, 0x0C, 0x34), "Serial port"),
+    **dict.fromkeys((0x48, 0x5C), "Secure element"),
+    0x70: "Wi-Fi stack",
+}
+"""What the core waits for, when a write to one of these registers takes time."""
 
 
 class Reset(NamedTuple):
@@ -69,6 +77,10 @@ class Machine:
         cpu.map_memory(_RAM, bytes(model.ram_bytes + _LENT_BYTES), writable=True)
         cpu.map_registers(_REGISTERS, self._read, self._write)
         cpu.start(self._entry, _RAM + model.ram_bytes)
+        self.profiler: Profiler | None = None
+        """There is none for an image without symbols, such as a user's own."""
+        if model.profiles and (found := symbols.find(code)):
+            self.profiler = Profiler(model, self._processor, found, len(code))
         self._reset_s = timeline.now_s
         features = self._processor.features
         if model.firmware.secure_element:
@@ -81,7 +93,7 @@ class Machine:
             0x04: lambda size: uart.transmit(bytes(cpu.memory(self._values.get(0x00, 0), size))),
             0x0C: self._receive,
             0x14: lambda baud: setattr(uart, "baud", max(baud, 1)),
-            0x30: lambda level: timeline.set_marker(bool(level)),
+            0x30: self._set_marker,
             0x34: lambda us: self._wait(math.inf if us == _FOREVER else us / 1e6),
             0x3C: self._set_clock,
             0x48: lambda us: self._delay(us / 1e6),
@@ -115,8 +127,11 @@ class Machine:
 
     def _settle(self) -> None:
         """Let the time pass that the core and its accelerators have taken."""
-        mhz = self._values[0x3C]
-        self._timeline.spend(self._processor.take_seconds(mhz), self._model.currents_a[mhz][1])
+        mhz, timeline = self._values[0x3C], self._timeline
+        spent, before_c = self._processor.take_work(mhz), timeline.charge_c
+        timeline.spend(spent.seconds, self._model.currents_a[mhz][1])
+        if self.profiler:
+            self.profiler.add_work(spent, mhz, timeline.charge_c - before_c)
 
     def _read(self, offset: int) -> int:
         if offset in Processor.REGISTERS:
@@ -136,9 +151,21 @@ class Machine:
             self._values[offset] = value
         elif action := self._actions.get(offset):
             self._settle()
+            timeline = self._timeline
+            before_s, before_c = timeline.now_s, timeline.charge_c
             action(value)
+            if self.profiler and (waited_s := timeline.now_s - before_s):
+                self.profiler.add_wait(_DEVICES[offset], waited_s, timeline.charge_c - before_c)
         else:
             raise Fault(f"a write to the register {offset:#x}, which does not exist")
+
+    def _set_marker(self, level: int) -> None:
+        if self.profiler and level:
+            boot_s = self._values.get(0x78, 0) / 1e6
+            self.profiler.begin(boot_s, boot_s and boot_s * self._booting_a)
+        elif self.profiler:
+            self.profiler.end()
+        self._timeline.set_marker(bool(level))
 
     def _compute(self, cycles: float) -> None:
         mhz = self._values[0x3C]
@@ -195,6 +222,8 @@ class Machine:
         self._values[0x78] = max(round(boot_s * 1e6), 1)
         self._cpu.store(_RAM, bytes(self._model.ram_bytes + _LENT_BYTES))
         self._cpu.start(self._entry, _RAM + self._model.ram_bytes)
+        if self.profiler:
+            self.profiler.tree.restart()
 
     def _receive(self, size: int) -> None:
         data = self._uart.read(size)

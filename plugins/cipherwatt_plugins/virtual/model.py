@@ -58,6 +58,8 @@ class Model:
     computing_factor: float = _key(1.0, minimum=1 / MOST_FACTOR, maximum=MOST_FACTOR)
     watch: Callable[[Work], None] | None = None
     """Called with all work as its time passes."""
+    profiles: bool = True
+    """Tests and benchmarks turn this off, to show what the profile by function changes."""
 
     @property
     def knows_wifi(self) -> bool:

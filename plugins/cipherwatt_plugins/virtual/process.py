@@ -47,11 +47,11 @@ class BenchProcess:
             self._meter = name, dict(values)
             self.request("connect_meter", *self._meter)
 
-    def request(self, *command: object) -> None:
-        """Send one of the commands that `virtual --attached` takes, and wait until it is done."""
+    def request(self, *command: object) -> str:
+        """Send one of the commands that `virtual --attached` takes, and wait for its answer."""
         assert self._process.stdout is not None
         self._send(*command)
-        self._process.stdout.readline()
+        return self._process.stdout.readline()
 
     def _send(self, *command: object) -> None:
         with suppress(OSError):  # If the process has ended, its ports will report that.

@@ -11,6 +11,8 @@ from cipherwatt.plugin import DeviceError
 from cipherwatt_plugins.virtual.counter import classes, native
 
 LINE_BYTES = 32
+ALL_CODE = 1 << 32
+"""As the size of the running function, it keeps the hook from following calls."""
 
 
 class Counts(NamedTuple):
@@ -36,7 +38,15 @@ class State(ctypes.Structure):
         *((name, ctypes.c_uint64) for name in ("limit", "base", "next", "sums", "expiries")),
         ("lines", ctypes.c_uint64),
         ("stop", ctypes.c_void_p),
+        *((name, ctypes.c_uint64) for name in ("function_start", "function_size", "functions")),
+        *((name, ctypes.c_uint64) for name in ("starts", "nodes", "node", "node_count")),
+        ("most_nodes", ctypes.c_uint64),
+        ("entered", ctypes.c_uint64 * len(Counts._fields)),
+        *((name, ctypes.c_uint64) for name in ("phase", "first_waiting_phase")),
     )
+
+    def __init__(self, **fields: int) -> None:
+        super().__init__(function_size=ALL_CODE, **fields)
 
 
 def attach(uc: Any, state: State, code: bytes, *, thumb: bool) -> object:

@@ -1,0 +1,1 @@
+"""Finds where the firmware spends its computing time, by call stack."""
