@@ -1,7 +1,7 @@
 """Where a simulated board spent the computing time of one transaction."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from cipherwatt.model.attachments import Detail
 
@@ -43,6 +43,8 @@ class FunctionProfile(Detail):
 
     list_name = "functions"
     most_per_run = 1
+    ALIKE: ClassVar[float] = 0.02
+    """One transaction can stand for another if their computing times differ by less."""
     tick_s: float
     modules: tuple[Module, ...]
     functions: tuple[Function, ...]

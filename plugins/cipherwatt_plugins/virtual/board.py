@@ -1,5 +1,6 @@
 """A virtual board, which the app flashes and drives as it does an ESP32."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -32,16 +33,14 @@ from cipherwatt_plugins.virtual.process import BenchProcess
 from cipherwatt_plugins.virtual.radio_model import RATED_MHZ, RadioModel
 
 _OWN_PORTS = ("socket://127.0.0.1:", "socket://localhost:")
-_COLD_SHARE = 0.02
-"""A first transaction that differs from the second by more than this is not typical."""
 _ASK = Setting(
     "ask_before_flashing", "Ask before flashing", False, "As for a real board, for practice.",
     advanced=True,
 )  # fmt: skip
 
 
-class _WarmProfile(FunctionProfile):
-    """A run keeps this one too, if all that it has so far is the cold one before it."""
+class _DifferentProfile(FunctionProfile):
+    """It is unlike the one before, which may have been cold. So a run keeps it as its second."""
 
     most_per_run = 2
 
@@ -68,12 +67,9 @@ class _Controls(Simulator):
         )
         if profile is None:
             return ()
-        board.profiled += 1
-        if board.profiled == 1:
-            board.first_profile_s = profile.time_s
-        elif board.profiled == 2 and abs(board.first_profile_s / profile.time_s - 1) > _COLD_SHARE:
-            return (_WarmProfile(**vars(profile)),)
-        return (profile,)
+        before_s, board.profiled_s = board.profiled_s, profile.time_s
+        is_like_last = math.isclose(before_s, profile.time_s, rel_tol=profile.ALIKE)
+        return (profile if is_like_last else _DifferentProfile(**vars(profile)),)
 
     def copy_board(self) -> Board | None:
         if self.board.process is None:
@@ -88,9 +84,8 @@ class VirtualBoard(EspressifBoard):
 
     process: BenchProcess | None = None
     starts_flashed = False
-    profiled = 0
-    """The transactions since `prepare`."""
-    first_profile_s = 0.0
+    profiled_s = 0.0
+    """The computing time in the last profile by function."""
 
     @classmethod
     def services(cls, profile: Profile) -> tuple[type[Service], ...]:
@@ -129,7 +124,6 @@ class VirtualBoard(EspressifBoard):
 
     def prepare(self, setup: Setup, job: Job) -> BoardState:
         state = super().prepare(setup, job)
-        self.profiled = 0
         model = Model.of(self.profile)
         estimate = accuracy.provenance(setup, model)
         if self.network.wifi and (radio := RadioModel.of(self.profile)):

@@ -11,9 +11,9 @@ from cipherwatt_plugins.virtual.profiling.profiler import OVERHEADS, Recording, 
 
 TICKS = 100_000
 """In a transaction's computing time."""
-LEAST_SELF = 0.001
+LEAST_SELF = 0.0001
 """A function is listed if its own code takes this share of the time, or a listed stack has it."""
-LEAST_STACK = 0.01
+LEAST_STACK = 0.002
 """A stack is listed if it takes this share of the time, with all that it calls."""
 
 _Numbers = NDArray[np.int64]
@@ -43,12 +43,13 @@ def summarise(recording: Recording, supply: Supply) -> FunctionProfile:
     nodes = np.flatnonzero(total >= LEAST_STACK * TICKS)[1:].tolist()
     is_hardware = np.array([name.startswith("[") for name, _ in tree.rows])
     large = np.flatnonzero((by_row >= LEAST_SELF * TICKS) | (is_hardware & (by_row >= 0.5)))
-    listed = sorted({*large.tolist(), *tree.row[nodes].tolist()}, key=lambda at: tree.rows[at][::-1])
+    chosen = {*large.tolist(), *tree.row[nodes].tolist()}
+    listed = sorted(chosen, key=lambda at: tree.rows[at][::-1])  # This order compresses well.
 
     rests: dict[str, float] = {}
     for at in {*np.flatnonzero(by_row).tolist(), *listed}:
         module = tree.rows[at][1]
-        rests[module] = rests.get(module, 0.0) + (0.0 if at in listed else by_row[at])
+        rests[module] = rests.get(module, 0.0) + (0.0 if at in chosen else by_row[at])
     modules = sorted(rests)
 
     outermost = ~_is_nested(tree)
