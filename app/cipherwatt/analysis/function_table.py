@@ -80,8 +80,9 @@ def function_table(own: Breakdown, by: By, base: Breakdown | None = None) -> Tab
 
 def module_table(run: Run, base: Run | None = None) -> Table[Change] | None:
     """Return a run's table by module, if it has a profile. `base` adds the change, if it has."""
-    own = breakdown(run)
-    return own and function_table(own, "module", breakdown(base) if base else None)
+    if (own := breakdown(run)) is None:
+        return None
+    return function_table(own, "module", breakdown(base) if base else None)
 
 
 def describe(own: Breakdown, base: Breakdown | None = None, base_name: str = "") -> str:

@@ -3,7 +3,7 @@
 import argparse
 
 from cipherwatt.analysis.function_table import function_json, function_table
-from cipherwatt.analysis.functions import VIEWS, Breakdown, breakdown, profiled
+from cipherwatt.analysis.functions import VIEWS, Breakdown, profiled
 from cipherwatt.analysis.labels import run_label
 from cipherwatt.cli import common
 from cipherwatt.cli.results_table import print_with_notes, shown_runs

@@ -39,8 +39,8 @@ class State(ctypes.Structure):
         ("lines", ctypes.c_uint64),
         ("stop", ctypes.c_void_p),
         *((name, ctypes.c_uint64) for name in ("function_start", "function_size", "functions")),
-        *((name, ctypes.c_uint64) for name in ("starts", "nodes", "node", "node_count")),
-        ("most_nodes", ctypes.c_uint64),
+        *((name, ctypes.c_uint64) for name in ("starts", "nodes", "steps", "node")),
+        *((name, ctypes.c_uint64) for name in ("node_count", "most_nodes")),
         ("entered", ctypes.c_uint64 * len(Counts._fields)),
         *((name, ctypes.c_uint64) for name in ("phase", "first_waiting_phase")),
     )

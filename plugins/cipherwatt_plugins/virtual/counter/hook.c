@@ -8,7 +8,7 @@
 #define CONVENTION
 #endif
 
-enum { CLASSES = 5, COUNTS = 7, CLASS_BITS = 12, LINE_BYTES = 32 };
+enum { CLASSES = 5, COUNTS = 7, CLASS_BITS = 12, LINE_BYTES = 32, STEPS = 4096 };
 enum { JUMPS = CLASSES, MISSES };
 
 /* One call stack: a function, and the stack that called it. Node 0 is the empty stack. NODE, in
@@ -18,6 +18,12 @@ typedef struct {
     uint64_t calls;
     uint32_t function, parent, first_child, sibling;
 } Node;
+
+/* Where an address has led from a node. Looking it up is quicker than searching the tree again. */
+typedef struct {
+    uint64_t key;
+    uint32_t node, calls, function_start, function_size;
+} Step;
 
 /* State, in __init__.py, has the same fields. */
 typedef struct {
@@ -36,6 +42,7 @@ typedef struct {
     const uint16_t *functions;
     const uint32_t *starts;
     Node *nodes;
+    Step *steps;
     uint64_t node, node_count, most_nodes;
     /* The counts when the running function was entered or returned to. */
     uint64_t entered[COUNTS];
@@ -44,41 +51,57 @@ typedef struct {
     uint64_t first_waiting_phase;
 } State;
 
+#define INLINE static inline __attribute__((always_inline))
+
 /* Code that is reached at its start was called, by a tail call too. Any other place is a return
  * if its function is on the stack. So no instruction is decoded, and millicode needs no rule. */
-static inline __attribute__((always_inline)) void change_function(State *state, uint64_t start) {
+INLINE void find_step(State *state, uint32_t from, uint64_t start, Step *step) {
     Node *const nodes = state->nodes;
-    const uint32_t caller = (uint32_t)state->node;
-    const uint64_t computing = *state->phase < state->first_waiting_phase;
-    for (int i = 0; i < COUNTS; i++) {
-        nodes[caller].counts[i] += (state->counts[i] - state->entered[i]) & -computing;
-        state->entered[i] = state->counts[i];
-    }
     const uint32_t function = state->functions[start / 2];
-    state->function_start = state->starts[function];
-    state->function_size = state->starts[function + 1] - state->function_start;
-    uint32_t found = start == state->function_start ? 0 : caller;
+    step->function_start = state->starts[function];
+    step->function_size = state->starts[function + 1] - step->function_start;
+    uint32_t found = start == step->function_start ? 0 : from;
     while (found != 0 && nodes[found].function != function) {
         found = nodes[found].parent;
     }
+    step->calls = found == 0;
     if (found == 0) {
-        found = nodes[caller].first_child;
+        found = nodes[from].first_child;
         while (found != 0 && nodes[found].function != function) {
             found = nodes[found].sibling;
         }
-        if (found == 0) {
-            if (state->node_count == state->most_nodes) {
-                return;
-            }
-            found = (uint32_t)state->node_count++;
-            nodes[found].function = function;
-            nodes[found].parent = caller;
-            nodes[found].sibling = nodes[caller].first_child;
-            nodes[caller].first_child = found;
-        }
-        nodes[found].calls += computing;
     }
-    state->node = found;
+    if (found == 0 && state->node_count < state->most_nodes) {
+        found = (uint32_t)state->node_count++;
+        nodes[found].function = function;
+        nodes[found].parent = from;
+        nodes[found].sibling = nodes[from].first_child;
+        nodes[from].first_child = found;
+    }
+    step->node = found == 0 ? from : found;
+}
+
+INLINE void change_function(State *state, uint64_t start) {
+    const uint64_t from = state->node;
+    const uint64_t key = from << 32U | start | 1U;
+    Step *const step = &state->steps[(from * 5 + start / 2) % STEPS];
+    if (__builtin_expect(step->key != key, 0)) {
+        step->key = key;
+        find_step(state, (uint32_t)from, start, step);
+    }
+    state->node = step->node;
+    state->function_start = step->function_start;
+    state->function_size = step->function_size;
+    if (*state->phase < state->first_waiting_phase) {
+        Node *const left = &state->nodes[from];
+        for (int i = 0; i < COUNTS; i++) {
+            left->counts[i] += state->counts[i] - state->entered[i];
+        }
+        state->nodes[state->node].calls += step->calls;
+    }
+    for (int i = 0; i < COUNTS; i++) {
+        state->entered[i] = state->counts[i];
+    }
 }
 
 CONVENTION void hook(void *engine, uint64_t address, uint32_t size, State *state) {

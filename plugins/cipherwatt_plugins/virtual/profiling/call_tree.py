@@ -17,6 +17,8 @@ NODE = np.dtype(
     ]
 )
 """As in hook.c. A node comes after its parent."""
+_STEPS_BYTES = 4096 * 24
+"""Of the hook's table of `Step`."""
 
 
 class CallTree:
@@ -29,6 +31,8 @@ class CallTree:
         # The hook sees the whole last page, and a wild jump may land there.
         self._functions = np.pad(np.repeat(numbers, np.diff(self._starts) // 2), (0, 2048), "edge")
         self._nodes = np.zeros(MOST_NODES, NODE)
+        self._steps = np.zeros(_STEPS_BYTES // 8, np.uint64)
+        state.steps = self._steps.ctypes.data
         self.phase = cpu.memory(symbols.phase_address, 1)
         state.starts, state.functions = self._starts.ctypes.data, self._functions.ctypes.data
         state.nodes, state.most_nodes = self._nodes.ctypes.data, MOST_NODES
@@ -59,6 +63,7 @@ class CallTree:
             stack.insert(0, int(nodes["function"][node]))
             node = int(nodes["parent"][node])
         self.nodes.view(np.uint8).fill(0)
+        self._steps.fill(0)
         depth = len(stack)
         nodes["function"][1 : depth + 1] = stack
         nodes["parent"][1 : depth + 1] = range(depth)

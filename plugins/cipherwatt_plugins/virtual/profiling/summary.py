@@ -1,5 +1,6 @@
 """Reduces the thousands of call stacks of a transaction to the profile that a run stores."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from cipherwatt.plugin import FunctionProfile
 from cipherwatt_plugins.virtual.metering import Supply
 from cipherwatt_plugins.virtual.profiling.profiler import OVERHEADS, Recording, Seconds
 
-TICKS = 100_000
+TICKS = 10_000_000
 """In a transaction's computing time."""
 LEAST_SELF = 0.0001
 """A function is listed if its own code takes this share of the time, or a listed stack has it."""
@@ -40,30 +41,31 @@ def summarise(recording: Recording, supply: Supply) -> FunctionProfile:
     weighted = own * np.array([powers_w[module] for _, module in tree.rows])[tree.row]
     total, total_weighted = _totals(tree.parent, own, weighted)
     by_row = np.bincount(tree.row, own, len(tree.rows))
-    nodes = np.flatnonzero(total >= LEAST_STACK * TICKS)[1:].tolist()
+    nodes = np.flatnonzero(total >= LEAST_STACK * TICKS)[1:]
     is_hardware = np.array([name.startswith("[") for name, _ in tree.rows])
     large = np.flatnonzero((by_row >= LEAST_SELF * TICKS) | (is_hardware & (by_row >= 0.5)))
     chosen = {*large.tolist(), *tree.row[nodes].tolist()}
     listed = sorted(chosen, key=lambda at: tree.rows[at][::-1])  # This order compresses well.
 
+    own_ticks = by_row.tolist()
     rests: dict[str, float] = {}
     for at in {*np.flatnonzero(by_row).tolist(), *listed}:
         module = tree.rows[at][1]
-        rests[module] = rests.get(module, 0.0) + (0.0 if at in chosen else by_row[at])
+        rests[module] = rests.get(module, 0.0) + (0.0 if at in chosen else own_ticks[at])
     modules = sorted(rests)
 
-    outermost = ~_is_nested(tree)
+    outermost = ~_is_nested(tree, len(recording.nodes))
     calls, all_ticks, all_weighted = (
-        np.bincount(tree.row, amounts, len(tree.rows))
+        np.bincount(tree.row, amounts, len(tree.rows)).tolist()
         for amounts in (tree.calls, total * outermost, total_weighted * outermost)
     )
     functions = []
     for at in listed:
         name, module = tree.rows[at]
-        callees = round(all_ticks[at] - by_row[at])
-        callee_w = (all_weighted[at] - by_row[at] * powers_w[module]) / (callees or 1)
+        callees = round(all_ticks[at] - own_ticks[at])
+        callee_w = (all_weighted[at] - own_ticks[at] * powers_w[module]) / (callees or 1)
         differs = abs(callee_w / powers_w[module] - 1) * callees > max(all_ticks[at] / 1000, 1)
-        figures = int(calls[at]), round(by_row[at]), callees, _short(callee_w) if differs else 0
+        figures = int(calls[at]), round(own_ticks[at]), callees, _short(callee_w) if differs else 0
         functions.append(FunctionProfile.Function(name, modules.index(module), *figures))
     return FunctionProfile(
         tick_s=tick_s,
@@ -114,26 +116,35 @@ def _totals(parent: _Numbers, *amounts: Seconds) -> list[Seconds]:
     return totals
 
 
-def _is_nested(tree: _Tree) -> NDArray[np.bool_]:
-    """Say which nodes have their own function among their callers, and so are in its total."""
-    nested, above = np.zeros(len(tree.row), bool), tree.parent
+def _is_nested(tree: _Tree, callers: int) -> NDArray[np.bool_]:
+    """Say which nodes have their own function above them, and so are part of that one's total."""
+    nested = np.zeros(len(tree.row), bool)
+    row, parent = tree.row[:callers], tree.parent[:callers]
+    above = parent
     while above.any():
-        nested |= tree.row[above] == tree.row
-        above = tree.parent[above]
+        nested[:callers] |= row.take(above) == row
+        above = parent.take(above)
     return nested
 
 
 def _stacks(
-    tree: _Tree, nodes: list[int], listed: list[int], own: Seconds, total: Seconds
+    tree: _Tree, nodes: _Numbers, listed: list[int], own: Seconds, total: Seconds
 ) -> tuple[FunctionProfile.Stack, ...]:
-    children: dict[int, list[int]] = {node: [] for node in (0, *nodes)}
-    for node in nodes:
-        children[int(tree.parent[node])].append(node)
-    stacks, pending = [], [(0, node) for node in reversed(children[0])]
-    while pending:
-        depth, node = pending.pop()
-        rest = total[node] - own[node] - sum(total[child] for child in children[node])
-        function = listed.index(tree.row[node])
-        stacks.append(FunctionProfile.Stack(depth, function, round(own[node]), round(rest)))
-        pending += ((depth + 1, child) for child in reversed(children[node]))
+    """List the nodes depth first."""
+    parents = tree.parent[nodes]
+    rest = (total - own)[nodes] - np.bincount(parents, total[nodes], len(own))[nodes]
+    places = np.zeros(len(tree.rows))
+    places[listed] = range(len(listed))
+    figures = np.rint([places[tree.row[nodes]], own[nodes], rest]).astype(int).T.tolist()
+    children: dict[int, list[tuple[int, list[int]]]] = defaultdict(list)
+    for node, parent, numbers in zip(nodes.tolist(), parents.tolist(), figures, strict=True):
+        children[parent].append((node, numbers))
+    stacks = []
+
+    def add_calls(parent: int, depth: int) -> None:
+        for node, numbers in children[parent]:
+            stacks.append(FunctionProfile.Stack(depth, *numbers))
+            add_calls(node, depth + 1)
+
+    add_calls(0, 0)
     return tuple(stacks)
