@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -79,7 +80,8 @@ def test_the_flame_graph_nests_its_stacks(path):
         else:
             names, begun = tuple(own["name"] for own in stack[1:]), stack.pop()
             assert begun["name"] == event["name"]
-            found[names] = (event["ts"] - begun["ts"]) / 1000
+            found[names] = round((event["ts"] - begun["ts"]) / 1000, 3)
+    assert all(one["ts"] < other["ts"] for one, other in pairwise(events[2:]))
     assert found == {
         (): 1000,
         ("main",): 1000,

@@ -30,7 +30,7 @@ def _change(title: str, unit: str, figure: _Figure, whole: float) -> Column[Chan
 
 
 def _signed(change: float, unit: str) -> str:
-    return f"+{si(change, unit)}" if change > 0 else si(change, unit)
+    return f"+{si(change, unit)}" if change > 0 else si(change, unit).replace("-", "\N{MINUS SIGN}")
 
 
 def _name(row: Change) -> Cell:

@@ -35,11 +35,14 @@ def write_flame_graph(session: Session, selection: Selection, path: Path) -> Non
 
 def _events(own: Breakdown) -> Iterator[dict[str, Any]]:
     """Yield a beginning and an end for each stack. Its own time comes before that of its calls."""
-    profile, ticks = own.profile, 0
+    profile, ticks, last_ns = own.profile, 0, -1
     opened: list[tuple[dict[str, str], int]] = []
 
     def event(kind: str, frame: dict[str, str]) -> dict[str, Any]:
-        return {"ph": kind, "ts": round(ticks * own.tick_s * 1e6, 3), **frame}
+        nonlocal last_ns
+        # speedscope reorders the events of one instant, and then loses track of the stack.
+        last_ns = max(round(ticks * own.tick_s * 1e9), last_ns + 1)
+        return {"ph": kind, "ts": last_ns / 1000, **frame}
 
     def close(depth: int) -> Iterator[dict[str, Any]]:
         nonlocal ticks

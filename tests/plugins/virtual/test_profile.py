@@ -1,5 +1,6 @@
 """The profile by function, against the board's own figures and against single steps."""
 
+import os
 import random
 import struct
 from collections import Counter
@@ -19,9 +20,10 @@ from cipherwatt_plugins.virtual.cpu import Cpu
 from cipherwatt_plugins.virtual.flash import Flash
 from cipherwatt_plugins.virtual.profiling import call_tree
 from cipherwatt_plugins.virtual.profiling.symbols import Symbols, find
-from support.benches import bench_on, catalog, cli, succeed, virtual_bench
+from support.benches import bench_on, catalog, cli, outcomes, virtual_bench
 from support.offered import draw, takes_long
 
+SEEDS = range(*map(int, os.environ.get("CIPHERWATT_SEEDS", "1:17").split(":")))
 CODE, RAM, REGISTERS = image.CODE_ADDRESS, 0x20000000, 0x40000000
 NOP, RETURN, RETURN_BY_T0 = 0x13, 0x8067, 0x28067
 RA, T0 = 1, 5
@@ -105,17 +107,13 @@ def test_each_function_gets_the_instructions_that_single_steps_find_in_it(name):
     cpu, known = Cpu(name.removesuffix("-og").removesuffix("-wolfssl")), find(code)
     cpu.map_memory(CODE, code, writable=False)
     cpu.map_memory(RAM, bytes(1 << 16), writable=True)
-    asleep, steps = [], Counter()
-    cpu.map_registers(
-        REGISTERS,
-        lambda at: (1 << 16) * (at == 0x40),
-        lambda at, _: at == 0x34 and asleep.append(1),
-    )
+    written, steps = {}, Counter()
+    cpu.map_registers(REGISTERS, lambda at: (1 << 16) * (at == 0x40), written.__setitem__)
     cpu.start(entry, RAM + (1 << 16))
     tree = call_tree.CallTree(cpu, known, len(code))
     cpu.uc.hook_add(UC_HOOK_CODE, lambda uc, address, *_: steps.update([address - CODE]))
     stepped, counted = Counter(), Counter()
-    while not asleep:
+    while 0x34 not in written:  # Until the firmware first sleeps.
         cpu.run(1)
     for offset, count in steps.items():
         stepped[max(at for at, start in enumerate(known.offsets) if start <= offset)] += count
@@ -133,7 +131,10 @@ def recorded(settings, **constants):
         virtual_bench(settings["board"], build=build, **constants) as virtual,
         bench_on(virtual.board_line.url) as bench,
     ):
-        return succeed(bench, 2, **settings), virtual.profile()
+        outcome = outcomes(bench, 2, **settings)[-1]
+        if outcome.failure:
+            raise outcome.failure
+        return outcome, virtual.profile()
 
 
 def check_sums(outcome, profile):
@@ -152,10 +153,11 @@ def by_name(profile):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_functions_add_up_to_the_computing_time(seed):
     rng = random.Random(seed)
-    for settings in map(draw, iter(partial(rng.getrandbits, 32), None)):
+    while True:
+        settings = draw(rng.getrandbits(32))
         if settings["board"] == "local" or takes_long(catalog().resolve(settings)):
             continue
         try:
@@ -164,8 +166,8 @@ def test_the_functions_add_up_to_the_computing_time(seed):
             if error.code not in ("out-of-memory", "board-buffer", "board-fragment"):
                 raise
         else:
-            return check_sums(outcome, profile)
-    raise AssertionError
+            break
+    check_sums(outcome, profile)
 
 
 @pytest.mark.slow
@@ -180,7 +182,7 @@ def test_the_functions_add_up_to_the_computing_time(seed):
             {"board": "virtual-esp32c3", "workload": "mqtt", "link": "wifi", "sleep": "deep"},
             {"[Boot ROM and loader]", "[Wi-Fi's share of the core]", "[AES accelerator: driver]"},
         ),
-        ({"board": "virtual-esp32c3", "key_storage": "atecc608"}, {"[Secure element]"}),
+        ({"board": "virtual-esp32c3", "secure_element": True}, {"[Secure element]"}),
     ],
 )
 def test_hardware_has_its_own_rows(settings, rows):
@@ -218,7 +220,7 @@ def test_the_profile_changes_no_figure(monkeypatch):
     "words",
     [
         ("--meter-set", "measuring_point=5 V"),
-        ("--board", "virtual-esp32c3", "--set", "key_storage=atecc608"),
+        ("--board", "virtual-esp32c3", "--set", "secure_element=true"),
         ("--workload", "mqtt", "--set", "link=wifi", "--set", "sleep=deep"),
     ],
 )

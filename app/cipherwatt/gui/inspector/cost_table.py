@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QResizeEvent
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
@@ -25,6 +25,7 @@ class _Model(QAbstractTableModel):
         super().__init__(parent)
         self.columns: list[Column[Change]] = []
         self.lines: list[list[Cell]] = []
+        self.arrows: dict[int, str] = {}
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return 0 if parent.isValid() else len(self.lines)
@@ -43,7 +44,8 @@ class _Model(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
         if section >= len(self.columns):
             return None
-        return self._datum(role, section, self.columns[section].title, self.columns[section].help)
+        column = self.columns[section]
+        return self._datum(role, section, column.title + self.arrows.get(section, ""), column.help)
 
     def _datum(self, role: int, place: int, text: str, help: str) -> Any:
         if role == _ROLES.TextAlignmentRole:
@@ -54,6 +56,9 @@ class _Model(QAbstractTableModel):
 
 
 class _Bars(QStyledItemDelegate):
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return super().sizeHint(option, index) + QSize(0, 6)
+
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         super().paint(painter, option, index)
         if share := index.data(_ROLES.UserRole):
@@ -78,7 +83,6 @@ class CostTable(QTreeView):
         header = self.header()
         header.setStretchLastSection(False)
         header.setSectionsClickable(True)
-        header.setSortIndicatorShown(True)
         header.sectionClicked.connect(self.sort_by)
 
     def fill(self, table: Table[Change]) -> None:
@@ -92,7 +96,7 @@ class CostTable(QTreeView):
         advance = self.fontMetrics().horizontalAdvance
         for place, column in enumerate(columns):
             longest = sorted((cells[place].text for _, cells in self._lines), key=len)[-3:]
-            width = max([advance(column.title) + _PADDING_PX // 2, *map(advance, longest)])
+            width = max([advance(f"{column.title} ↓"), *map(advance, longest)])
             least = _BAR_PX if column.title == SHARE else 0
             self.setColumnWidth(place, max(width + _PADDING_PX, least))
         self._fit_names()
@@ -124,9 +128,8 @@ class CostTable(QTreeView):
         lines.sort(key=lambda cells: cells[place].key or _least(columns[place]), reverse=falling)
         self.content.beginResetModel()
         self.content.columns, self.content.lines = columns, lines
+        self.content.arrows = {place: " ↓" if falling else " ↑"}
         self.content.endResetModel()
-        order = Qt.SortOrder.DescendingOrder if falling else Qt.SortOrder.AscendingOrder
-        self.header().setSortIndicator(place, order)
 
 
 def _least(column: Column[Change]) -> Any:
