@@ -141,6 +141,7 @@ def test_a_long_transfer_is_cut_with_a_warning(tmp_path):
         tmp_path, workload="https-client", suite="none", payload_bytes=90000
     )
     assert "cut after the first 64 KiB" in err and complaints(packets) == []
+    assert all("transaction 1" in shown(packet, "frame.comment")[0] for packet in packets)
 
 
 def session_with(path, *details):

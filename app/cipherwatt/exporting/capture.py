@@ -48,7 +48,7 @@ def write_capture(session: Session, selection: Selection, path: Path) -> None:
     if not any(captures for _, captures in kept):
         raise InputError(
             "The selection has no captured bytes.",
-            f"Select the first {Capture.most_per_run} transactions of a run with a connection. "
+            "Select the first transaction of a run that has a connection. "
             "Plain text that may be private is not kept, and older sessions have no bytes.",
             code="no-capture",
         )

@@ -24,6 +24,10 @@ class Detail(Attachment):
     transaction: int = 0
     """The place among the run's transactions, from 0. It is set when the detail is stored."""
 
+    def is_wanted(self, kept: int) -> bool:
+        """Whether a run that has so many of its kind keeps this one too."""
+        return kept < self.most_per_run
+
 
 A = TypeVar("A", bound=Attachment)
 D = TypeVar("D", bound=Detail)

@@ -8,6 +8,7 @@ from cipherwatt.model.attachments import Detail
 
 Direction = Literal["sent", "received"]
 """As the board sees it."""
+_SMALL_CAPTURE_BYTES = 6 << 10
 
 
 @dataclass(frozen=True)
@@ -82,3 +83,8 @@ class Capture(Detail):
     """The connection may hold something of the user's: a server, a key, a password or a name."""
     is_cut: bool = False
     """The connection has carried more than `most_bytes`."""
+
+    def is_wanted(self, kept: int) -> bool:
+        """A run keeps only one that is large."""
+        is_small = sum(len(packet.data) for packet in self.packets) <= _SMALL_CAPTURE_BYTES
+        return super().is_wanted(kept) and (is_small or not kept)

@@ -83,7 +83,7 @@ class Recorder:
         """Store a transaction, and those of its details of which the run has too few."""
         run, error = self.run, guard.shown(transaction.error)
         for detail in () if transaction.warmup else details:
-            if len(run.attachments.of(type(detail))) < detail.most_per_run:
+            if detail.is_wanted(len(run.attachments.of(type(detail)))):
                 numbered = replace(detail, transaction=len(run.transactions))
                 self._writer.attach(self.id, detail.list_name, [numbered])
         self._writer.add_transactions(self.id, replace(transaction, error=error))
