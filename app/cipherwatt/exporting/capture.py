@@ -44,6 +44,7 @@ class _Timed:
 
 def write_capture(session: Session, selection: Selection, path: Path) -> None:
     """Write the runs one after the other. The first keeps the times of its plot."""
+    selection.job.check()
     kept = [(run, _captures(run, selection)) for run in selection.runs]
     if not any(captures for _, captures in kept):
         raise InputError(

@@ -130,7 +130,9 @@ class Transactor:
         if self.network.simulated or path.is_ideal:
             return stream
         delays = Delays(path, self._datagram, self._board_dials or self.network.wifi)
-        return DelayedStream(stream, delays)
+        delayed = DelayedStream(stream, delays)
+        delayed.tap = self.tap  # Only so that TLS finds it. The inner stream notes the bytes.
+        return delayed
 
     def _stream(self) -> Stream:
         if not self.network.simulated:

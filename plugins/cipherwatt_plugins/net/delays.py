@@ -54,7 +54,6 @@ class DelayedStream(Stream):
         self, stream: Stream, delays: Delays, clock: Callable[[], float] = time.perf_counter
     ) -> None:
         self._stream, self._delays, self._clock = stream, delays, clock
-        self.tap = stream.tap
         self._held: deque[tuple[float, bytes]] = deque()
         self._received: deque[bytes] = deque()
         self._ended = False
