@@ -16,6 +16,7 @@ from cipherwatt_plugins.net.broker import Broker
 from cipherwatt_plugins.net.network import Listener
 from cipherwatt_plugins.net.stream import SocketStream
 from support.benches import bench_on, catalog, outcomes, succeed
+from support.messages import assert_adds_up, detail, names
 
 SOFTWARE = {f"{name}_accelerator": False for name in ("bignum", "sha", "aes")}
 PSK = SOFTWARE | {"board": "esp32c3", "suite": "PSK-AES128-GCM-SHA256"}
@@ -39,6 +40,8 @@ def host(host_port, sleepy):
 @pytest.mark.parametrize("workload", ["https", "https-client", "mqtt", "dtls"])
 def test_each_counted_round_trip_takes_its_time(host, workload, link):
     found = succeed(host, 2, **PSK, workload=workload, link=link, rtt_ms=40)
+    assert_adds_up(found)
+    assert "Finished" in names(found) and "no key" not in detail(found).note
     # A server's first round trip has begun before its board hears of it.
     early_s = 0.01 * (workload == "https")
     assert found.counters.wait_s > found.counters.round_trips * 0.039 - early_s

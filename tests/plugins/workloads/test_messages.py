@@ -167,11 +167,3 @@ def test_the_manual_gives_our_handshake_sizes():
             slack = 3 if "client_certificate" in setup else 0
             assert [hello.bytes, *sizes] == pytest.approx(list(map(int, flights)), abs=slack)
             assert sum(map(int, flights)) == int(total.replace(",", ""))
-
-
-@pytest.mark.tools
-def test_a_real_boards_delayed_connection_is_decrypted(host_port):
-    with bench_on(host_port) as bench:
-        found = succeed(bench, board="esp32c3", workload="https-client", suite=TLS13, rtt_ms=20)
-    assert_adds_up(found)
-    assert {"CertificateVerify", "200 OK"} <= names(found)
