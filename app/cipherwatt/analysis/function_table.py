@@ -13,6 +13,8 @@ from cipherwatt.model.units import si
 _Figure = Callable[[Change], float | None]
 _NOISE = 0.001
 """A change under this share of the run's whole is not marked as better or worse."""
+_ROUNDING = 1e-6
+"""One under this share comes from the rounding of stored times."""
 
 
 def _amount(title: str, unit: str, figure: _Figure, help: str) -> Column[Change]:
@@ -22,6 +24,8 @@ def _amount(title: str, unit: str, figure: _Figure, help: str) -> Column[Change]
 def _change(title: str, unit: str, figure: _Figure, whole: float) -> Column[Change]:
     def cell(row: Change) -> Cell:
         change = figure(row) or 0.0
+        if abs(change) < _ROUNDING * whole:
+            change = 0.0
         if abs(change) < _NOISE * whole:
             return Cell(_signed(change, unit), change, "muted")
         return Cell(_signed(change, unit), change, "danger" if change > 0 else "good")

@@ -52,8 +52,10 @@ def run(args: argparse.Namespace, job: Job) -> None:
     wait = partial(_serve_parent, bench, catalog) if args.attached else job.stopping.wait
 
     def power_off_later() -> None:
-        wait()
-        bench.post(bench.power_off)
+        try:
+            wait()
+        finally:  # After a crash too, or the parent would wait for its answer forever.
+            bench.post(bench.power_off)
 
     threading.Thread(target=power_off_later, daemon=True).start()
     bench.run()

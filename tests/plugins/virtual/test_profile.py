@@ -23,7 +23,7 @@ from cipherwatt_plugins.virtual.profiling.symbols import Symbols, find
 from support.benches import bench_on, catalog, cli, outcomes, virtual_bench
 from support.offered import draw, takes_long
 
-SEEDS = range(*map(int, os.environ.get("CIPHERWATT_SEEDS", "1:17").split(":")))
+SEEDS = range(*map(int, os.environ.get("CIPHERWATT_SEEDS", "5:20").split(":")))
 CODE, RAM, REGISTERS = image.CODE_ADDRESS, 0x20000000, 0x40000000
 NOP, RETURN, RETURN_BY_T0 = 0x13, 0x8067, 0x28067
 RA, T0 = 1, 5

@@ -49,6 +49,7 @@ class Profiler:
     def __init__(self, model: Model, processor: Processor, symbols: Symbols, size: int) -> None:
         self._model, self._processor, self._symbols = model, processor, symbols
         self.tree = CallTree(processor.cpu, symbols, size)
+        self._ending = symbols.names.index("cw_measure_end")
         self.last: Recording | None = None
         """The last transaction that has ended."""
         self._open: Recording | None = None
@@ -67,12 +68,14 @@ class Profiler:
         """End the transaction, if there is one."""
         if recording := self._open:
             self._add_counts(recording)
-            recording.nodes = self.tree.nodes.copy()
+            # cw_measure_end stops the firmware's clock, then the marker. Its stacks come last.
+            nodes = self.tree.nodes
+            count = min(np.flatnonzero(nodes["function"] == self._ending), default=len(nodes))
+            recording.nodes, recording.core_s = nodes[:count].copy(), recording.core_s[:count]
             self._open, self.last = None, recording
 
     def add_work(self, spent: Spent, mhz: int, charge_c: float) -> None:
-        """Take a stretch of work. The firmware reads the time at each change of phase, so it lies
-        in one phase."""
+        """Take a stretch of work. It lies in one phase, as each change of phase reads the time."""
         recording, speed = self._open, (mhz, self._processor.is_loaded)
         if recording and speed != self._speed:
             self._add_counts(recording)
