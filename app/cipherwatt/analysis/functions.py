@@ -122,7 +122,10 @@ def usual_computing_s(run: Run) -> float:
 
 def profiled(runs: Sequence[Run], job: Job) -> list[Breakdown]:
     """Return the breakdowns of those runs that have one. It is an error if none has."""
-    found = {run.id: breakdown(run) for run in runs}
+    found = {}
+    for run in runs:
+        job.check()
+        found[run.id] = breakdown(run)
     if not any(found.values()):
         cause = "None of these runs has" if len(runs) != 1 else f"Run {runs[0].id} does not have"
         fix = why_missing(runs[0] if runs else None)
