@@ -66,7 +66,7 @@ def emulation(folder):
 def painting(folder):
     """A live HTTPS run at 1 kS/s, and a meter alone at 100 kS/s, with no inputs and with eight."""
     _install_fast_meter(folder)
-    cases = {"940 S/s": "", "100,000 S/s": "fast", "100,000 S/s and eight inputs": "busy"}
+    cases = {"940 S/s": "ina219", "100,000 S/s": "fast", "100,000 S/s and eight inputs": "busy"}
     rounds = [[apart(_painting, meter) for meter in cases.values()] for _ in range(3)]
     for name, found in zip(cases, zip(*rounds, strict=True), strict=True):
         rate, share = sorted(found)[1]
@@ -84,8 +84,8 @@ def _painting(meter, rate_hz=940):
         paint(canvas, event)
 
     made = window()
-    if meter:
-        made.panel.meter_form.choose(meter=meter)
+    made.panel.meter_form.choose(meter=meter)
+    if meter != "ina219":
         made.bench.monitor()
     else:
         made.panel.meter_form.choose(rate_hz=rate_hz)
