@@ -26,15 +26,17 @@ def writer(tmp_path):
 def test_each_step_has_its_own_time_and_energy(writer):
     ladder = ladder_of(analyse(record(writer, messages())))
     assert ladder_table(ladder).texts() == [
-        ["Board ⇄ Server", "Bytes", "Time", "Energy"],
-        ["join", "", "200 ms", "100 mJ"],
-        ["ClientHello", "200", "100 ms", "20.0 mJ"],
-        ["Round trip", "", "100 ms", "10.0 mJ"],
-        ["Certificate", "900", "300 ms", "60.0 mJ"],
-        ["GET", "60", "2.00 ms", "~2.0 mJ"],
-        ["close", "", "298 ms", "14.9 mJ"],
+        ["Board ⇄ Server", "Bytes", "ms", "mJ"],
+        ["join", "", "200.0", "100.0"],
+        ["ClientHello", "200", "100.0", "20.0"],
+        ["Round trip", "", "100.0", "10.0"],
+        ["Certificate", "900", "300.0", "60.0"],
+        ["GET", "60", "2.0", "~2.0"],
+        ["close", "", "298.0", "14.9"],
     ]
-    assert totals(ladder) == "Transaction 1: 1,160 bytes, 1 round trip, 1.00 s, 207 mJ at 5 V"
+    assert totals(ladder) == (
+        "Simulated transaction 1: 1,160 bytes, 1 round trip, 1.00 s, 207 mJ at 5 V"
+    )
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -176,8 +176,9 @@ def _other_work(event: Transaction, start_s: float, end_s: float, least_s: float
     starts: list[tuple[str, float]] = []
     for phase in event.phases:
         is_long = _overlap_s(phase, start_s, end_s) > least_s
-        if is_long and not (starts and starts[-1][0] == phase.name):
-            starts.append((phase.name, phase.start_s if starts else start_s))
+        name = "wait for the network" if phase.name == "wait" else phase.name
+        if is_long and not (starts and starts[-1][0] == name):
+            starts.append((name, phase.start_s if starts else start_s))
     if end_s > start_s and not starts:
         starts = [("other work", start_s)]
     ends = [*(from_s for _, from_s in starts[1:]), end_s]

@@ -1,6 +1,7 @@
 """A ladder as a table and in words, for the window, the report and the terminal."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 from cipherwatt.analysis.labels import counted
@@ -10,12 +11,13 @@ from cipherwatt.analysis.readings import at_voltage
 from cipherwatt.analysis.short_names import reference
 from cipherwatt.analysis.table import Cell, Column, Table
 from cipherwatt.analysis.transaction import MIN_SAMPLES
-from cipherwatt.model.units import si
+from cipherwatt.model.units import Scale, si
 
 ROUGH = "~"
+_WORK = "A message's time and energy include the board's work to make or to check it."
 LEGEND = (
-    "A message's time and energy include the board's work to make or to check it. "
-    f"{ROUGH} marks an energy from fewer than {MIN_SAMPLES} samples."
+    f"{_WORK} An energy with {ROUGH} has under {MIN_SAMPLES} samples. "
+    "The round trips of DNS and TCP are not counted."
 )
 _NOTABLE_BYTES, _NOTABLE_SHARE = 16, 0.1
 _MOST_NAMED = 3
@@ -24,13 +26,14 @@ _MOST_NAMED = 3
 def ladder_table(ladder: Ladder, other: Ladder | None = None) -> Table[Step]:
     """Return a row for each step. Sizes that differ much from those of `other` stand out."""
     changed = _size_changes(other, ladder) if other else {}
+    both = (*ladder.steps, *(other.steps if other else ()))
     columns: list[Column[Step]] = [
         Column(f"Board ⇄ {ladder.peer}", _name, align="left"),
         Column("Bytes", partial(_bytes, changed), "With record headers, without TCP/IP headers."),
-        Column("Time", _time),
+        _figure("Time", "s", "time_s", both, _WORK),
     ]
     if any(step.energy_j is not None for step in ladder.steps):
-        columns.append(Column("Energy", _energy, LEGEND))
+        columns.append(_figure("Energy", "J", "energy_j", both, LEGEND))
     return Table(columns, ladder.steps, [ladder.note])
 
 
@@ -42,7 +45,9 @@ def totals(ladder: Ladder) -> str:
     if "energy_j" in figures:
         parts.append(si(figures["energy_j"], "J") + at_voltage([ladder.result.voltage_v]))
     failure = "" if ladder.transaction.ok else " (failed)"
-    return f"Transaction {ladder.index + 1}{failure}: {', '.join(parts)}"
+    is_simulated = ladder.result.run.info.origin == "simulated"
+    noun = "Simulated transaction" if is_simulated else "Transaction"
+    return f"{noun} {ladder.index + 1}{failure}: {', '.join(parts)}"
 
 
 def is_alike(first: Ladder, second: Ladder) -> bool:
@@ -109,15 +114,17 @@ def _bytes(changed: dict[str, int], step: Step) -> Cell:
     return Cell(f"{size:,}", size)
 
 
-def _time(step: Step) -> Cell:
-    if step.time_s <= 0:
-        return Cell(tone="muted")
-    return Cell(si(step.time_s, "s"), step.time_s, "text" if step.message else "muted")
+def _figure(title: str, unit: str, field: str, steps: Sequence[Step], help: str) -> Column[Step]:
+    """One unit and one number of decimals let the eye compare the rows, and keep them narrow."""
+    largest = max((abs(getattr(step, field) or 0.0) for step in steps), default=0.0)
+    scale = Scale.of([largest], unit)
+    decimals = len(scale.number(largest, 4).partition(".")[2])
 
+    def cell(step: Step) -> Cell:
+        if (value := getattr(step, field)) is None or step.time_s <= 0:
+            return Cell(tone="muted")
+        is_rough = field == "energy_j" and step.is_rough
+        text = f"{ROUGH if is_rough else ''}{value / scale.size:.{decimals}f}"
+        return Cell(text, value, "text" if step.message and not is_rough else "muted")
 
-def _energy(step: Step) -> Cell:
-    if step.energy_j is None:
-        return Cell(tone="muted")
-    if step.is_rough:
-        return Cell(ROUGH + si(step.energy_j, "J", 2), step.energy_j, "muted")
-    return Cell(si(step.energy_j, "J"), step.energy_j, "text" if step.message else "muted")
+    return Column(scale.unit, cell, f"{title}. {help}")

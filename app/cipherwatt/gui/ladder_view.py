@@ -46,6 +46,7 @@ class LadderView(QTableWidget):
         self.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
         self.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setVerticalScrollMode(QTableWidget.ScrollMode.ScrollPerPixel)
         self.verticalHeader().hide()
         self.verticalHeader().setMinimumSectionSize(1)
         self.horizontalHeader().setHighlightSections(False)
@@ -111,7 +112,7 @@ class LadderView(QTableWidget):
         metrics, header = self.fontMetrics(), self.horizontalHeader()
         room = self.viewport().height() // max(self.rowCount(), 1)
         line = metrics.height()
-        self.verticalHeader().setDefaultSectionSize(min(max(room, line + 2), round(1.8 * line)))
+        self.verticalHeader().setDefaultSectionSize(min(max(room, line + 1), round(1.8 * line)))
         if self.cells:
             header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
             header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
@@ -163,7 +164,7 @@ class _Painter(QStyledItemDelegate):
         look, metrics = theme.current(), painter.fontMetrics()
         head = metrics.height() / 2
         text = metrics.elidedText(
-            step.name, Qt.TextElideMode.ElideRight, int(box.width() - 3 * head)
+            step.name, Qt.TextElideMode.ElideRight, int(box.width() - 2 * head)
         )
         if step.kind == "other":
             painter.drawText(box.adjusted(head, 0, 0, 0), _MIDDLE, text)

@@ -47,8 +47,7 @@ def ladders(results: Sequence[RunResult]) -> Ladders:
     drawn = []
     for ladder, name in chosen:
         base = None if ladder is chosen[0][0] else chosen[0][0]
-        mark = " (simulated)" if ladder.result.run.info.origin == "simulated" else ""
         said = differences(base, ladder) if base else ""
-        drawn.append(Drawn(name + mark, totals(ladder), ladder_table(ladder, base), said))
+        drawn.append(Drawn(name, totals(ladder), ladder_table(ladder, base), said))
     energies_j = (step.energy_j or 0.0 for ladder, _ in chosen for step in ladder.steps)
     return Ladders(drawn, max(energies_j, default=0.0), notes)

@@ -83,8 +83,7 @@ class MessagesTab(Tab):
         result = document.results.get(run.id) if run else None
         beside = document.results.get(beside_id) if beside_id is not None else None
         for side, own in ((self.own, result), (self.other, beside)):
-            mark = " (simulated)" if own and own.run.info.origin == "simulated" else ""
-            side.title.setText(document.name(own.run) + mark if own else "")
+            side.title.setText(document.name(own.run) if own else "")
         index = self._index if result and (self._index or 0) < len(result.transactions) else None
         if (asked := (result, index, beside)) != self._asked:
             self._asked = asked

@@ -93,7 +93,7 @@ class LessonBar(Surface):
         figures["life"] = str(lives[0]) if lives else "an unknown time"
         if result.estimate:
             figures["energy"] += f" (range {result.uncertainty})"
-        if ladder := ladder_of(result):
+        if ladder := ladder_of(result, len(last.transactions) - 1):
             figures["bytes"] = f"{ladder.bytes:,} bytes"
             figures["round_trips"] = counted(ladder.round_trips, "round trip")
         self._show_step(figures | {"change": str(difference(first, result, "energy_j"))})
