@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from cipherwatt.analysis.comparison import labelled
+from cipherwatt.analysis.kept_ranges import range_rows
 from cipherwatt.analysis.ladder import as_json, ladder_of
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult, analyse
@@ -53,6 +54,7 @@ def _run(result: RunResult, label: str) -> dict[str, Any]:
         "transaction_current_a": result.transaction_current_a,
         "phases": [asdict(phase) for phase in result.phases],
         "messages": as_json(ladder) if (ladder := ladder_of(result)) else None,
+        "ranges": range_rows(result.run),
         "flagged": dict(Counter(flag for measured in result.counted for flag in measured.flags)),
         "warnings": list(result.warnings),
         "board_notes": info.board_notes,

@@ -25,10 +25,7 @@ _TLS_PORT, _OTHER_PORT, _FIRST_CLIENT_PORT, _CLIENT_PORTS = 443, 4433, 49152, 16
 _LATEST_S = 1e9
 _MADE_UP = "The IP, TCP and UDP headers are made up. The board is 192.0.2.1."
 _EARLIER = "earlier on this connection, for decryption; the time is made up"
-_PRIVATE = (
-    "may hold a server, key, password or name of yours. Its capture stays encrypted, and has only "
-    "the headers of unencrypted records."
-)
+_PRIVATE = "may have used a server, key or password of yours, so its capture stays encrypted."
 _CUT = f"is cut after the first {Capture.most_bytes >> 10} KiB of a connection."
 
 

@@ -14,7 +14,7 @@ import json
 import math
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
@@ -76,6 +76,11 @@ def source_of(value: object) -> str:
     """Return `env:VARIABLE` if that is where a value came from, else nothing."""
     sources = [name for name, held in list(_references.items()) if held == value]
     return next((name for name in sources if name.startswith(FROM_ENVIRONMENT)), "")
+
+
+def any_private(values: Iterable[object]) -> bool:
+    """Whether the user gave any of these texts as `env:VARIABLE`."""
+    return any(isinstance(value, str) and source_of(revealed(value)) for value in values)
 
 
 def is_key_text(text: str) -> bool:

@@ -6,7 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from cipherwatt.plugin import InputError, Outcome, Setup, TransactionError, Transactions, Values
+from cipherwatt.plugin import (
+    InputError,
+    Outcome,
+    Setup,
+    TransactionError,
+    Transactions,
+    Values,
+    guard,
+)
 from cipherwatt_plugins.crypto.suites import KEYS, PLAIN, SUITES, TLS_GROUPS, client_key
 from cipherwatt_plugins.firmware.declaration import Encoding, Given
 from cipherwatt_plugins.firmware.settings import SETTINGS, WORKLOAD, chosen_values
@@ -135,6 +143,7 @@ class Peer:
     ) -> None:
         """With `is_public`, which `is_throwaway` decides, captures keep their keys."""
         self._is_public = is_public
+        self._shows_handshake = not datagram and not guard.any_private(setup.options.values())
         self._transactor, self._setup = transactor, setup
         self._board_serves, self._datagram = board_serves, datagram
         both = configs(transactor, setup, board_serves, datagram)
@@ -180,7 +189,7 @@ class Peer:
         return self._negotiated
 
     def _connect(self) -> Stream:
-        self._transactor.tap = Tap(self._datagram, self._is_public)
+        self._transactor.tap = Tap(self._datagram, self._is_public, self._shows_handshake)
         self._stream = self._transactor.connection()
         if self._endpoint is not None:
             self._stream = secured = self._endpoint.secure(self._stream)

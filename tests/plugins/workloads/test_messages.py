@@ -106,13 +106,13 @@ def test_a_refused_handshake_shows_where_it_broke(virtual, tmp_path):
 
 
 def assert_private(folder, *words):
-    """Record a run, and return its messages. Neither a key nor a clear name may be stored."""
+    """Record a run, and return its messages. No key may be stored."""
     path = folder / "stored" / "run.h5"
     path.parent.mkdir()
     status, _, err = cli("run", "--count", 1, "--meter", "none", "--out", path, *words)
     assert status == 0, err
     assert_clean(files_in(path.parent))
-    assert not re.search(rb"localhost|CLIENT_|SECRET", b"".join(lists_in(path).values()))
+    assert not re.search(rb"CLIENT_|SECRET", b"".join(lists_in(path).values()))
     with open_session(path) as session:
         [kept], [messages] = map(session.runs[0].attachments.of, (Capture, Messages))
     assert kept.is_private and kept.key_log == ""
@@ -128,6 +128,23 @@ def test_nothing_of_an_own_broker_is_stored(tmp_path, monkeypatch, suite):
         words = [word for pair in own.items() for word in ("--set", "=".join(pair))]
         found, kept = assert_private(tmp_path, "--workload", "mqtt", *words)
     assert {"ClientHello", "Application data"} <= set(found) and kept.packets
+    assert b"localhost" not in b"".join(packet.data for packet in kept.packets)
+
+
+@pytest.mark.parametrize("is_private", [False, True])
+def test_an_own_brokers_handshake_is_kept_unless_its_host_is_private(
+    tmp_path, monkeypatch, is_private
+):
+    monkeypatch.setenv("CIPHERWATT_BROKER_PASSWORD", MARK)
+    with own_broker(tmp_path, TLS12, resumes=False) as settings:
+        monkeypatch.setenv("OWN_BROKER", settings["broker"])
+        own = (
+            settings | {"broker_user": "me"} | ({"broker": "env:OWN_BROKER"} if is_private else {})
+        )
+        words = [word for pair in own.items() for word in ("--set", "=".join(pair))]
+        _, kept = assert_private(tmp_path, "--workload", "mqtt", *words)
+    assert (b"localhost" in kept.packets[0].data) is not is_private
+    assert all(len(packet.data) == packet.bytes for packet in kept.packets) is not is_private
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

@@ -14,6 +14,8 @@ UNSEEN = "Not seen by the host"
 _WAYS: tuple[Direction, ...] = ("sent", "received")
 _MOST_QUEUED_BYTES = 256 << 10
 _MOST_ROWS = 200
+_HANDSHAKE_RECORDS = (20, 21, 22)
+"""The content types of ChangeCipherSpec, of alerts and of handshake messages."""
 _OPAQUE = "This computer has no key for the connection, so encrypted messages have general names."
 _MISSED = (
     "The board counted bytes that did not reach this computer, such as retransmissions, or all "
@@ -33,8 +35,14 @@ _BY_HOST = (
 class Tap:
     """Bytes are only queued while the board waits, unless there are very many."""
 
-    def __init__(self, datagram: bool = False, is_public: bool = False) -> None:
-        """`is_public` vouches that the connection carries nothing of the user's, not even a key."""
+    def __init__(
+        self, datagram: bool = False, is_public: bool = False, shows_handshake: bool = False
+    ) -> None:
+        """`is_public` vouches that the connection carries nothing of the user's, not even a key.
+
+        `shows_handshake` vouches only that its host names and certificates are not private.
+        """
+        self._shows_handshake = shows_handshake
         self.secrets: dict[str, bytes] | None = None
         """By their labels in a key log. The host's TLS fills them in; None is plain text."""
         self._datagram, self._is_public = datagram, is_public
@@ -96,11 +104,12 @@ class Tap:
         return self._dissector
 
     def _keep(self, direction: Direction, unit: Unit) -> None:
-        """Of a private connection, keep only what is encrypted and the records' headers."""
+        """Of a private connection, keep only what is encrypted, the handshake, and headers."""
         data, is_sealed = unit
+        is_shown = is_sealed or (self._shows_handshake and data[0] in _HANDSHAKE_RECORDS)
         self._kept += len(data)
         if self._kept <= Capture.most_bytes and (self._is_public or self.secrets is not None):
-            shown = data if self._is_public or is_sealed else data[:5]
+            shown = data if self._is_public or is_shown else data[:5]
             self._packets.append(Packet(direction, len(data), shown))
 
     def _take(self, dissector: Dissector, counts: dict[Direction, int]) -> list[Row]:

@@ -55,7 +55,7 @@ class _Connection(threading.Thread):
         self.has_published: bool = earlier is not None and earlier.has_published
         """On this connection or any before it."""
         self._server, self._earlier = server, earlier
-        self._timer = PhaseTimer()
+        self._timer = PhaseTimer(server.shows_handshake)
         self._socket = accepted
         self._stream: Stream = TimedStream(accepted, self._watch, self._timer)
         self._broker: Broker | None = None
@@ -164,6 +164,7 @@ class DeviceBroker:
     endpoint: "TlsEndpoint | None"
     timeout_s: float
     quiet_s: float | None
+    shows_handshake: bool = False
 
     def __post_init__(self) -> None:
         self.outcomes: SimpleQueue[Outcome | Exception] = SimpleQueue()

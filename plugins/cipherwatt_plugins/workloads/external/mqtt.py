@@ -15,6 +15,7 @@ from cipherwatt.plugin import (
     Trait,
     Transactions,
     Values,
+    guard,
 )
 from cipherwatt_plugins.crypto.suites import KEYS, PLAIN
 from cipherwatt_plugins.firmware.settings import option
@@ -94,7 +95,8 @@ class DeviceMqttWorkload(ExternalWorkload):
             log = DeviceLog(board, setup, job, _LATE_S if keep_alive else 0.0)
             quiet_s = None if keep_alive else float(setup.options.get("quiet_s", _QUIET.default))
             timeout_s = float(setup.options["timeout_s"])
-            with closing(DeviceBroker(listener, endpoint, timeout_s, quiet_s)) as broker:
+            is_open = not guard.any_private(setup.options.values())
+            with closing(DeviceBroker(listener, endpoint, timeout_s, quiet_s, is_open)) as broker:
                 if keep_alive and (failure := log.merge(broker.next(job)).failure):
                     raise InputError(failure.cause, failure.fix, code=failure.code)
                 yield None

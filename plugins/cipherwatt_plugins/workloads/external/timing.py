@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 _UNREPORTED = TransactionError(
     "The device's log has no line for this transaction.",
-    "Check the log's port and baud rate, and that the firmware calls cw_phases_finish.",
+    "Check the log's port and baud rate, and that the firmware calls cw_phases_finish. "
+    "Without the phase library, turn off the connection setting phase_library.",
     code="log-line-missing",
 )
 _SEEN_HERE = (
@@ -49,7 +50,8 @@ def with_fix(
 class PhaseTimer:
     """Notes where each phase ends. What is left of a transaction is its data."""
 
-    def __init__(self) -> None:
+    def __init__(self, shows_handshake: bool = False) -> None:
+        self.shows_handshake = shows_handshake
         self._trip_s, self._caution = math.inf, ""
         self.tap: Tap | None = None
         """What listens to the latest connection."""
@@ -105,7 +107,7 @@ class TimedStream(SocketStream):
         from cipherwatt_plugins.net.dissection.tap import Tap
 
         super().__init__(connected, watch)
-        self.tap = timer.tap = Tap()
+        self.tap = timer.tap = Tap(shows_handshake=timer.shows_handshake)
         self._timer = timer
         self._sent_s: float | None = None
         self._has_answered = False

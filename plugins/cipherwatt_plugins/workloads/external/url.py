@@ -18,6 +18,7 @@ from cipherwatt.plugin import (
     TransactionError,
     Transactions,
     Values,
+    guard,
 )
 from cipherwatt_plugins.firmware.settings import option
 from cipherwatt_plugins.net import http, network
@@ -82,7 +83,7 @@ class _Client:
         self._stream: Stream | None = None
         self._negotiated: Values = {}
         self._chain: tuple[bytes, ...] = ()
-        self._timer = PhaseTimer()
+        self._timer = PhaseTimer(shows_handshake=not guard.any_private(setup.options.values()))
 
     @property
     def is_connected(self) -> bool:

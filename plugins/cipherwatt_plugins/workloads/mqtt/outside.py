@@ -217,7 +217,8 @@ class OutsideBroker:
         config, link = self._config, self._transactor.link
         offered = {"group": config.groups[0]} if config and len(config.groups) == 1 else {}
         if self._ends is None:
-            self._transactor.tap = tap = Tap()
+            is_private = guard.any_private(self._setup.options.values())
+            self._transactor.tap = tap = Tap(shows_handshake=not is_private)
             tap.secrets = {} if config else None  # Only the board and the broker know them.
         if self._is_direct:
             return offered
