@@ -23,6 +23,14 @@ _SETUPS: tuple[dict[str, Value], ...] = (
     {"key": "secp256r1", "clock_mhz": 80},
     {"key": "secp256r1", "resumption": True},
 )
+_CLIENT: dict[str, Value] = {
+    "board": "virtual-esp32c3", "workload": "https-client", "link": "wifi", "rtt_ms": 80,
+    "library": "wolfssl",
+}  # fmt: skip
+_HANDSHAKES: tuple[dict[str, Value], ...] = (
+    {},
+    {"suite": "TLS_AES_128_GCM_SHA256", "group": "X25519MLKEM768"},
+)
 
 
 def record_example() -> None:
@@ -32,8 +40,11 @@ def record_example() -> None:
         cipherwatt.run(EXAMPLE, 10, warmup=1, append=True, rig=None, job=None, **setup)
 
 
-def take_screenshot() -> None:
-    """Show one transaction of the example against a pinned run."""
+def take_screenshots(folder: Path) -> None:
+    """Show one transaction of the example against a pinned run, and two ladders."""
+    for setup in _HANDSHAKES:
+        settings = _CLIENT | setup
+        cipherwatt.run(folder / "tls.h5", 3, warmup=1, append=True, rig=None, job=None, **settings)
     app, window = QApplication([]), Window()
 
     def settle() -> None:
@@ -54,6 +65,15 @@ def take_screenshot() -> None:
     window.trace_view.redraw()
     settle()
     window.grab().save(str(IMAGES / "window.png"))
+    window.files.open(folder / "tls.h5")
+    settle()
+    window.document.show(2)
+    tab = window.inspector.open_tab(window.inspector.messages)
+    tab.show_beside(1)
+    settle()
+    tab.own.view.selectRow(4)
+    settle()
+    window.grab().save(str(IMAGES / "messages.png"))
     window.quit()
 
 
@@ -88,7 +108,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["CIPHERWATT_HOME"] = home
         record_example()
-        take_screenshot()
+        take_screenshots(Path(home))
         draw_wiring()
         draw_battery(Path(home))
         draw_answer(Path(home))

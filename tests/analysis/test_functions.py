@@ -7,8 +7,8 @@ from itertools import pairwise
 import pytest
 
 import cipherwatt
-from cipherwatt.analysis.function_table import module_table
 from cipherwatt.analysis.functions import breakdown
+from cipherwatt.report.inside import module_tables
 from cipherwatt.storage.writer import SessionWriter
 from support.benches import cli, cli_json
 from support.profiles import OTHER, PROFILE, Function, Stack, add_run
@@ -55,8 +55,9 @@ def test_the_difference_has_what_only_the_baseline_calls(path):
 
 def test_the_table_for_a_report(path):
     with cipherwatt.open_session(path) as session:
-        assert module_table(session.run(3)) is None
-        assert module_table(session.run(1)).texts()[1] == ["SHA", "300 ms", "30.0 mJ", "40.0 %"]
+        (_, first), (_, second) = module_tables([*map(cipherwatt.analyse, session.runs)])
+    assert first.texts()[1] == ["SHA", "300 ms", "30.0 mJ", "40.0 %"]
+    assert second.texts()[0][-1] == "Energy change"
 
 
 @pytest.mark.parametrize("command", [("show", "--functions"), ("export", "--kind", "profile")])

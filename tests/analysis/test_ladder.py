@@ -9,10 +9,10 @@ from cipherwatt.analysis.json_summary import summarise
 from cipherwatt.analysis.ladder import ladder_of, why_no_ladder
 from cipherwatt.analysis.ladder_table import differences, ladder_table, totals
 from cipherwatt.analysis.results import analyse
-from cipherwatt.model.events import Counters
+from cipherwatt.model.events import Counters, Range
 from cipherwatt.model.messages import Message
 from cipherwatt.storage.writer import SessionWriter
-from support.benches import cli
+from support.benches import cli, cli_json
 from support.ladders import messages, record
 from support.synthetic import make_run
 
@@ -99,3 +99,23 @@ def test_the_report_draws_each_ladder_that_differs_and_keeps_names_as_text(tmp_p
     assert "ClientHello +1,184" in page
     assert "<span>&lt;script&gt;</span>" in page
     assert "<script>" not in page
+
+
+def test_show_lists_the_messages_and_the_change_from_a_baseline(tmp_path):
+    with SessionWriter.create(tmp_path / "a.h5") as writer:
+        record(writer, messages())
+        record(writer, messages(1384))
+    status, out, _ = cli("show", tmp_path / "a.h5", "--messages", "--run", 2, "--baseline", 1)
+    assert status == 0
+    assert ["ClientHello", "sent", "1,384", "100.0", "20.0"] in map(str.split, out.splitlines())
+    assert "Compared with A, B has 1,184 more bytes." in out
+
+
+@pytest.mark.slow
+def test_kept_ranges_are_in_json_and_in_the_report(tmp_path):
+    with SessionWriter.create(tmp_path / "a.h5") as writer:
+        writer.update_run(record(writer, messages()).id, ranges=(Range(1, 1.2, "<joining>"),))
+    (kept,) = cli_json("show", tmp_path / "a.h5")["runs"][0]["ranges"]
+    assert (kept["name"], kept["energy_j"]) == ("<joining>", pytest.approx(0.1))
+    cli("report", tmp_path / "a.h5", "--out", tmp_path / "a.html")
+    assert "&lt;joining&gt;" in (tmp_path / "a.html").read_text()

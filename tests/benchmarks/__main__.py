@@ -30,7 +30,7 @@ ALL = {
         device_log.log_frames,
         stalls.stalls,
         ppk2.ppk2,
-        *(profiles.profile_time, profiles.profile_size),
+        *(profiles.profile_time, profiles.list_sizes),
         sweeps.sweep,
         post_quantum.lattices,
         instructions.instructions,

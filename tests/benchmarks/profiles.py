@@ -1,4 +1,4 @@
-"""What the profile by function costs, beside the same work without it."""
+"""What the profile by function and a run's lists cost, beside the same work without it."""
 
 import contextlib
 import gzip
@@ -20,10 +20,19 @@ SETUPS = (
     {"board": "virtual-esp32c6", "workload": "primitive", "primitive": "ecdsa-verify"},
 )
 ROUNDS = 31
+COMMANDS = (
+    "run",
+    "run --count 1",
+    "run --set resumption=true --count 100",
+    "run --set payload_bytes=65536 --count 2",
+    "sweep clock-frequency",
+    "sweep quantum-safe-tls",
+    "sweep field-sensor",
+)
 
 
 def profile_time(folder):
-    """Two benches take turns. The CPU time includes the host's, and the profile's transfer."""
+    """Two benches take turns. The CPU time includes the host's."""
     for settings in SETUPS:
         with contextlib.ExitStack() as stack:
             pair = []
@@ -32,38 +41,34 @@ def profile_time(folder):
                 bench = stack.enter_context(bench_on(virtual.board_line.url))
                 pair.append((virtual, stack.enter_context(running_transactions(bench, settings))))
             times_s = [[_cpu_s(*one) for one in pair] for _ in range(ROUNDS)]
-        more = statistics.median(on_s / off_s for on_s, off_s in times_s) - 1
-        off_s = statistics.median(off_s for _, off_s in times_s)
-        print(f"{' '.join(map(str, settings.values()))}: {more:+.1%} on {off_s:.3f} s", flush=True)
+        alone, stored = (
+            statistics.median(on[part] / off[part] for on, off in times_s) - 1 for part in (0, 1)
+        )
+        off_s = statistics.median(off[0] for _, off in times_s)
+        name = " ".join(map(str, settings.values()))
+        print(f"{name}: {alone:+.1%} on {off_s:.3f} s, and {stored:+.1%} if stored", flush=True)
 
 
 def _cpu_s(virtual, transactions):
-    """A run stores one or two profiles, but this packs every one."""
+    """Return a transaction's time, and that with storing its profile, as for a run's first two."""
     start_s = time.process_time()
     assert not next(transactions).error
+    emulated_s = time.process_time() - start_s
     sent = msgspec.json.encode(virtual.profile())
     if profile := msgspec.json.decode(sent, type=FunctionProfile | None):
         gzip.compress(msgspec.json.encode(profile))
-    return time.process_time() - start_s
+    return emulated_s, time.process_time() - start_s
 
 
-def profile_size(folder):
-    """Each session beside a copy of itself without the profiles."""
-    for words in (("run",), ("run", "--count", "2"), ("sweep", "clock-frequency")):
+def list_sizes(folder):
+    """A copy of each session beside a copy without messages, captures and profiles."""
+    for command in COMMANDS:
         out = folder / "recorded.h5"
-        assert cli(*words, "--out", out, "--force")[0] == 0
+        assert cli(*command.split(), "--out", out, "--force")[0] == 0
         with_bytes = _copied_bytes(out)
-        plain = StoredAttachments.plain
-        with mock.patch.object(
-            StoredAttachments,
-            "plain",
-            lambda lists, plain=plain: (
-                pair for pair in plain(lists) if pair[0] != FunctionProfile.list_name
-            ),
-        ):
+        with mock.patch.object(StoredAttachments, "plain", lambda lists: iter(())):
             without_bytes = _copied_bytes(out)
-        more = with_bytes - without_bytes
-        print(f"{' '.join(words)}: {more / (out.stat().st_size - more):+.1%}, {more:,} bytes")
+        print(f"{command}: {with_bytes / without_bytes - 1:+.1%} on {without_bytes:,}", flush=True)
 
 
 def _copied_bytes(path):

@@ -46,7 +46,7 @@ def test_the_inspector_is_closed_at_first_and_gives_the_setup_panel_back(desk):
 
 def test_selecting_a_message_marks_its_stretch_in_the_plot(desk, tab):
     scene = desk.window.trace_view.scene
-    assert tab.own.totals.text().startswith("Simulated transaction 2: 1,170 bytes")
+    assert tab.own.totals.text().startswith("Simulated transaction 2: 1,170")
     click_row(desk, tab.own.view, 3)
     assert scene.highlight_s == pytest.approx((3.4, 3.7))
     assert 2.5 < scene.start_s < 3
@@ -57,7 +57,7 @@ def test_selecting_a_message_marks_its_stretch_in_the_plot(desk, tab):
 
 def test_a_click_in_the_plot_selects_the_transaction_and_its_message(desk, tab):
     click_plot(desk, 5.55)
-    assert tab.own.totals.text().startswith("Simulated transaction 3: 1,180 bytes")
+    assert tab.own.totals.text().startswith("Simulated transaction 3: 1,180")
     assert tab.own.view.step.name == "Certificate"
     assert desk.window.trace_view.scene.highlight_s == pytest.approx((5.4, 5.7))
 

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from cipherwatt.analysis.functions import VIEWS, Breakdown, By, Change, breakdown, usual_computing_s
+from cipherwatt.analysis.functions import VIEWS, Breakdown, By, Change, usual_computing_s
 from cipherwatt.analysis.table import Cell, Column, Table
-from cipherwatt.model.run import Run
 from cipherwatt.model.units import si
 
 _Figure = Callable[[Change], float | None]
@@ -80,13 +79,6 @@ def function_table(own: Breakdown, by: By, base: Breakdown | None = None) -> Tab
     else:
         columns = [MODULE, *columns]
     return Table(columns, own.changes(by, base), [f"SIMULATED: {describe(own, base)}"])
-
-
-def module_table(run: Run, base: Run | None = None) -> Table[Change] | None:
-    """Return a run's table by module, if it has a profile. `base` adds the change, if it has."""
-    if (own := breakdown(run)) is None:
-        return None
-    return function_table(own, "module", breakdown(base) if base else None)
 
 
 def describe(own: Breakdown, base: Breakdown | None = None, base_name: str = "") -> str:

@@ -41,10 +41,9 @@ from cipherwatt.model.errors import InputError, suggestion
 from cipherwatt.model.folders import data_folder
 from cipherwatt.model.job import Job
 from cipherwatt.model.version import VERSION
-from cipherwatt.report import battery_charts, comparison_charts
+from cipherwatt.report import battery_charts, comparison_charts, inside
 from cipherwatt.report.frame import FORMATS, Look, rendered
 from cipherwatt.report.kinds import BATTERY, BY_ROWS, CHARTS, COMPARISONS
-from cipherwatt.report.ladders import ladders
 from cipherwatt.report.run_facts import run_facts
 from cipherwatt.report.study_chart import draw_study
 from cipherwatt.storage.session import Session
@@ -157,6 +156,9 @@ class Report:
         answer = self.answer if self.leads_with_answer else None
         own = planned(results) or results
         is_product = answer is not None and len(own) < len(results)
+        base = baseline_of(results)
+        base_first = sorted(own, key=lambda result: result is not base)
+        looked_into = [answer.best.result] if answer and is_product else base_first
         kinds = _PRODUCT_CHARTS if is_product else CHARTS
         with replacing(target, overwrite) as draft:
             page = _template("report.html").render(
@@ -171,7 +173,9 @@ class Report:
                 studies=list(studies_of(results)),
                 study_chart=lambda study: _embedded(partial(draw_study, study)),
                 battery=_battery(results, question, kinds),
-                ladders=ladders([answer.best.result] if answer else own),
+                ladders=inside.ladders(looked_into),
+                modules=inside.module_tables(looked_into),
+                ranges=inside.range_tables(results),
                 charts=_charts(own, metric, kinds, job),
             )
             draft.write_text(page, "utf-8", errors="replace")

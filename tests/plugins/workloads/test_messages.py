@@ -138,9 +138,8 @@ def test_an_own_brokers_handshake_is_kept_unless_its_host_is_private(
     monkeypatch.setenv("CIPHERWATT_BROKER_PASSWORD", MARK)
     with own_broker(tmp_path, TLS12, resumes=False) as settings:
         monkeypatch.setenv("OWN_BROKER", settings["broker"])
-        own = (
-            settings | {"broker_user": "me"} | ({"broker": "env:OWN_BROKER"} if is_private else {})
-        )
+        broker = "env:OWN_BROKER" if is_private else settings["broker"]
+        own = settings | {"broker_user": "me", "broker": broker}
         words = [word for pair in own.items() for word in ("--set", "=".join(pair))]
         _, kept = assert_private(tmp_path, "--workload", "mqtt", *words)
     assert (b"localhost" in kept.packets[0].data) is not is_private

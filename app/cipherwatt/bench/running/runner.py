@@ -49,6 +49,8 @@ IDLE_S = 0.25
 """Recorded before and after a take, to find the idle level."""
 MOST_FAILURES = 3
 """This many failed transactions in a row end a run."""
+_DETAILED = 2
+"""The first transaction may be cold, and the second then stands for the others."""
 _SLOW_FIRST_KEY = "rsa"
 """A board's first transaction with such a key also sets up blinding, which would raise the mean."""
 _METER_PLACES = ("port", "device", "host")
@@ -136,7 +138,7 @@ class Runner:
                 ):
                     timeline.rest(idle_s, job)
                     steps = self._steps(count, warmup, until_stable, stop_early, job)
-                    detailed = _with_simulated_details(outcomes, bench, job)
+                    detailed = self._with_simulated_details(outcomes, bench, job)
                     self._transact(detailed, timeline, job, steps, warmup + count, gap_s)
                     timeline.rest(idle_s, job)
 
@@ -179,6 +181,18 @@ class Runner:
             if done == count and until_stable:
                 count += more_needed(self.recorder.run)
                 reason = ": delays are random, so the run continues until its mean is stable"
+
+    def _with_simulated_details(
+        self, outcomes: Transactions, bench: Bench, job: Job
+    ) -> Transactions:
+        """A simulator takes time to report, so it is asked only about the first transactions."""
+        is_asked = True
+        for outcome in outcomes:
+            is_asked = is_asked and sum(event.ok for event in self.measured) < _DETAILED
+            if is_asked and outcome is not None and not outcome.error:
+                details = (*outcome.details, *bench.simulated_details(job))
+                outcome = replace(outcome, details=details)
+            yield outcome
 
     def _transact(
         self,
@@ -272,13 +286,6 @@ class Runner:
         if asked not in (None, real):
             self.recorder.warn(f"The board runs at {real} MHz, not at {asked} MHz.", job)
         return self.recorder
-
-
-def _with_simulated_details(outcomes: Transactions, bench: Bench, job: Job) -> Transactions:
-    for outcome in outcomes:
-        if outcome is not None and not outcome.error:
-            outcome = replace(outcome, details=(*outcome.details, *bench.simulated_details(job)))
-        yield outcome
 
 
 def usual_warmup(key: object, count: int) -> int:

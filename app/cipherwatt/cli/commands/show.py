@@ -1,16 +1,27 @@
 """Print the results of a session's runs."""
 
 import argparse
+from collections.abc import Sequence
+from dataclasses import replace
 
 from cipherwatt.analysis.function_table import function_json, function_table
 from cipherwatt.analysis.functions import VIEWS, Breakdown, profiled
 from cipherwatt.analysis.labels import run_label
+from cipherwatt.analysis.ladder import Step, ladder_of, why_no_ladder
+from cipherwatt.analysis.ladder_table import differences, ladder_table, totals
+from cipherwatt.analysis.results import analyse
+from cipherwatt.analysis.table import Column, Table
 from cipherwatt.cli import common
 from cipherwatt.cli.results_table import print_with_notes, shown_runs
 from cipherwatt.cli.terminal import printable
 from cipherwatt.model.errors import InputError
 from cipherwatt.model.job import Job
+from cipherwatt.model.run import Run
 from cipherwatt.storage.session import open_session
+
+_DIRECTION: Column[Step] = Column(
+    "By the board", lambda step: step.message.direction if step.message else "", align="left"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,22 +31,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_metric(parser, text, action="append", default=[])
     text = "show only this run, even if it is hidden; can be repeated"
     parser.add_argument("--run", type=int, action="append", metavar="ID", help=text)
+    views = parser.add_mutually_exclusive_group()
+    text = "show the messages of a typical transaction, with their bytes, time and energy"
+    views.add_argument("--messages", action="store_true", help=text)
     text = "show where a virtual board's computing time goes, by module (the default) or function"
-    parser.add_argument("--functions", nargs="?", const=VIEWS[0], choices=VIEWS, help=text)
-    text = "with --functions: add the change from this run"
+    views.add_argument("--functions", nargs="?", const=VIEWS[0], choices=VIEWS, help=text)
+    text = "with --functions or --messages: add the change from this run"
     parser.add_argument("--baseline", type=int, metavar="ID", help=text)
 
 
 def run(args: argparse.Namespace, job: Job) -> None:
     """Run the command."""
-    if args.baseline is not None and not args.functions:
-        raise InputError("--baseline needs --functions.", "Add it, or use `cipherwatt compare`.")
-    if args.metric and args.functions:
-        raise InputError("The table of --functions takes no --metric.", "Leave out one of them.")
+    looks_inside = args.functions or args.messages
+    if args.baseline is not None and not looks_inside:
+        fix = "Add one, or use `cipherwatt compare`."
+        raise InputError("--baseline needs --functions or --messages.", fix)
+    if args.metric and looks_inside:
+        raise InputError("--functions and --messages take no --metric.", "Leave it out.")
     with open_session(args.session, job) as session:
         runs = [session.run(run_id) for run_id in dict.fromkeys(args.run or ())]
         runs = runs or shown_runs(session.runs, job)
-        if not args.functions:
+        if args.messages and not args.json:
+            _print_messages(runs, None if args.baseline is None else session.run(args.baseline))
+        elif not args.functions:
             common.print_summary(runs, args.json, args.metric, notes=session.notes)
         elif args.baseline is None:
             _print_functions(profiled(runs, job), None, args)
@@ -56,3 +74,21 @@ def _print_functions(
             print()
         print(printable(f"Run {own.run.id}: {run_label(own.run)}"))
         print_with_notes(function_table(own, args.functions, base))
+
+
+def _print_messages(runs: Sequence[Run], baseline: Run | None) -> None:
+    base = ladder_of(analyse(baseline)) if baseline else None
+    if baseline and base is None:
+        cause = f"Run {baseline.id} cannot be the baseline."
+        raise InputError(cause, why_no_ladder(analyse(baseline)), code="no-messages")
+    for index, result in enumerate(map(analyse, runs)):
+        if index:
+            print()
+        print(printable(f"Run {result.run.id}: {run_label(result.run)}"))
+        if (ladder := ladder_of(result)) is None:
+            print(why_no_ladder(result))
+            continue
+        table = ladder_table(ladder)
+        columns = [replace(table.columns[0], title="Message"), _DIRECTION, *table.columns[1:]]
+        said = differences(base, ladder) if base and base.result.run is not result.run else ""
+        print_with_notes(Table(columns, table.rows, [f"{totals(ladder)}.", said, *table.notes]))

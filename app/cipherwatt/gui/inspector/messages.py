@@ -1,5 +1,6 @@
 """The ladder of the transaction in the plot, alone or beside another run's."""
 
+import re
 from bisect import bisect_right
 from functools import partial
 
@@ -110,9 +111,9 @@ class MessagesTab(Tab):
         view.show_ladder(own, other)
         self.other.view.show_ladder(other, own)
         reason = why_no_ladder(result, index) if result and not own else _NO_RUN
-        self.own.totals.setText(totals(own) if own else reason)
+        self.own.totals.setText(_unbroken(totals(own)) if own else reason)
         if beside is not None:
-            self.other.totals.setText(totals(other) if other else why_no_ladder(beside))
+            self.other.totals.setText(_unbroken(totals(other)) if other else why_no_ladder(beside))
         if (beside is not None) != self.other.isVisibleTo(self):
             self.other.setVisible(beside is not None)
             self.paired.emit(beside is not None)
@@ -171,3 +172,8 @@ class MessagesTab(Tab):
 
 def _find(result: RunResult | None, index: int | None, beside: RunResult | None) -> _Found:
     return ladder_of(result, index) if result else None, ladder_of(beside) if beside else None
+
+
+def _unbroken(text: str) -> str:
+    """Keep each number on one line with its unit."""
+    return re.sub(r"(?<=\d) ", "\N{NO-BREAK SPACE}", text)

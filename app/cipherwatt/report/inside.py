@@ -1,8 +1,13 @@
-"""The ladders of a report."""
+"""The parts of a report that look inside runs: messages, modules and kept ranges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
 
+from cipherwatt.analysis.function_table import function_table
+from cipherwatt.analysis.functions import breakdown
+from cipherwatt.analysis.kept_ranges import range_table
 from cipherwatt.analysis.ladder import Ladder, Step, ladder_of
 from cipherwatt.analysis.ladder_table import LEGEND, differences, is_alike, ladder_table, totals
 from cipherwatt.analysis.results import RunResult
@@ -10,6 +15,7 @@ from cipherwatt.analysis.short_names import short_names
 from cipherwatt.analysis.table import Table
 
 _MOST = 4
+_MOST_PROFILES, _MOST_MODULES = 2, 8
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ def ladders(results: Sequence[RunResult]) -> Ladders:
     """Return the first run's ladder, and those of a few runs whose messages differ from it."""
     chosen: list[tuple[Ladder, str]] = []
     notes = [f"Thick green arrows are encrypted. {LEGEND}"]
-    for result, name in zip(results, short_names([own.run for own in results]), strict=True):
+    for result, name in _named(results):
         if (ladder := ladder_of(result)) is None:
             continue
         if len(chosen) == _MOST or any(is_alike(ladder, other) for other, _ in chosen):
@@ -51,3 +57,24 @@ def ladders(results: Sequence[RunResult]) -> Ladders:
         drawn.append(Drawn(name, totals(ladder), ladder_table(ladder, base), said))
     energies_j = (step.energy_j or 0.0 for ladder, _ in chosen for step in ladder.steps)
     return Ladders(drawn, max(energies_j, default=0.0), notes)
+
+
+def module_tables(results: Sequence[RunResult]) -> list[tuple[str, Table[Any]]]:
+    """Return the largest modules of the first simulated run, and how the next one differs."""
+    profiled = ((own, name) for result, name in _named(results) if (own := breakdown(result.run)))
+    tables, base = [], None
+    for own, name in islice(profiled, _MOST_PROFILES):
+        table = function_table(own, "module", base)
+        tables.append((name, replace(table, rows=table.rows[:_MOST_MODULES])))
+        base = base or own
+    return tables
+
+
+def range_tables(results: Sequence[RunResult]) -> list[tuple[str, Table[Any]]]:
+    """Return the figures of each run's kept ranges."""
+    tables = ((name, range_table(result.run)) for result, name in _named(results))
+    return [(name, table) for name, table in tables if table.rows]
+
+
+def _named(results: Sequence[RunResult]) -> list[tuple[RunResult, str]]:
+    return list(zip(results, short_names([own.run for own in results]), strict=True))
