@@ -47,7 +47,7 @@ def test_the_difference_has_what_only_the_baseline_calls(path):
     words = "show", path, "--run", 2, "--baseline", 1, "--functions"
     (run,) = cli_json(*words)["runs"]
     assert column(run["modules"], "time_change_s") == {"SHA": -0.3, "App": 0.05, "Chip": 0}
-    lines = cli(*words, "function")[1].splitlines()
+    lines = cli(*words, "--by", "function")[1].splitlines()
     assert lines[2].split()[0] == "<b>hash"
     assert "+50.0 ms" in lines[3]
     assert lines[-1].startswith("SIMULATED: Transaction 1 computes for 750 ms")
@@ -110,3 +110,15 @@ def test_the_flame_graph_nests_its_stacks(path):
 def test_a_damaged_profile_counts_as_none(tmp_path, odd):
     with SessionWriter.create(tmp_path / "odd.h5") as writer:
         assert breakdown(writer.run(add_run(writer, replace(PROFILE, **odd)))) is None
+
+
+def test_the_radio_is_a_row_of_its_own_and_other_voltages_are_compared_only_in_time(tmp_path):
+    with SessionWriter.create(tmp_path / "a.h5") as writer:
+        for changes in ({}, {"radio_j": 0.2}, {"voltage_v": 5.0}):
+            add_run(writer, replace(PROFILE, **changes))
+    words = "show", "--functions", tmp_path / "a.h5", "--baseline", 1
+    with_radio, at_5_v = cli_json(*words)["runs"]
+    changes = column(with_radio["modules"], "energy_change_j")
+    assert changes == {"Radio": 0.2, "App": 0, "SHA": 0, "Chip": 0}
+    assert (at_5_v["voltage_v"], "energy_change_j" in at_5_v["modules"][0]) == (5, False)
+    assert "Its energy is at 3.3 V, and is not compared" in cli(*words)[1]

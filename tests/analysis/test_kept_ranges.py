@@ -26,7 +26,7 @@ def test_a_range_has_its_figures():
     assert row == pytest.approx({
         "name": "Join", "start_s": 0.5, "end_s": 2.5, "duration_s": 2, "mean_current_a": 0.03,
         "peak_current_a": 0.05, "charge_c": 0.06, "energy_j": 0.198, "voltage_v": 3.3,
-        "samples_lost": False, "clipped": False, "simulated": True,
+        "samples_lost": False, "paused": False, "clipped": False, "simulated": True,
     })  # fmt: skip
 
 
@@ -50,3 +50,10 @@ def test_impossible_ranges_of_a_file_are_left_out():
     beyond = Range(50, 60, "beyond")
     assert ranges_of(run_with(*odd, *[beyond] * 60)) == [beyond] * MOST_RANGES
     assert range_table(run_with(beyond)).texts()[1][3:] == ["–"] * 4
+
+
+def test_a_pause_in_the_recording_is_flagged():
+    samples = Samples.of([0, 1, 2, 3], [0.01, np.nan, 0.01, 0.01], 3.3, [0, Flag.PAUSE, 0, 0])
+    run = Run(1, replace(INFO, ranges=(Range(0, 3, "A"),)), (), ArrayTrace(samples))
+    assert range_rows(run)[0]["paused"]
+    assert range_table(run).notes[-1] == "A: includes a pause in the recording."

@@ -1,5 +1,6 @@
 """The steps of a transaction, and their figures."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -117,5 +118,12 @@ def test_kept_ranges_are_in_json_and_in_the_report(tmp_path):
         writer.update_run(record(writer, messages()).id, ranges=(Range(1, 1.2, "<joining>"),))
     (kept,) = cli_json("show", tmp_path / "a.h5")["runs"][0]["ranges"]
     assert (kept["name"], kept["energy_j"]) == ("<joining>", pytest.approx(0.1))
+    cli("export", tmp_path / "a.h5", "--start", 1.1, "--out", tmp_path / "a.json")
+    assert json.loads((tmp_path / "a.json").read_text())["runs"][0]["ranges"] == []
     cli("report", tmp_path / "a.h5", "--out", tmp_path / "a.html")
     assert "&lt;joining&gt;" in (tmp_path / "a.html").read_text()
+
+
+def test_a_closing_alert_that_nobody_waited_for_is_no_round_trip(writer):
+    closing = Message("Alert: close_notify", "TLS", "received", 24, 0.702, 0.8)
+    assert ladder_of(analyse(record(writer, (*messages(), closing)))).round_trips == 1

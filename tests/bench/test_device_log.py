@@ -238,3 +238,18 @@ def test_a_plan_cannot_agree(tmp_path, place):
     (plan := tmp_path / "plan.toml").write_text(f"{place}store_log = true\n")
     status, _, errors = cli("sweep", plan, "--list")
     assert (status, "store_log" in errors) == (2, True), errors
+
+
+@pytest.mark.parametrize(
+    "start", ["", "-----END CERTIFICATE----- -----BEGIN EC PRIVATE KEY-----\n", "I (9) key: "]
+)
+def test_a_key_is_masked_whatever_became_of_its_first_line(start):
+    found = texts((start + "\r\n".join(BODY) + "\n").encode())
+    assert [text.removeprefix("I (9) key: ") for text in found[-len(BODY) :]] == ["[hidden]"] * len(
+        BODY
+    )
+
+
+def test_a_digest_and_the_lines_after_a_mention_of_a_key_stay():
+    lines = ["no BEGIN PRIVATE KEY found", "try again", "connected", "sha256 " + "ab12" * 16]
+    assert texts("".join(f"{line}\n" for line in lines).encode()) == lines

@@ -99,3 +99,26 @@ def test_the_presenter_shows_the_messages_as_the_race_reaches_them(desk, tab, mo
     assert all(map(ladder.isRowHidden, range(6)))
     presenter.race()
     desk.until(lambda: not any(map(ladder.isRowHidden, range(6))))
+
+
+def test_a_selected_message_is_marked_again_after_another_tab(desk, tab):
+    click_row(desk, tab.own.view, 3)
+    for item in ("Time by function", "Messages of the transaction"):
+        desk.menu(item)
+        desk.settle()
+    assert desk.window.trace_view.scene.highlight_s == pytest.approx((3.4, 3.7))
+
+
+def test_stop_and_the_setup_panel_are_within_reach_beside_the_inspector(desk, tab):
+    window = desk.window
+    assert not window.view.setup_panel.isChecked()
+    window.worker.start("Waiting", lambda job: job.sleep(60), lambda _: None)
+    desk.until(window.stop_button.isVisible)
+    window.stop_button.click()
+    desk.until(lambda: not window.worker.busy and not window.stop_button.isVisible())
+    window.resize(1900, 740)
+    desk.until(window.panel.isVisible)
+    window.resize(1366, 740)
+    desk.until(window.panel.isHidden)
+    window.view.setup_panel.trigger()
+    assert (window.inspector.isVisible(), window.panel.isVisible()) == (False, True)

@@ -17,6 +17,7 @@ from cipherwatt.model.attachments import Attachment, Detail
 from cipherwatt.model.events import Transaction
 from cipherwatt.model.samples import Samples
 from cipherwatt.storage.writer import SessionWriter
+from support.benches import cli
 from support.sessions import INFO
 
 LIST = "runs/0001/said.jsonl.gz"
@@ -128,3 +129,11 @@ def test_deleting_a_run_erases_its_lists(path):
     with SessionWriter.append(path) as writer:
         writer.delete_runs(1)
     assert packed not in path.read_bytes()
+
+
+def test_a_copy_of_a_damaged_list_says_so(path):
+    with h5py.File(path, "r+") as file:
+        file[LIST][len(file[LIST]) // 2 + 200] ^= 1
+    status, _, err = cli("export", path, "--out", path.with_name("b.h5"))
+    assert (status, "only up to the damage in said" in err) == (0, True)
+    assert cli("verify", path.with_name("b.h5"))[0] == 1

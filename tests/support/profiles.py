@@ -12,6 +12,7 @@ Module, Function, Stack = FunctionProfile.Module, FunctionProfile.Function, Func
 # main calls sign, which waits for the chip; and hash. It takes 1 s in all.
 PROFILE = FunctionProfile(
     tick_s=0.001,
+    voltage_v=3.3,
     modules=(Module("App", 0.1, 10), Module("SHA", 0.1, 0), Module("Chip", 0.05, 0)),
     functions=(
         Function("main", 0, 1, 90, 910, 0.0725),

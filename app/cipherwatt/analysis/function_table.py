@@ -6,6 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from cipherwatt.analysis.functions import VIEWS, Breakdown, By, Change, usual_computing_s
+from cipherwatt.analysis.readings import at_voltage
+from cipherwatt.analysis.short_names import reference
 from cipherwatt.analysis.table import Cell, Column, Table
 from cipherwatt.model.units import si
 
@@ -53,7 +55,7 @@ MODULE: Column[Change] = Column(
 )
 FUNCTION = Column("Function", _name, "A name in square brackets is hardware.", "left")
 TIME = _amount("Time", "s", lambda row: row.cost.time_s, "In its own code, without its calls.")
-ENERGY = _amount("Energy", "J", lambda row: row.cost.energy_j, "The whole board's, in that time.")
+ENERGY = _amount("Energy", "J", lambda row: row.cost.energy_j, "The board's, without the radio.")
 TOTAL_TIME = _amount("Total time", "s", lambda row: row.cost.total_time_s, "With all its calls.")
 TOTAL_ENERGY = _amount(
     "Total energy", "J", lambda row: row.cost.total_energy_j, "With all its calls."
@@ -73,6 +75,7 @@ def function_table(own: Breakdown, by: By, base: Breakdown | None = None) -> Tab
     columns = [TIME, ENERGY, Column(SHARE, share, "Of the energy while computing.")]
     if base:
         columns.append(_change(TIME_CHANGE, "s", lambda row: row.time_s, own.time_s))
+    if base and own.has_voltage_of(base):
         columns.append(_change(ENERGY_CHANGE, "J", lambda row: row.energy_j, own.energy_j))
     if by == "function":
         columns = [FUNCTION, *columns, TOTAL_TIME, TOTAL_ENERGY, CALLS, MODULE]
@@ -86,7 +89,8 @@ def describe(own: Breakdown, base: Breakdown | None = None, base_name: str = "")
     what = f"transaction {own.profile.transaction + 1}"
     if own.operations > 1:
         what = f"One operation of {what}"
-    text = f"{what.capitalize()} computes for {si(own.time_s, 's')}, with {si(own.energy_j, 'J')}."
+    text = f"{what.capitalize()} computes for {si(own.time_s, 's')}, with {si(own.energy_j, 'J')}"
+    text += f"{at_voltage([own.profile.voltage_v])}."
     usual_s = usual_computing_s(own.run)
     if not math.isclose(own.time_s, usual_s, rel_tol=own.profile.ALIKE):
         text += f" The run's median is {si(usual_s, 's')}."
@@ -94,8 +98,11 @@ def describe(own: Breakdown, base: Breakdown | None = None, base_name: str = "")
         text += " It is the run's only one, and later ones can be faster."
     if base:
         time_s, energy_j = own.time_s - base.time_s, own.energy_j - base.energy_j
-        text += f" Change from {base_name or f'run {base.run.id}'}: "
-        text += f"{_signed(time_s, 's')}, {_signed(energy_j, 'J')}."
+        text += f" Change from {base_name or reference(base.run)}: {_signed(time_s, 's')}"
+        if own.has_voltage_of(base):
+            text += f", {_signed(energy_j, 'J')}."
+        else:
+            text += f". Its energy is{at_voltage([base.profile.voltage_v])}, and is not compared."
     return f"{text} Waiting is left out."
 
 
@@ -113,5 +120,6 @@ def function_json(own: Breakdown, base: Breakdown | None = None) -> dict[str, An
         "transaction": own.profile.transaction + 1,
         "compute_s": own.time_s,
         "energy_j": own.energy_j,
+        "voltage_v": own.profile.voltage_v,
         **{f"{by}s": [*map(item, own.changes(by, base))] for by in VIEWS},
     }

@@ -1,5 +1,6 @@
 """A simulated run's computing time and energy, by function and by module."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -77,12 +78,18 @@ class Breakdown:
         for name, power_w, rest_ticks in self.profile.modules:
             if rest_s := rest_ticks * self.tick_s:
                 functions.append(Cost(f"(shorter: {name})", name, rest_s, rest_s * power_w))
+        if radio_j := self.profile.radio_j / self.operations:
+            functions.append(Cost("[Radio, while computing]", "Radio", 0.0, radio_j))
         modules: dict[str, Cost] = {}
         for own in functions:
             sums = modules.get(own.module) or Cost(own.module, own.module)
             time_s, energy_j = sums.time_s + own.time_s, sums.energy_j + own.energy_j
             modules[own.module] = replace(sums, time_s=time_s, energy_j=energy_j)
         return {"function": _ranked(functions), "module": _ranked(modules.values())}
+
+    def has_voltage_of(self, other: "Breakdown") -> bool:
+        """Whether their energies can be compared."""
+        return math.isclose(self.profile.voltage_v, other.profile.voltage_v, rel_tol=0.05)
 
     def changes(self, by: By, base: "Breakdown | None") -> list[Change]:
         """Return the costs. With a baseline, add those that only it has, and rank by change."""
@@ -92,8 +99,9 @@ class Breakdown:
         changes = []
         for key in own | before:
             new, old = own.get(key, Cost(*key)), before.get(key, Cost(*key))
-            changes.append(Change(new, new.time_s - old.time_s, new.energy_j - old.energy_j))
-        return sorted(changes, key=lambda change: -abs(change.energy_j or 0))
+            energy_j = new.energy_j - old.energy_j if self.has_voltage_of(base) else None
+            changes.append(Change(new, new.time_s - old.time_s, energy_j))
+        return sorted(changes, key=lambda own: (-abs(own.energy_j or 0), -abs(own.time_s or 0)))
 
     def _function(self, function: FunctionProfile.Function) -> Cost:
         module, power_w, _ = self.profile.modules[function.module]
@@ -141,6 +149,8 @@ def why_missing(run: Run | None) -> str:
         return "Only a virtual board can record one. Run the setup on a virtual board."
     if run.info.status == "recording":
         return "It appears after the first successful transaction on a virtual board."
+    if run.info.provenance.get("excerpt"):
+        return "This excerpt lacks the run's first transactions. Use the whole session."
     return (
         "Run the setup again. Earlier versions of CipherWatt stored none, and it needs "
         "CipherWatt's firmware on a virtual board whose Port is empty."
@@ -154,7 +164,8 @@ def _ranked(costs: Iterable[Cost]) -> list[Cost]:
 def _is_sound(profile: FunctionProfile, run: Run) -> bool:
     """A file may hold anything."""
     rows = (*profile.modules, *profile.functions, *profile.stacks)
-    numbers = [profile.tick_s, *(part for row in rows for part in row if not isinstance(part, str))]
+    numbers = [profile.tick_s, profile.voltage_v, profile.radio_j]
+    numbers += [part for row in rows for part in row if not isinstance(part, str)]
     return (
         0 <= profile.transaction < len(run.transactions)
         and all(number == 0 or 1 / _LARGEST < number < _LARGEST for number in numbers)

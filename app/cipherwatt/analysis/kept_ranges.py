@@ -40,6 +40,7 @@ def stats_between(run: Run, start_s: float, end_s: float) -> RangeStats:
 def faults(stats: RangeStats) -> list[str]:
     """Name what makes the figures of a stretch too low."""
     words = {Flag.GAP: "samples lost", Flag.CLIPPED: "meter range exceeded"}
+    words[Flag.PAUSE] = "includes a pause in the recording"
     return [text for flag, text in words.items() if stats.flags & flag]
 
 
@@ -65,6 +66,7 @@ def range_rows(run: Run) -> list[dict[str, object]]:
             "energy_j": row.stats.energy_j,
             "voltage_v": mean_voltage_v(row.stats),
             "samples_lost": bool(row.stats.flags & Flag.GAP),
+            "paused": bool(row.stats.flags & Flag.PAUSE),
             "clipped": bool(row.stats.flags & Flag.CLIPPED),
             "simulated": run.info.origin == "simulated",
         }

@@ -14,6 +14,7 @@ from cipherwatt.model.samples import RangeStats
 
 _LEAST_SHARE = 0.005
 """Of a transaction: time between two messages that is shorter counts for the one before it."""
+_ROUNDING_S = 2e-6
 _LEAST_WORK = 0.1
 """Of a step: a phase that is shorter is not named."""
 
@@ -151,7 +152,7 @@ def _steps(event: Transaction, messages: Sequence[Message]) -> Iterator[Step]:
     def placed(time_s: float, earliest_s: float) -> float:
         return min(max(event.start_s + time_s, earliest_s), event.end_s)
 
-    at_s, has_sent = event.start_s, False
+    at_s, awaits_reply, was_early = event.start_s, False, False
     following_s = [*(message.start_s for message in messages[1:]), event.end_s - event.start_s]
     if (first_s := placed(messages[0].start_s, at_s)) - at_s > least_s:
         yield from _other_work(event, at_s, first_s, least_s)
@@ -160,15 +161,26 @@ def _steps(event: Transaction, messages: Sequence[Message]) -> Iterator[Step]:
         end_s = placed(message.end_s, at_s)
         until_s = placed(next_s, end_s)
         end_s = end_s if until_s - end_s > least_s else until_s
-        if has_sent and message.direction == "received":
-            waits = (phase for phase in event.phases if phase.name == "wait" and phase.end_s > at_s)
-            wait = next(waits, None)
-            came_s = min(wait.end_s, end_s) if wait and wait.start_s < end_s else at_s
-            yield Step("round trip", "Round trip", at_s, came_s)
+        if message.direction == "received" and awaits_reply:
+            came_s = _reply_came_s(event, at_s, end_s)
+            if came_s > at_s or not message.name.startswith("Alert"):
+                yield Step("round trip", "Round trip", at_s, came_s)
             at_s = came_s
         yield Step("message", message.name, at_s, end_s, message)
         yield from _other_work(event, end_s, until_s, least_s)
-        at_s, has_sent = until_s, message.direction == "sent"
+        # The reply to early data left with the server's first flight.
+        is_sent = message.direction == "sent"
+        was_early = is_sent and (was_early or message.name == "EndOfEarlyData")
+        at_s, awaits_reply = until_s, is_sent and not was_early
+
+
+def _reply_came_s(event: Transaction, start_s: float, end_s: float) -> float:
+    """Return the end of a stretch's first wait, after any retransmission, or else its start."""
+    inside = [phase for phase in event.phases if _overlap_s(phase, start_s, end_s) > _ROUNDING_S]
+    sends = [place for place, phase in enumerate(inside) if phase.name == "send"]
+    waits = [phase for phase in inside[max(sends, default=0) :] if phase.name == "wait"]
+    waits = waits or [phase for phase in inside if phase.name == "wait"]
+    return min(waits[0].end_s, end_s) if waits else start_s
 
 
 def _other_work(event: Transaction, start_s: float, end_s: float, least_s: float) -> list[Step]:

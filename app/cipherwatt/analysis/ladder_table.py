@@ -14,7 +14,9 @@ from cipherwatt.analysis.transaction import MIN_SAMPLES
 from cipherwatt.model.units import Scale, si
 
 ROUGH = "~"
-_WORK = "A message's time and energy include the board's work to make or to check it."
+ARROWS = "Green arrows are encrypted."
+COLOURS = "Green arrows are encrypted, and blue sizes differ between the runs."
+_WORK = "A message's energy is the whole board's, radio included, while it makes or checks it."
 LEGEND = (
     f"{_WORK} An energy with {ROUGH} has under {MIN_SAMPLES} samples. "
     "The round trips of DNS and TCP are not counted."

@@ -93,7 +93,8 @@ def _summarised(run: Run, selection: Selection) -> RunResult:
         event if selection.holds(event) else replace(event, warmup=True)
         for event in run.transactions
     )
-    result, trace = analyse(replace(run, transactions=tuple(events))), run.trace
+    info = replace(run.info, ranges=selection.ranges(run))
+    result, trace = analyse(replace(run, info=info, transactions=tuple(events))), run.trace
     first_s, last_s = max(selection.start_s, trace.start_s), min(selection.end_s, trace.end_s)
     if (first_s, last_s) == (trace.start_s, trace.end_s):
         return result

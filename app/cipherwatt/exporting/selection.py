@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cipherwatt.analysis.labels import listed
 from cipherwatt.model.errors import CipherWattError
-from cipherwatt.model.events import Transaction
+from cipherwatt.model.events import Range, Transaction
+from cipherwatt.model.integrity import Integrity
 from cipherwatt.model.job import Job
 from cipherwatt.model.run import Run, RunInfo
 from cipherwatt.model.samples import Samples
@@ -23,9 +25,13 @@ class Selection:
     end_s: float = math.inf
     job: Job = field(default_factory=Job)
 
-    def holds(self, transaction: Transaction) -> bool:
-        """Whether a transaction is taken."""
-        return self.start_s <= transaction.start_s and transaction.end_s <= self.end_s
+    def holds(self, stretch: Transaction | Range) -> bool:
+        """Whether a transaction or a kept range is taken."""
+        return self.start_s <= stretch.start_s and stretch.end_s <= self.end_s
+
+    def ranges(self, run: Run) -> tuple[Range, ...]:
+        """Return the kept ranges that are taken."""
+        return tuple(filter(self.holds, run.info.ranges))
 
     def blocks(self, run: Run) -> Iterator[Samples]:
         """Yield a run's samples, and stop if the job is stopped."""
@@ -43,7 +49,7 @@ def copy_runs(selection: Selection, writer: SessionWriter) -> list[int]:
     ids: list[int] = []
     try:
         for run in selection.runs:
-            ids.append(writer.begin_run(_cut_info(run, selection.start_s, selection.end_s)))
+            ids.append(writer.begin_run(_cut_info(run, selection)))
             for block in selection.blocks(run):
                 writer.add_samples(ids[-1], block)
             writer.add_transactions(ids[-1], *filter(selection.holds, run.transactions))
@@ -59,20 +65,21 @@ def copy_runs(selection: Selection, writer: SessionWriter) -> list[int]:
     return ids
 
 
-def _cut_info(run: Run, low: float, high: float) -> RunInfo:
+def _cut_info(run: Run, selection: Selection) -> RunInfo:
+    low, high = selection.start_s, selection.end_s
     takes = tuple(
         replace(take, start_s=max(take.start_s, low), end_s=min(take.end_s, high))
         for take in run.info.takes
         if take.end_s > low and take.start_s < high
     )
     marks = tuple(mark for mark in run.info.marks if low <= mark.time_s <= high)
-    ranges = tuple(kept for kept in run.info.ranges if low <= kept.start_s and kept.end_s <= high)
     # Cut ends are no longer known to be idle, so the idle level is then found again.
     cut = {"excerpt": True} if low > run.trace.start_s or high < run.trace.end_s else {}
-    provenance = {**run.info.provenance, **cut}
-    return replace(
-        run.info, status="recording", takes=takes, marks=marks, ranges=ranges, provenance=provenance
-    )
+    info = replace(run.info, takes=takes, marks=marks, ranges=selection.ranges(run))
+    if damaged := run.attachments.damaged():
+        selection.job.warn(f"Run {run.id} is copied only up to the damage in {listed(damaged)}.")
+        info = replace(info, integrity=(*info.integrity, Integrity.COPIED))
+    return replace(info, status="recording", provenance={**info.provenance, **cut})
 
 
 def _cut_attachments(run: Run, selection: Selection) -> Iterator[tuple[str, list[dict[str, Any]]]]:

@@ -112,7 +112,7 @@ class LadderView(QTableWidget):
         metrics, header = self.fontMetrics(), self.horizontalHeader()
         room = self.viewport().height() // max(self.rowCount(), 1)
         line = metrics.height()
-        self.verticalHeader().setDefaultSectionSize(min(max(room, line + 1), round(1.8 * line)))
+        self.verticalHeader().setDefaultSectionSize(min(max(room, line), round(1.8 * line)))
         if self.cells:
             header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
             header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSize, Qt
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QMainWindow, QProgressBar, QSplitter
 
 from cipherwatt.analysis.battery.life import asks_for_life
@@ -111,7 +111,7 @@ class Window(QMainWindow):
         self.commands = build_menus(self.menuBar(), menus, self._do)
         self.badge = simulated_badge()
         self._may_close = self._shows_crash = False
-        self._inspector_width = 0
+        self._inspector_width, self._has_replaced_panel = 0, False
         self._lay_out()
         self._connect()
         self.setAcceptDrops(True)
@@ -159,6 +159,9 @@ class Window(QMainWindow):
         self.statusBar().setSizeGripEnabled(False)
         self.statusBar().addWidget(self._status, 1)
         self.statusBar().addPermanentWidget(self._progress)
+        self.stop_button = ToolButton("close", "Stop", self.commands[bench.stop])
+        self.statusBar().addPermanentWidget(self.stop_button)
+        self.stop_button.hide()
         self._error = label(role="warning")
         self.statusBar().addPermanentWidget(frame(row(self._error, margins=(8, 0, 10, 0))))
         self.resize(room.boundedTo(QSize(1500, 900)))
@@ -179,6 +182,7 @@ class Window(QMainWindow):
             lambda run_id: self.inspector.open_tab(self.inspector.messages).show_beside(run_id)
         )
         self.runs.setup_wanted.connect(guarded(self.panel.load))
+        self.runs.setup_wanted.connect(lambda: self.view.setup_panel.setChecked(True))
         self.view.setup_panel.toggled.connect(self._show_panel)
         self.inspector.changed.connect(self._fit_to_page)
         self.view.table.toggled.connect(self._fit_to_page)
@@ -246,16 +250,24 @@ class Window(QMainWindow):
         """The inspector stands beside the plot. In a narrow window, it replaces the setup panel."""
         is_shown = self.inspector.is_open and self.pages.view is self.trace_view
         width = self.inspector.wanted_width if is_shown else 0
-        if width == self._inspector_width:
-            return
-        self._inspector_width = width
-        has_room = not is_shown or self.width() >= _WIDE
-        self.panel.setVisible(self.view.setup_panel.isChecked() and has_room)
         self.inspector.setVisible(is_shown)
-        if is_shown:
+        needs_room = is_shown and self.width() < _WIDE
+        if needs_room and self.view.setup_panel.isChecked():
+            self._has_replaced_panel = True
+            self.view.setup_panel.setChecked(False)
+        elif self._has_replaced_panel and not needs_room:
+            self._has_replaced_panel = False
+            self.view.setup_panel.setChecked(True)
+        if width and width != self._inspector_width:
             columns = self._splitters["columns"]
             left = columns.sizes()[0]
             columns.setSizes([left, columns.width() - left - width, width])
+        self._inspector_width = width
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if self._inspector_width:
+            self._fit_inspector()
 
     def _show_panel(self, is_wanted: bool) -> None:
         if is_wanted and self.inspector.isVisibleTo(self) and self.width() < _WIDE:
@@ -328,6 +340,7 @@ class Window(QMainWindow):
         text, fraction = self.worker.status
         self._status.setText(text or "Ready")
         self._progress.setVisible(self.worker.busy)
+        self.stop_button.setVisible(self.worker.busy and self.panel.isHidden())
         # A bar without a fraction animates, which would cost more than the plot.
         self._progress.setValue(round(100 * (fraction or 0)))
 

@@ -48,6 +48,10 @@ class Attachments:
         """Yield each list's name and items as they are stored, those of unknown kinds included."""
         return iter(())
 
+    def is_damaged(self, kind: type[Attachment]) -> bool:
+        """Whether `of` has met damage in a list. This reads nothing."""
+        return False
+
     def damaged(self) -> list[str]:
         """Return the names of the lists that cannot be read to their end."""
         return []

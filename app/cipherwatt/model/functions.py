@@ -46,6 +46,9 @@ class FunctionProfile(Detail):
     ALIKE: ClassVar[float] = 0.02
     """One transaction can stand for another if their computing times differ by less."""
     tick_s: float
+    voltage_v: float
+    radio_j: float = 0.0
+    """What the radio used during the computing time. The modules' power is without it."""
     modules: tuple[Module, ...]
     functions: tuple[Function, ...]
     stacks: tuple[Stack, ...]

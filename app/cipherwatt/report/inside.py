@@ -9,7 +9,15 @@ from cipherwatt.analysis.function_table import function_table
 from cipherwatt.analysis.functions import breakdown
 from cipherwatt.analysis.kept_ranges import range_table
 from cipherwatt.analysis.ladder import Ladder, Step, ladder_of
-from cipherwatt.analysis.ladder_table import LEGEND, differences, is_alike, ladder_table, totals
+from cipherwatt.analysis.ladder_table import (
+    ARROWS,
+    COLOURS,
+    LEGEND,
+    differences,
+    is_alike,
+    ladder_table,
+    totals,
+)
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.short_names import short_names
 from cipherwatt.analysis.table import Table
@@ -40,21 +48,24 @@ class Ladders:
 def ladders(results: Sequence[RunResult]) -> Ladders:
     """Return the first run's ladder, and those of a few runs whose messages differ from it."""
     chosen: list[tuple[Ladder, str]] = []
-    notes = [f"Thick green arrows are encrypted. {LEGEND}"]
+    has_more = False
     for result, name in _named(results):
         if (ladder := ladder_of(result)) is None:
             continue
         if len(chosen) == _MOST or any(is_alike(ladder, other) for other, _ in chosen):
-            notes[1:] = ["View > Messages in the window shows those of the other runs."]
+            has_more = True
         else:
             chosen.append((ladder, name))
-        if len(chosen) == _MOST and notes[1:]:
+        if len(chosen) == _MOST and has_more:
             break
     drawn = []
     for ladder, name in chosen:
         base = None if ladder is chosen[0][0] else chosen[0][0]
         said = differences(base, ladder) if base else ""
         drawn.append(Drawn(name, totals(ladder), ladder_table(ladder, base), said))
+    notes = [COLOURS if len(chosen) > 1 else ARROWS, LEGEND]
+    if has_more:
+        notes.append("View > Messages of the transaction in the window shows the other runs.")
     energies_j = (step.energy_j or 0.0 for ladder, _ in chosen for step in ladder.steps)
     return Ladders(drawn, max(energies_j, default=0.0), notes)
 

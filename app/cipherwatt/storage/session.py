@@ -165,7 +165,8 @@ class Session:
         elif run.trace.stats().flags & Flag.CHANGED:
             found.append(_SAMPLES_LEFT_OUT)
         found += [
-            f"Its list `{name}` has changed, and is read only up to the change."
+            f"Its list `{name}` has changed, and is read only up to the change. That cannot be "
+            "rebuilt."
             for name in run.attachments.damaged()
         ]
         if Integrity.COPIED in run.info.integrity:

@@ -126,7 +126,10 @@ def is_throwaway(transactor: Transactor, setup: Setup) -> bool:
     """Whether a connection between the board and `Peer` holds no key or text of the user's."""
     given = (name for name, value in chosen_values(WORKLOAD, setup.options).items() if value)
     has_own_key = bool(transactor.element_key) and not transactor.network.simulated
-    has_no_text = all(SETTINGS[name].encoding in _NO_TEXT for name in given)
+    declared = (SETTINGS[name] for name in given)
+    has_no_text = all(
+        own.encoding in _NO_TEXT or (own.option and own.option.choices) for own in declared
+    )
     return setup.workload in _OUR_WORKLOADS and has_no_text and not has_own_key
 
 

@@ -129,17 +129,22 @@ class Transactor:
         stream.tap = self.tap
         if self.network.simulated or path.is_ideal:
             return stream
-        delays = Delays(path, self._datagram, self._board_dials or self.network.wifi)
-        delayed = DelayedStream(stream, delays)
+        delayed = DelayedStream(stream, self._delays(self._board_dials or self.network.wifi))
         delayed.tap = self.tap  # Only so that TLS finds it. The inner stream notes the bytes.
         return delayed
+
+    def _delays(self, handshake: bool) -> Delays:
+        delays = Delays(self.network.path, self._datagram, handshake)
+        if self.tap is not None:
+            self.tap.opens_late = delays.opens_late
+        return delays
 
     def _stream(self) -> Stream:
         if not self.network.simulated:
             return self._socket_stream() if self.network.address else WireStream(self)
         # On Wi-Fi the bench makes the delays itself.
         path = self.network.path
-        delays = None if self.network.wifi else Delays(path, self._datagram, self._board_dials)
+        delays = None if self.network.wifi else self._delays(self._board_dials)
         if self._datagram:
             return SimulatedDatagrams(self, delays, path)
         return SimulatedStream(self, delays)

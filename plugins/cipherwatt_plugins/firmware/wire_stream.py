@@ -155,6 +155,11 @@ class SimulatedStream(WireStream):
         self.peer_took_s: Callable[[], float] = float
         """How long a real peer has taken to answer. The host's own time never counts."""
         self._tail = b""
+        self._heard = self._read = self._heard_before = 0
+        """Pieces of the board's data: in all, read by the peer, and before the last answer."""
+        self._answers_given = 0
+        self._read_for: deque[int] = deque()
+        """For each of `_unsent`, how many the peer had read when it wrote that."""
 
     def send(self, data: bytes) -> None:
         data, self._tail = self._tail + data, b""
@@ -166,6 +171,7 @@ class SimulatedStream(WireStream):
 
     def poll(self, wait_s: float) -> bytes | None:
         data = super().poll(wait_s)
+        self._read += bool(data)
         if data and self._delays:
             self._delays.heard(len(data))
         return data
@@ -176,6 +182,7 @@ class SimulatedStream(WireStream):
         late_s = self.peer_took_s() + (self._delays.answer_s(len(data)) if self._delays else 0.0)
         late = lateness(late_s)
         first, *rest = answers = super()._answers(data)
+        self._read_for += [self._read] * (len(answers) if self._delays else 1)
         if self._delays:
             return [late + first, *rest]
         pieces = [body for ((_, body),) in answers]
@@ -185,7 +192,19 @@ class SimulatedStream(WireStream):
         if not self._unsent:
             self._unsent += self._answers(self._tail)
             self._tail = b""
-        return super()._next_answer()
+        if not self._unsent:
+            return super()._next_answer()
+        # An answer that was already on its way, as to early data, waits for nothing sent since.
+        read = self._read_for.popleft()
+        has_crossed = self._answers_given > 0 and read <= self._heard_before < self._heard
+        self._answers_given += 1
+        if not has_crossed:
+            self._heard_before = self._heard
+        return [("e", b""), *self._unsent.popleft()] if has_crossed else self._unsent.popleft()
+
+    def _hear_data(self, data: bytes) -> None:
+        self._heard += 1
+        super()._hear_data(data)
 
     def _has_lapsed(self) -> bool:
         return False

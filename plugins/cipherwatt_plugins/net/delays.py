@@ -20,6 +20,7 @@ class Delays:
         self._owed_s = self._due_s = 0.0
         self._filled = 0
         """The bytes in the board's last packet. The serial link splits data differently."""
+        self.opens_late = handshake and not datagram and path.rtt_s > 0
         if handshake and not datagram:
             self._owed_s = path.rtt_s + path.tries_s(True)[-1] + path.tries_s(True)[-1]
 

@@ -2,13 +2,22 @@
 
 import json
 from collections import deque
+from typing import NamedTuple
 
 from cipherwatt.plugin import Values
 from cipherwatt_plugins.firmware.host_settings import bench_options
 from cipherwatt_plugins.net.path import Path
 from cipherwatt_plugins.transport.frames import Decoder, Frame
 
-_KINDS = b"nlmdc"
+_KINDS = b"nlemdc"
+
+
+class Lateness(NamedTuple):
+    """How long after the board's last data the peer's next data comes."""
+
+    late_s: float = 0.0
+    has_crossed: bool = False
+    """The peer wrote it without that data, so it counts from the same data as the last answer."""
 
 
 class HostEnd:
@@ -19,15 +28,15 @@ class HostEnd:
         self.path = Path()
         self.sleep_a = 0.0
         """The whole board's sleep current, as the user set it; 0 for the chip's own."""
-        self.writes: deque[tuple[float, bytes]] = deque()
+        self.writes: deque[tuple[Lateness, bytes]] = deque()
         """What the peer wrote to the radio, each with how late it was. Empty data is its close."""
-        self._late_s = 0.0
+        self._lateness = Lateness()
         self._begun = self._pending = b""
 
-    def take_late_s(self) -> float:
+    def take_lateness(self) -> Lateness:
         """Return how late the peer's next data is, once."""
-        late_s, self._late_s = self._late_s, 0.0
-        return late_s
+        lateness, self._lateness = self._lateness, Lateness()
+        return lateness
 
     def sift(self, data: bytes) -> bytes:
         """Take ours out of what has come on the line, and return the other whole frames."""
@@ -49,9 +58,11 @@ class HostEnd:
             self.path = Path.of(self.options)
             self.sleep_a = float(self.options["sleep_current_ua"]) / 1e6
         elif frame.kind == "l":
-            self._late_s = int(frame.body) / 1e6
+            self._lateness = self._lateness._replace(late_s=int(frame.body) / 1e6)
+        elif frame.kind == "e":
+            self._lateness = self._lateness._replace(has_crossed=True)
         elif frame.kind == "m":
             self._begun += frame.body
         else:
-            self.writes.append((self.take_late_s(), self._begun + frame.body))
+            self.writes.append((self.take_lateness(), self._begun + frame.body))
             self._begun = b""

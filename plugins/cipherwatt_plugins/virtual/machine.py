@@ -128,10 +128,14 @@ class Machine:
     def _settle(self) -> None:
         """Let the time pass that the core and its accelerators have taken."""
         mhz, timeline = self._values[0x3C], self._timeline
-        spent, before_c = self._processor.take_work(mhz), timeline.charge_c
+        spent, before_c = self._processor.take_work(mhz), self._charges_c()
         timeline.spend(spent.seconds, self._model.currents_a[mhz][1])
         if self.profiler:
-            self.profiler.add_work(spent, mhz, timeline.charge_c - before_c)
+            self.profiler.add_work(spent, mhz, *self._charges_c(before_c))
+
+    def _charges_c(self, since: tuple[float, float] = (0.0, 0.0)) -> tuple[float, float]:
+        """Return what the board has drawn without its radio, and what the radio has."""
+        return self._timeline.charge_c - since[0], self._timeline.load_c - since[1]
 
     def _read(self, offset: int) -> int:
         if offset in Processor.REGISTERS:
@@ -152,10 +156,10 @@ class Machine:
         elif action := self._actions.get(offset):
             self._settle()
             timeline = self._timeline
-            before_s, before_c = timeline.now_s, timeline.charge_c
+            before_s, before_c = timeline.now_s, self._charges_c()
             action(value)
             if self.profiler and (waited_s := timeline.now_s - before_s):
-                self.profiler.add_wait(_DEVICES[offset], waited_s, timeline.charge_c - before_c)
+                self.profiler.add_wait(_DEVICES[offset], waited_s, *self._charges_c(before_c))
         else:
             raise Fault(f"a write to the register {offset:#x}, which does not exist")
 

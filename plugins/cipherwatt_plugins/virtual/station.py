@@ -191,8 +191,8 @@ class Station:
         if not writes:
             return False
         self.awaits_host = False
-        late_s, data = writes.popleft()
-        self._arriving += connection.answer(now_s, late_s, data) or [(now_s, b"")]
+        (late_s, has_crossed), data = writes.popleft()
+        self._arriving += connection.answer(now_s, late_s, data, has_crossed) or [(now_s, b"")]
         return True
 
     def _flush(self, closing: int, _: int) -> int:

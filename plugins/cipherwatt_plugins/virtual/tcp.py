@@ -40,7 +40,7 @@ class Connection:
         self._header = UDP_HEADER_BYTES if datagram else TCP_HEADER_BYTES
         self._free_s = {True: 0.0, False: 0.0}
         """When the narrowest link is free again, from the board and towards it."""
-        self._peer_has_s = self._board_has_s = 0.0
+        self._peer_has_s = self._answered_s = self._board_has_s = 0.0
         self._unacknowledged: deque[tuple[float, int]] = deque()
         self._window_s = deque([0.0] * WINDOW_SEGMENTS, maxlen=WINDOW_SEGMENTS)
         self.settled_s = 0.0
@@ -109,15 +109,22 @@ class Connection:
         self.settled_s = max(self.settled_s, left_s)
         self._cross(left_s, size + self._header, True, queues=True)
 
-    def answer(self, now_s: float, late_s: float, data: bytes) -> list[tuple[float, bytes]]:
-        """Cut what the peer wrote `late_s` after it had all our data into timed packets."""
-        self.release()
+    def answer(
+        self, now_s: float, late_s: float, data: bytes, has_crossed: bool = False
+    ) -> list[tuple[float, bytes]]:
+        """Cut what the peer wrote `late_s` after it had all our data into timed packets.
+
+        If it `has_crossed` our latest data, the peer had only what it had for its last answer.
+        """
+        if not has_crossed:
+            self.release()
+            self._answered_s = self._peer_has_s
         packets = []
         starts = range(0, len(data), SEGMENT_BYTES)
         for index, at in enumerate(starts):
             piece = data[at : at + SEGMENT_BYTES]
             # What came while the core computed is only learnt of now, and so is booked now.
-            sent_s = max(self._peer_has_s + late_s, now_s - self._one_way_s)
+            sent_s = max(self._answered_s + late_s, now_s - self._one_way_s)
             sent_s = sent_s if self.datagram else max(sent_s, self._window_s[0])
             self._board_has_s = max(self._board_has_s, self._down(sent_s, len(piece)))
             self._window_s.append(self._board_has_s + self._one_way_s)

@@ -33,8 +33,8 @@ class Timeline:
         self.now_s = 0.0
         self.marker = False
         self.idle_a = 0.0
-        self.charge_c = 0.0
-        """All that the board has drawn so far."""
+        self.charge_c = self.load_c = 0.0
+        """What the board has drawn so far without `load`, and what that has added."""
         self.load: Callable[[float], tuple[float, float]] | None = None
         """What draws beside the core. Given a time, it returns its current and until when."""
         self._probe = probe
@@ -100,5 +100,6 @@ class Timeline:
         while self.now_s < until_s:
             added_a, change_s = self.load(self.now_s) if self.load else (0.0, until_s)
             before_s, self.now_s = self.now_s, min(change_s, until_s)
-            self.charge_c += (current_a + added_a) * (self.now_s - before_s)
+            self.charge_c += current_a * (self.now_s - before_s)
+            self.load_c += added_a * (self.now_s - before_s)
             self._probe.draw(self.now_s, current_a + added_a)

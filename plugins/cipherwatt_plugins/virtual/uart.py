@@ -33,8 +33,8 @@ class Uart:
         self._next_byte_s = 0.0
         """The earliest time at which the host's next byte can start."""
         self._in_data = False
-        self._data_s = 0.0
-        """When the last DATA frame had left."""
+        self._data_s = self._answered_s = 0.0
+        """When the last DATA frame had left, and the last one that the peer has answered."""
 
     def transmit(self, data: bytes) -> None:
         """Put bytes on the line."""
@@ -78,8 +78,12 @@ class Uart:
 
     def _land(self) -> None:
         self._received += self.inbox
-        if self.inbox and (late_s := self.host.take_late_s()):
-            self._next_byte_s = max(self._next_byte_s, self._data_s + self.host_delay_s + late_s)
+        if self.inbox:
+            late_s, has_crossed = self.host.take_lateness()
+            self._answered_s = self._answered_s if has_crossed else self._data_s
+            if late_s:
+                due_s = self._answered_s + self.host_delay_s + late_s
+                self._next_byte_s = max(self._next_byte_s, due_s)
         self._next_byte_s += len(self.inbox) * _BITS_PER_BYTE / self.baud
         self.inbox.clear()
         self._timeline.idle_until(self._next_byte_s)

@@ -267,3 +267,15 @@ def test_modules_come_from_the_link_map(tmp_path):
         (0x800002A, 16, ".text", "C library"),
         (0x800003A, 256, ".rodata.box", "camellia.c"),
     ]
+
+
+@pytest.mark.slow
+def test_a_function_uses_the_same_power_with_and_without_the_radio(tmp_path):
+    for link in ("wire", "wifi"):
+        words = "--workload", "https-client", "--set", f"link={link}", "--append"
+        assert cli("run", "--count", 1, "--out", tmp_path / "run.h5", *words)[0] == 0
+    with cipherwatt.open_session(tmp_path / "run.h5") as session:
+        wire, wifi = ({c.name: c for c in breakdown(run).costs["module"]} for run in session.runs)
+    powers_w = [own["Bignum"].energy_j / own["Bignum"].time_s for own in (wire, wifi)]
+    assert powers_w[1] == pytest.approx(powers_w[0], rel=0.01)
+    assert "Radio" not in wire and wifi["Radio"].energy_j > 0

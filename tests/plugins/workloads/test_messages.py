@@ -2,14 +2,18 @@
 
 import re
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
 
+import cipherwatt
 from cipherwatt import open_session
-from cipherwatt.plugin import Capture, Messages
+from cipherwatt.analysis.ladder import ladder_of
+from cipherwatt.plugin import Capture, Messages, Phase
 from cipherwatt_plugins.firmware.peers import is_throwaway
 from cipherwatt_plugins.firmware.transactor import Transactor
+from cipherwatt_plugins.net.dissection.stretches import without_retries
 from support.benches import agreeing, bench_on, catalog, cli, outcomes, succeed
 from support.leaks import KEY, MARK, assert_clean, files_in, lists_in
 from support.messages import assert_adds_up, capture, detail, ladder, names
@@ -128,6 +132,7 @@ def test_nothing_of_an_own_broker_is_stored(tmp_path, monkeypatch, suite):
         words = [word for pair in own.items() for word in ("--set", "=".join(pair))]
         found, kept = assert_private(tmp_path, "--workload", "mqtt", *words)
     assert {"ClientHello", "Application data"} <= set(found) and kept.packets
+    assert "Encrypted handshake" not in found[found.index("Application data") :]
     assert b"localhost" not in b"".join(packet.data for packet in kept.packets)
 
 
@@ -183,3 +188,44 @@ def test_the_manual_gives_our_handshake_sizes():
             slack = 3 if "client_certificate" in setup else 0
             assert [hello.bytes, *sizes] == pytest.approx(list(map(int, flights)), abs=slack)
             assert sum(map(int, flights)) == int(total.replace(",", ""))
+
+
+@pytest.mark.parametrize("workload", ["https", "https-client", "dtls", "mqtt", "end-to-end"])
+def test_each_built_in_workload_keeps_its_bytes(virtual, workload):
+    kept = capture(succeed(virtual, workload=workload))
+    assert kept.packets and not kept.is_private
+
+
+def ladders(folder, count=1, **settings):
+    """Record a run, and return each transaction's ladder."""
+    path = folder / f"{len(list(folder.iterdir()))}.h5"
+    cipherwatt.run(path, count, **settings)
+    with open_session(path) as session:
+        result = cipherwatt.analyse(session.runs[0])
+        return [ladder_of(result, own.index) for own in result.counted]
+
+
+@pytest.mark.parametrize("link", ["wire", "wifi"])
+def test_early_data_saves_the_time_of_a_round_trip(tmp_path, link):
+    shared = {"workload": "https-client", "suite": TLS13, "library": "wolfssl", "link": link}
+    shared |= {"authentication": "psk", "rtt_ms": 200, "sdk": "cipherwatt"}
+    [usual], [early] = (ladders(tmp_path, **shared, early_data=on) for on in (False, True))
+    assert (usual.round_trips, early.round_trips) == (2, 1)
+    usual_s, early_s = (sum(step.time_s for step in own.steps) for own in (usual, early))
+    assert usual_s - early_s == pytest.approx(0.2, abs=0.02)
+    assert ("opens the TCP connection" in usual.note) == (link == "wire")
+
+
+def test_a_request_that_crosses_the_boards_ticket_waits_for_no_round_trip(tmp_path):
+    [found] = ladders(tmp_path, suite=TLS13, rtt_ms=200, resumption=True)
+    waits = [phase for phase in found.transaction.phases if phase.end_s - phase.start_s > 0.15]
+    assert sum(phase.name == "wait" for phase in waits) == 1  # For the client's Finished.
+
+
+def test_the_wait_for_a_dtls_retransmission_counts_as_a_round_trip():
+    steps = [("hello", 2), ("send", 0), ("wait", 1000), ("hello", 0), ("send", 0), ("wait", 105)]
+    steps += [("transfer", 3), ("send", 0), ("wait", 3105), ("transfer", 3)]
+    edges = list(accumulate((ms / 1000 for _, ms in steps), initial=0))
+    phases = [Phase(name, *edges[n : n + 2]) for n, (name, _) in enumerate(steps)]
+    waits = [p.end_s - p.start_s for p in without_retries(phases) if p.name == "wait"]
+    assert waits == pytest.approx([1.105, 3.105])

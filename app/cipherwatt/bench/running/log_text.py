@@ -14,7 +14,8 @@ _LEVEL = re.compile(r"([EW]) \(\d")
 _LEVELS = {"E": "error", "W": "warning"}
 _KEY_START = re.compile(r"BEGIN [A-Z0-9 ]*PRIVATE KEY")
 _KEY_TEXT = re.compile(r"[A-Za-z0-9+/=]{16,}|^[A-Za-z0-9+/=]+$")
-_MOST_KEY_LINES = 200
+_PEM_LINE = re.compile(r"(?<![A-Za-z0-9+/])(?![0-9A-Fa-f]+\s*$)[A-Za-z0-9+/]{60,}={0,2}\s*$")
+"""A full line of Base64, but not a digest in hexadecimal."""
 _QUIET_S = 0.2
 
 
@@ -28,7 +29,7 @@ class LogText:
         self._read_s = self._heard_s = self._began_s = now_s
         self._line: bytes | None = b""
         """None during the rest of a line that is too long."""
-        self._key_lines = 0
+        self._is_in_key = False
 
     def feed(self, data: bytes, now_s: float) -> list[LogLine]:
         """Return the lines that `data` completes."""
@@ -70,10 +71,10 @@ class LogText:
         return [LogLine(self._began_s, text, level)] if text else []
 
     def _masked(self, text: str) -> str:
-        """`guard` sees one line at a time, and a private key in PEM has many."""
-        if _KEY_START.search(text):
-            self._key_lines = _MOST_KEY_LINES
-        if self._key_lines:
-            self._key_lines = 0 if "---END " in text else self._key_lines - 1
+        """`guard` sees one line at a time. A key in PEM has many, and the first may be missed."""
+        begins = bool(_KEY_START.search(text) or _PEM_LINE.search(text))
+        if begins or self._is_in_key:
             text = _KEY_TEXT.sub(guard.HIDDEN, text)
+        if text:
+            self._is_in_key = begins or (self._is_in_key and guard.HIDDEN in text)
         return guard.heard(text)

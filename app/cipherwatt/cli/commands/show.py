@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cipherwatt.analysis.function_table import function_json, function_table
 from cipherwatt.analysis.functions import VIEWS, Breakdown, profiled
-from cipherwatt.analysis.labels import run_label
+from cipherwatt.analysis.labels import run_labels
 from cipherwatt.analysis.ladder import Step, ladder_of, why_no_ladder
 from cipherwatt.analysis.ladder_table import differences, ladder_table, totals
 from cipherwatt.analysis.results import analyse
@@ -34,8 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     views = parser.add_mutually_exclusive_group()
     text = "show the messages of a typical transaction, with their bytes, time and energy"
     views.add_argument("--messages", action="store_true", help=text)
-    text = "show where a virtual board's computing time goes, by module (the default) or function"
-    views.add_argument("--functions", nargs="?", const=VIEWS[0], choices=VIEWS, help=text)
+    text = "show where a virtual board's computing time goes"
+    views.add_argument("--functions", action="store_true", help=text)
+    text = "with --functions: what the rows are (default: module)"
+    parser.add_argument("--by", choices=VIEWS, default=VIEWS[0], help=text)
     text = "with --functions or --messages: add the change from this run"
     parser.add_argument("--baseline", type=int, metavar="ID", help=text)
 
@@ -69,11 +71,11 @@ def _print_functions(
     if args.json:
         common.print_json({"runs": [function_json(own, base) for own in found]})
         return
-    for index, own in enumerate(found):
-        if index:
-            print()
-        print(printable(f"Run {own.run.id}: {run_label(own.run)}"))
-        print_with_notes(function_table(own, args.functions, base))
+    headings = _headings([own.run for own in found], base.run if base else None)
+    for own in found:
+        print(headings[own.run])
+        is_base = base is not None and base.run is own.run
+        print_with_notes(function_table(own, args.by, None if is_base else base))
 
 
 def _print_messages(runs: Sequence[Run], baseline: Run | None) -> None:
@@ -81,10 +83,9 @@ def _print_messages(runs: Sequence[Run], baseline: Run | None) -> None:
     if baseline and base is None:
         cause = f"Run {baseline.id} cannot be the baseline."
         raise InputError(cause, why_no_ladder(analyse(baseline)), code="no-messages")
-    for index, result in enumerate(map(analyse, runs)):
-        if index:
-            print()
-        print(printable(f"Run {result.run.id}: {run_label(result.run)}"))
+    headings = _headings(runs, baseline)
+    for result in map(analyse, runs):
+        print(headings[result.run])
         if (ladder := ladder_of(result)) is None:
             print(why_no_ladder(result))
             continue
@@ -92,3 +93,12 @@ def _print_messages(runs: Sequence[Run], baseline: Run | None) -> None:
         columns = [replace(table.columns[0], title="Message"), _DIRECTION, *table.columns[1:]]
         said = differences(base, ladder) if base and base.result.run is not result.run else ""
         print_with_notes(Table(columns, table.rows, [f"{totals(ladder)}.", said, *table.notes]))
+
+
+def _headings(runs: Sequence[Run], baseline: Run | None) -> dict[Run, str]:
+    """Each names what sets its run apart. All but the first follow an empty line."""
+    every = list(dict.fromkeys([*runs, *filter(None, [baseline])]))
+    return {
+        run: ("" if run is every[0] else "\n") + printable(f"Run {run.id}: {label}")
+        for run, label in zip(every, run_labels(every), strict=True)
+    }

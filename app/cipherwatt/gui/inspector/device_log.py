@@ -22,6 +22,7 @@ _EMPTY = (
     "board “Your own device”, a meter and the device's Log port. Turn off Phase library unless "
     "the firmware uses it. Then press Monitor or Run."
 )
+_DAMAGED = "The stored log is damaged. Only the lines before the damage are listed."
 _Role = Qt.ItemDataRole
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
@@ -91,6 +92,7 @@ class LogTab(Tab):
         view.setAccessibleName("Device log")
         view.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         view.setTabKeyNavigation(False)
+        view.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         view.setColumnWidth(0, metrics.horizontalAdvance("00000.000 s") + 12)
         view.horizontalHeader().setStretchLastSection(True)
         view.horizontalHeader().hide()
@@ -119,10 +121,15 @@ class LogTab(Tab):
         is_at_end = bar.value() == bar.maximum()
         self.model.show(found.lines)
         self._times_s = found.times_s
+        self.list.setColumnWidth(1, round(1.1 * self.fontMetrics().horizontalAdvance(log.longest)))
         if is_at_end and (self.plot.scene.is_live or bar.value()):
             self.list.scrollToBottom()
         self.copy.setEnabled(bool(found.lines))
-        self.state.setText(_state(log, found) if log.lines else _EMPTY)
+        run = self.plot.scene.run
+        if run and run.attachments.is_damaged(LogLine):
+            self.state.setText(_DAMAGED)
+        else:
+            self.state.setText(_state(log, found) if log.lines else _EMPTY)
 
     def _picked(self) -> None:
         if (index := self.list.currentIndex()).isValid():

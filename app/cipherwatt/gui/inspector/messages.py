@@ -5,10 +5,11 @@ from bisect import bisect_right
 from functools import partial
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from cipherwatt.analysis.ladder import Ladder, Step, ladder_of, why_no_ladder
-from cipherwatt.analysis.ladder_table import LEGEND, differences, totals
+from cipherwatt.analysis.ladder_table import ARROWS, COLOURS, LEGEND, differences, totals
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.gui.commands.part import Shared
 from cipherwatt.gui.inspector.tab import Tab
@@ -17,7 +18,6 @@ from cipherwatt.gui.plot.view import TraceView
 from cipherwatt.gui.widgets import ComboBox, ElidedLabel, column, label, row
 
 _NO_RUN = "Run a setup to see its messages."
-_GREEN = "Thick green arrows are encrypted."
 _Found = tuple[Ladder | None, Ladder | None]
 
 
@@ -91,6 +91,10 @@ class MessagesTab(Tab):
             work = partial(_find, result, index, beside)
             document.background.request(self, work, partial(self._show, result, index, beside))
 
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._asked = None  # Its highlight was removed meanwhile.
+
     def _follow_view(self) -> None:
         """Once the view has moved, a transaction that fills most of it is the selected one."""
         scene = self.plot.scene
@@ -121,7 +125,8 @@ class MessagesTab(Tab):
             self.summary.setText(differences(other, own))
         self.summary.setVisible(bool(own and other))
         notes = dict.fromkeys(ladder.note for ladder in found if ladder and ladder.note)
-        self.note.setText(" ".join([_GREEN, LEGEND, *notes]) if own or other else "")
+        colours = COLOURS if own and other else ARROWS
+        self.note.setText(" ".join([colours, LEGEND, *notes]) if own or other else "")
         if own and kept:
             view.select(next((n for n, x in enumerate(own.steps) if x == kept), None))
         self._select_clicked()

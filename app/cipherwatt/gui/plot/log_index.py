@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cipherwatt.model.attachments import Attachments
-from cipherwatt.model.device_log import LogLine, held, lines_of
+from cipherwatt.model.device_log import LONGEST_LINE, LogLine, held, lines_of
 from cipherwatt.model.errors import CipherWattError
 
 TONES = {"": "muted", "warning": "warning", "error": "danger"}
@@ -18,6 +18,7 @@ class LogIndex:
 
     def __init__(self, lines: Sequence[LogLine] = (), unstored: int = 0) -> None:
         self.lines, self.unstored = lines, unstored
+        self.longest = max((line.text[:LONGEST_LINE] for line in lines), key=len, default="")
         self.times_s = np.array([line.time_s for line in lines], np.float64)
         self.levels_s = {
             level: np.array([line.time_s for line in lines if line.level == level], np.float64)

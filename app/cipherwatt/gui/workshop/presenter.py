@@ -312,7 +312,7 @@ class Presenter(QWidget):
         sizes |= {self._badge: 20, self._race: 18, self.stop_button: 18, self._close: 18}
         sizes |= {self.messages_button: 18}
         for side in self.sides:
-            sizes |= {side.choice: 26, side.canvas: 15, side.ladder: 15, side.error: 16}
+            sizes |= {side.choice: 26, side.canvas: 15, side.ladder: 14, side.error: 16}
             sizes |= dict.fromkeys(side.values, 42) | dict.fromkeys(side.captions, 18)
         for widget, pixels in sizes.items():
             # A style sheet outlasts a change of theme, which resets fonts.

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from cipherwatt.model.attachments import A, Attachments
+from cipherwatt.model.attachments import A, Attachment, Attachments
 from cipherwatt.storage.format.schema import ATTACHMENT_SUFFIX, attachment_table
 from cipherwatt.storage.reading.column import Column
 from cipherwatt.storage.reading.session_file import Damaged, SessionFile
@@ -91,6 +91,10 @@ class StoredAttachments(Attachments):
     def plain(self) -> Iterator[tuple[str, list[dict[str, Any]]]]:
         with self._lock:
             return iter([(name, found.decoded(dict)) for name, found in self._lists().items()])
+
+    def is_damaged(self, kind: type[Attachment]) -> bool:
+        found = (self._found or {}).get(kind.list_name)
+        return found is not None and found.is_damaged
 
     def damaged(self) -> list[str]:
         with self._lock:

@@ -17,8 +17,8 @@ REPEATED = " (retransmitted)"
 _CHANGE_CIPHER_SPEC, _ALERT, _HANDSHAKE, _DATA, _ACK = 20, 21, 22, 23, 26
 _RETRY_RANDOM = hashlib.sha256(b"HelloRetryRequest").digest()
 _SUITES = {suite.number.to_bytes(2): suite for suite in SUITES.values()}
-_FINISHED_RECORDS = {5 + 4 + digest + 1 + tag for digest in (32, 48) for tag in (8, 16)}
-"""The sizes that a TLS 1.3 record has if it holds only Finished."""
+_FINISHED_RECORDS = {5 + text + tag for text in (37, 53, 48, 64) for tag in (8, 16)}
+"""The sizes of a TLS 1.3 record with only Finished: for either hash, and as mbedTLS pads it."""
 
 Unit = tuple[bytes, bool]
 """A record, a datagram or a piece of plain text, and whether all its content is encrypted."""
@@ -152,6 +152,8 @@ class Dissector:
             has_finished = side.has_finished or len(record) in _FINISHED_RECORDS
             for either in self.sides.values():
                 either.has_finished = either is not side or has_finished
+        elif side.has_finished and self._client:  # The server has had the client's whole flight.
+            self._client.has_finished = True
         return name
 
     def _contents(self, side: _Side, kind: int, text: bytes) -> Pieces:

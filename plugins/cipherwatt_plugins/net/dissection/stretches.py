@@ -4,12 +4,15 @@ Phases and messages are both in the board's order, but nothing says which belong
 the ways to deal the phases out in order, the one is taken in which they fit their messages best.
 """
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 
 from cipherwatt.plugin import Phase
 from cipherwatt_plugins.net.dissection.contents import Row
 from cipherwatt_plugins.net.dissection.dissector import DATA, REPEATED, SEALED_HANDSHAKE
+from cipherwatt_plugins.net.path import FIRST_TIMEOUT_S
 
 _PREPARATION = ("boot", "load keys", "join", "address", "sntp", "dns", "connect")
 _SIGNED = ("ServerKeyExchange", "CertificateVerify")
@@ -49,6 +52,24 @@ def stretches(rows: Sequence[Row], phases: Sequence[Phase]) -> list[tuple[float,
     _share(lengths, rows, range(min(owners[-1], len(rows) - 1), len(rows)), rest_s)
     edges = list(accumulate(lengths, initial=own[0].start_s))
     return list(pairwise(edges[:-1]))
+
+
+def without_retries(phases: Sequence[Phase]) -> list[Phase]:
+    """Join a wait that DTLS's timer ended, the retransmission and the next wait into one wait."""
+    joined: list[Phase] = []
+    lapsed: int | None = None
+    for phase in phases:
+        if phase.name == "wait" and lapsed is not None:
+            joined[lapsed:] = [replace(joined[lapsed], end_s=phase.end_s)]
+        else:
+            joined.append(phase)
+        if phase.name == "wait":
+            timeouts = (phase.end_s - phase.start_s) / FIRST_TIMEOUT_S
+            has_lapsed = any(math.isclose(timeouts, 2**n, rel_tol=0.01) for n in range(7))
+            lapsed = len(joined) - 1 if has_lapsed else None
+        elif phase.name not in (*_GENERAL, "send"):
+            lapsed = None
+    return joined
 
 
 def summed_phases(phases: Sequence[Phase]) -> Sequence[Phase]:

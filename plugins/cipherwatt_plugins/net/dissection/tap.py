@@ -7,7 +7,7 @@ from dataclasses import replace
 from cipherwatt.plugin import Capture, Detail, Direction, Message, Messages, Outcome, Packet
 from cipherwatt_plugins.net.dissection.contents import Row
 from cipherwatt_plugins.net.dissection.dissector import Dissector, Unit
-from cipherwatt_plugins.net.dissection.stretches import stretches, summed_phases
+from cipherwatt_plugins.net.dissection.stretches import stretches, summed_phases, without_retries
 
 UNSEEN = "Not seen by the host"
 
@@ -21,6 +21,7 @@ _MISSED = (
     "The board counted bytes that did not reach this computer, such as retransmissions, or all "
     "that it exchanges directly with a broker. They have no time of their own."
 )
+_OPENED_LATE = "The first wait includes the round trip that opens the TCP connection."
 _BY_FLIGHT = (
     "The board times the handshake flight by flight, so each flight's computing is shown at one of "
     "the messages that the board sends."
@@ -43,6 +44,8 @@ class Tap:
         `shows_handshake` vouches only that its host names and certificates are not private.
         """
         self._shows_handshake = shows_handshake
+        self.opens_late = False
+        """Whether the delay of TCP's handshake is added to the first answer."""
         self.secrets: dict[str, bytes] | None = None
         """By their labels in a key log. The host's TLS fills them in; None is plain text."""
         self._datagram, self._is_public = datagram, is_public
@@ -75,9 +78,11 @@ class Tap:
                 self._owed[way] += 0 if self._datagram else missing
                 row = self._missing(dissector, way, missing, outcome)
                 (unseen if row.name == UNSEEN else rows).append(row)
-        times = stretches(rows, outcome.phases)
+        has_retries = self._datagram and any(row.direction == "sent" for row in unseen)
+        times = stretches(rows, without_retries(outcome.phases) if has_retries else outcome.phases)
         end_s = times[-1][1] if times else 0.0
         notes = {
+            _OPENED_LATE: self.opens_late and not before,
             _MISSED: bool(unseen),
             _BY_FLIGHT: any(phase.name == "handshake" for phase in outcome.phases),
             _BY_SIZE: bool(summed_phases(outcome.phases)),

@@ -36,9 +36,11 @@ class Recording:
     """By the node that waited for it."""
     drawn: dict[str, Seconds] = field(default_factory=lambda: defaultdict(lambda: np.zeros(2)))
     """The time and the charge while the core waited for a device, or else worked."""
+    radio_c: float = 0.0
+    """What the radio drew meanwhile. No function causes that, so none is charged for it."""
 
     def current_a(self, module: str) -> float:
-        """Return the whole board's mean current during a module's time."""
+        """Return the board's mean current during a module's time, without the radio."""
         time_s, charge_c = self.drawn[module if module in self.drawn else _CORE]
         return float(charge_c / time_s)
 
@@ -74,7 +76,7 @@ class Profiler:
             recording.nodes, recording.core_s = nodes[:count].copy(), recording.core_s[:count]
             self._open, self.last = None, recording
 
-    def add_work(self, spent: Spent, mhz: int, charge_c: float) -> None:
+    def add_work(self, spent: Spent, mhz: int, charge_c: float, radio_c: float) -> None:
         """Take a stretch of work. It lies in one phase, as each change of phase reads the time."""
         recording, speed = self._open, (mhz, self._processor.is_loaded)
         if recording and speed != self._speed:
@@ -83,6 +85,7 @@ class Profiler:
         if not (recording and self._is_computing):
             return
         recording.drawn[_CORE] += spent.seconds, charge_c
+        recording.radio_c += radio_c
         for (node, register), work in spent.jobs.items():
             module = f"{ACCELERATORS[register]} accelerator"
             for name, count in work.items():
@@ -92,10 +95,11 @@ class Profiler:
                     if cost_s:
                         recording.hardware_s[node, row] += count * cost_s
 
-    def add_wait(self, device: str, duration_s: float, charge_c: float) -> None:
+    def add_wait(self, device: str, duration_s: float, charge_c: float, radio_c: float) -> None:
         """Take time in which the core waited for a device."""
         if self._open and self._is_computing:
             self._add_device(self._open, self.tree.node, device, duration_s, charge_c)
+            self._open.radio_c += radio_c
 
     @property
     def _is_computing(self) -> bool:

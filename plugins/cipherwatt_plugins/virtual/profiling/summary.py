@@ -35,7 +35,9 @@ def summarise(recording: Recording, supply: Supply) -> FunctionProfile:
     """Figures by function and by module are summed over all stacks, listed or not."""
     tree = _with_hardware(recording)
     currents_a = {module: recording.current_a(module) for module in {row[1] for row in tree.rows}}
-    powers_w = {name: a * (supply.open_v - supply.ohm * a) for name, a in currents_a.items()}
+    time_s, charge_c = sum(recording.drawn.values(), np.zeros(2)).tolist()
+    voltage_v = supply.open_v - supply.ohm * (charge_c + recording.radio_c) / time_s
+    powers_w = {name: current_a * voltage_v for name, current_a in currents_a.items()}
     tick_s = float(f"{tree.self_s.sum() / TICKS:.3g}")
     own = tree.self_s / tick_s
     weighted = own * np.array([powers_w[module] for _, module in tree.rows])[tree.row]
@@ -69,6 +71,8 @@ def summarise(recording: Recording, supply: Supply) -> FunctionProfile:
         functions.append(FunctionProfile.Function(name, modules.index(module), *figures))
     return FunctionProfile(
         tick_s=tick_s,
+        voltage_v=_short(voltage_v),
+        radio_j=_short(recording.radio_c * voltage_v),
         modules=tuple(
             FunctionProfile.Module(name, _short(powers_w[name]), round(rests[name]))
             for name in modules
