@@ -15,6 +15,9 @@ from cipherwatt.bench.discovery.usb_ports import usb_ports as usb_ports
 from cipherwatt.bench.interfaces.board import Board as Board
 from cipherwatt.bench.interfaces.board import BoardState as BoardState
 from cipherwatt.bench.interfaces.board import Restored as Restored
+from cipherwatt.bench.interfaces.building import Build as Build
+from cipherwatt.bench.interfaces.building import Builder as Builder
+from cipherwatt.bench.interfaces.building import BuildRequest as BuildRequest
 from cipherwatt.bench.interfaces.calibration import Calibration as Calibration
 from cipherwatt.bench.interfaces.calibration import Calibrator as Calibrator
 from cipherwatt.bench.interfaces.calibration import Estimator as Estimator
