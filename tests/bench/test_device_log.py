@@ -250,6 +250,34 @@ def test_a_key_is_masked_whatever_became_of_its_first_line(start):
     )
 
 
+OTHER_TASK = "I (812) wifi: connected"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [OTHER_TASK, BODY[0] + OTHER_TASK, *BODY[1:]],
+        [*BODY[:-1], OTHER_TASK, BODY[-1]],
+        [OTHER_TASK, *(f'"{line}\\n"' for line in BODY)],
+        [OTHER_TASK, *(line[at : at + 32] for line in BODY for at in (0, 32))],
+        [own for line in BODY for own in (f"I (5) key: {line}", "I (5) key: ")],
+    ],
+)
+def test_a_key_is_masked_between_the_lines_of_another_task(lines):
+    lines = ["-----BEGIN PRIVATE KEY-----", *lines, "-----END PRIVATE KEY-----", "connected", "21"]
+    found = texts("".join(f"{line}\n" for line in lines).encode())
+    assert [line for line in BODY if line[:16] in "".join(found)] == []
+    assert found[-2:] == ["connected", "21"]
+
+
+@pytest.mark.parametrize("kind", ["PRIVATE KEY", "CERTIFICATE"])
+def test_pem_on_one_line_is_masked_and_the_next_lines_stay(kind):
+    pem = "\\n".join([f"-----BEGIN {kind}-----", *BODY, f"-----END {kind}-----"])
+    first, *rest = texts(f"{pem}\nconnected\n{'/' * 64}\nOK\n".encode())
+    assert [line for line in BODY if line[:16] in first] == []
+    assert rest == ["connected", "/" * 64, "OK"]
+
+
 def test_a_digest_and_the_lines_after_a_mention_of_a_key_stay():
     lines = ["no BEGIN PRIVATE KEY found", "try again", "connected", "sha256 " + "ab12" * 16]
     assert texts("".join(f"{line}\n" for line in lines).encode()) == lines

@@ -65,7 +65,9 @@ SHARE, TIME_CHANGE, ENERGY_CHANGE = "Share", "Time change", "Energy change"
 """The titles of the columns that depend on the run."""
 
 
-def function_table(own: Breakdown, by: By, base: Breakdown | None = None) -> Table[Change]:
+def function_table(
+    own: Breakdown, by: By, base: Breakdown | None = None, base_name: str = ""
+) -> Table[Change]:
     """The rows have the highest energy first, or with a baseline the largest change."""
 
     def share(row: Change) -> Cell:
@@ -81,7 +83,7 @@ def function_table(own: Breakdown, by: By, base: Breakdown | None = None) -> Tab
         columns = [FUNCTION, *columns, TOTAL_TIME, TOTAL_ENERGY, CALLS, MODULE]
     else:
         columns = [MODULE, *columns]
-    return Table(columns, own.changes(by, base), [f"SIMULATED: {describe(own, base)}"])
+    return Table(columns, own.changes(by, base), [f"SIMULATED: {describe(own, base, base_name)}"])
 
 
 def describe(own: Breakdown, base: Breakdown | None = None, base_name: str = "") -> str:

@@ -168,10 +168,11 @@ def _steps(event: Transaction, messages: Sequence[Message]) -> Iterator[Step]:
             at_s = came_s
         yield Step("message", message.name, at_s, end_s, message)
         yield from _other_work(event, end_s, until_s, least_s)
-        # The reply to early data left with the server's first flight.
+        # The reply to early data left with the server's first flight, and a ticket gets none.
         is_sent = message.direction == "sent"
         was_early = is_sent and (was_early or message.name == "EndOfEarlyData")
-        at_s, awaits_reply = until_s, is_sent and not was_early
+        awaits_reply = is_sent and not was_early and message.name != "NewSessionTicket"
+        at_s = until_s
 
 
 def _reply_came_s(event: Transaction, start_s: float, end_s: float) -> float:

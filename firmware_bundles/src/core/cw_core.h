@@ -240,6 +240,8 @@ enum { CW_TIMED_OUT = -2 };
 
 int cw_net_listen(void);
 int cw_net_open(CwOpening opening);
+/* Keeps the next wait from counting as a round trip. */
+void cw_net_expect_no_answer(void);
 /* Waits until there is something to receive. Returns 0 also when the peer has closed. */
 int cw_net_await(uint32_t limit_ms);
 /* Returns a count, 0 once the peer has closed, -1, or CW_TIMED_OUT if `limit_ms` is not 0. */
@@ -256,6 +258,8 @@ int cw_check_stop(void);
 /* DTLS repeats a flight after 1 s, and doubles that each time. The libraries would give up at a
  * minute, which a long flight on a narrow link outlasts. A silent peer is for `timeout_ms`. */
 enum { CW_DTLS_LONGEST_WAIT_S = 4096 };
+/* The first byte of a suite's number in TLS 1.3. */
+enum { CW_TLS13_SUITES = 0x13 };
 
 /* Returns the code of RFC 6066 for `max_fragment_bytes`, or 0 for none. */
 static inline uint8_t cw_fragment_code(void) {

@@ -147,6 +147,8 @@ int cw_net_open(CwOpening opening) {
     return result;
 }
 
+void cw_net_expect_no_answer(void) { net.answer_due = false; }
+
 int cw_net_await(uint32_t limit_ms) {
     int result = 0;
     while (result == 0 && net.unread.size == 0 && !net.ended) {

@@ -48,6 +48,9 @@ int cw_stream_begin(void) {
         CW_TRY(fresh ? cw_net_open(stream->opening) : 0);
     }
     CW_TRY(fresh && stream->secure ? cw_tls_handshake() : 0);
+    if (stream->opening == CW_ACCEPT && cw_number(CW_SETTING_SUITE) >> 8U == CW_TLS13_SUITES) {
+        cw_net_expect_no_answer(); /* The request has crossed the server's ticket. */
+    }
     cw_phase(CW_TRANSFER);
     return fresh;
 }

@@ -38,7 +38,7 @@ const CwSetting CW_TLS_SETTINGS[] = {CW_SETTING_CA,
 #endif
                                      CW_SETTINGS_END};
 
-enum { DATAGRAM_BYTES = 1000, TICKET_LIFETIME_S = 86400, TLS13_SUITES = 0x13 };
+enum { DATAGRAM_BYTES = 1000, TICKET_LIFETIME_S = 86400 };
 /* Beside its DER, the message with a chain has a header and a length for each certificate. */
 enum { CHAIN_FRAMING = 32, LARGEST_RECORD = 16384 };
 
@@ -253,7 +253,7 @@ int cw_tls_prepare(bool server, bool datagram) {
     tls->server = server;
     tls->datagram = datagram;
     tls->suites[0] = (int)cw_number(CW_SETTING_SUITE);
-    tls->tls13 = tls->suites[0] >> 8 == TLS13_SUITES;
+    tls->tls13 = tls->suites[0] >> 8 == CW_TLS13_SUITES;
     tls->resumption = cw_number(CW_SETTING_RESUMPTION) != 0;
 #ifdef CW_BUNDLED
     CW_TRY(cw_tls_size_buffers(datagram, tls->tls13));

@@ -220,6 +220,8 @@ def test_a_request_that_crosses_the_boards_ticket_waits_for_no_round_trip(tmp_pa
     [found] = ladders(tmp_path, suite=TLS13, rtt_ms=200, resumption=True)
     waits = [phase for phase in found.transaction.phases if phase.end_s - phase.start_s > 0.15]
     assert sum(phase.name == "wait" for phase in waits) == 1  # For the client's Finished.
+    assert [step.kind for step in found.steps].count("round trip") == 1
+    assert found.transaction.counters.round_trips == 1
 
 
 def test_the_wait_for_a_dtls_retransmission_counts_as_a_round_trip():

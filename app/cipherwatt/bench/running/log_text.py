@@ -12,10 +12,13 @@ _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f\ufffd]")
 _LEVEL = re.compile(r"([EW]) \(\d")
 _LEVELS = {"E": "error", "W": "warning"}
-_KEY_START = re.compile(r"BEGIN [A-Z0-9 ]*PRIVATE KEY")
-_KEY_TEXT = re.compile(r"[A-Za-z0-9+/=]{16,}|^[A-Za-z0-9+/=]+$")
-_PEM_LINE = re.compile(r"(?<![A-Za-z0-9+/])(?![0-9A-Fa-f]+\s*$)[A-Za-z0-9+/]{60,}={0,2}\s*$")
-"""A full line of Base64, but not a digest in hexadecimal."""
+_KEY_EDGE = re.compile(r"-(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY|(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY-")
+_KEY_TEXT = re.compile(r"[A-Za-z0-9+/=]{16,}|[A-Za-z0-9+/]{2,}=+(?!\w)|^[A-Za-z0-9+/=]+$")
+_PEM_LINE = re.compile(r"[A-Za-z0-9+/]{60,}")
+_NOT_PEM = re.compile(r"[0-9A-Fa-f]+|[^A-Z]+|[^a-z]+")
+"""A digest in hexadecimal, or a row of signs."""
+_MOST_KEY_LINES = 200
+"""RSA-4096 has 51 lines, and other tasks may print between them."""
 _QUIET_S = 0.2
 
 
@@ -29,7 +32,8 @@ class LogText:
         self._read_s = self._heard_s = self._began_s = now_s
         self._line: bytes | None = b""
         """None during the rest of a line that is too long."""
-        self._is_in_key = False
+        self._key_lines = 0
+        """How many more lines may belong to a key."""
 
     def feed(self, data: bytes, now_s: float) -> list[LogLine]:
         """Return the lines that `data` completes."""
@@ -72,9 +76,13 @@ class LogText:
 
     def _masked(self, text: str) -> str:
         """`guard` sees one line at a time. A key in PEM has many, and the first may be missed."""
-        begins = bool(_KEY_START.search(text) or _PEM_LINE.search(text))
-        if begins or self._is_in_key:
+        edges = ["".join(edge) for edge in _KEY_EDGE.findall(text)]
+        is_pem = any(not _NOT_PEM.fullmatch(run) for run in _PEM_LINE.findall(text))
+        is_key = is_pem or "BEGIN" in edges or self._key_lines > 0
+        if edges:
+            self._key_lines = _MOST_KEY_LINES if edges[-1] == "BEGIN" else 0
+        elif text:  # After a full line may come the short last one.
+            self._key_lines = max(self._key_lines - 1, is_pem and "-END " not in text)
+        if is_key:
             text = _KEY_TEXT.sub(guard.HIDDEN, text)
-        if text:
-            self._is_in_key = begins or (self._is_in_key and guard.HIDDEN in text)
         return guard.heard(text)

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "show where a virtual board's computing time goes"
     views.add_argument("--functions", action="store_true", help=text)
     text = "with --functions: what the rows are (default: module)"
-    parser.add_argument("--by", choices=VIEWS, default=VIEWS[0], help=text)
+    parser.add_argument("--by", choices=VIEWS, help=text)
     text = "with --functions or --messages: add the change from this run"
     parser.add_argument("--baseline", type=int, metavar="ID", help=text)
 
@@ -48,6 +48,8 @@ def run(args: argparse.Namespace, job: Job) -> None:
     if args.baseline is not None and not looks_inside:
         fix = "Add one, or use `cipherwatt compare`."
         raise InputError("--baseline needs --functions or --messages.", fix)
+    if args.by and not args.functions:
+        raise InputError("--by needs --functions.", "Add it.")
     if args.metric and looks_inside:
         raise InputError("--functions and --messages take no --metric.", "Leave it out.")
     with open_session(args.session, job) as session:
@@ -75,7 +77,8 @@ def _print_functions(
     for own in found:
         print(headings[own.run])
         is_base = base is not None and base.run is own.run
-        print_with_notes(function_table(own, args.by, None if is_base else base))
+        by, name = args.by or VIEWS[0], f"run {base.run.id}" if base else ""
+        print_with_notes(function_table(own, by, None if is_base else base, name))
 
 
 def _print_messages(runs: Sequence[Run], baseline: Run | None) -> None:
