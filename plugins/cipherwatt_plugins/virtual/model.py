@@ -45,6 +45,7 @@ class Model:
     """What each part was calibrated on, by its name in `CALIBRATED_PARTS`."""
     core: str = _key(CORES[0], choices=tuple(map(Choice, CORES)))
     ram_bytes: int = _key(262144, minimum=16384, maximum=1 << 24)
+    flash_bytes: int = _key(1 << 20, minimum=1024, maximum=1 << 30)
     host_delay_s: float = _key(0.002, minimum=0, maximum=1)
     entropy: bool = _key(True)
     supply_v: float = _key(RAIL.open_v, minimum=1, maximum=26)
