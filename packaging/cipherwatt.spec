@@ -18,10 +18,14 @@ read_beside_the_code = (
     "cipherwatt_plugins/transport/frames.py",
     "cipherwatt_plugins/virtual/counter/hook.json",
 )
-# The user of a frozen program cannot install an extra, so it has them all.
+# The user of a frozen program cannot install an extra, so it has them all, except for
+# `build`: that is a C compiler of several hundred megabytes.
 project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
 extras = [
-    Requirement(text).name for texts in project["optional-dependencies"].values() for text in texts
+    Requirement(text).name
+    for extra, texts in project["optional-dependencies"].items()
+    if extra != "build"
+    for text in texts
 ]
 packages = ["cipherwatt", "cipherwatt_plugins", "unicorn", "serial.urlhandler"]
 packages += [name.replace("-", "_") for name in extras]
@@ -56,7 +60,7 @@ analysis = Analysis(
             for module in hooks.collect_submodules(package, lambda name: "test" not in name.split("."))
         ),
     ],
-    excludes=["tkinter", "pandas", "pytest", "hypothesis", "mypy", "IPython"],
+    excludes=["tkinter", "pandas", "pytest", "hypothesis", "mypy", "IPython", "ziglang"],
 )
 modules = PYZ(analysis.pure)
 start_up = [entry for entry in analysis.scripts if Path(entry[1]) not in scripts.values()]

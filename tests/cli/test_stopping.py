@@ -59,6 +59,7 @@ STALLS = {
     "virtual": ("cipherwatt_plugins.virtual.bench:VirtualBench.run",),
     "expose": (BENCH_IS_UP,),
     "serve-meter": (LOADING,),
+    "build": (LOADING, "--list"),
     "probe": ("cipherwatt_plugins.net.network:resolve", "localhost:1"),
 }
 """For each command, a function in which it is made to hang, and its arguments."""

@@ -26,6 +26,7 @@ class Walk:
     ELSEWHERE = (
         "Connect hardware…",
         "Practise with the virtual bench…",
+        "Build firmware…",
         "Find ports",
         "Flash firmware…",
         "Restore my firmware…",

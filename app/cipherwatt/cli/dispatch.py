@@ -31,7 +31,7 @@ usage: cipherwatt [SESSION.h5]      open the window
        cipherwatt run               measure a TLS connection on a virtual board
        cipherwatt COMMAND --help    list a command's options"""
 _GROUPS = {
-    "Measure": ("run", "sweep", "monitor"),
+    "Measure": ("run", "sweep", "monitor", "build"),
     "Results": ("show", "report", "compare", "import", "export", "verify"),
     "Hardware": ("boards", "doctor", "flash", "calibrate", "problem-report"),
 }
@@ -147,7 +147,10 @@ def _run_command(words: list[str], verbosity: int, stopping: threading.Event) ->
 
 def _fail(error: CipherWattError, words: list[str]) -> int:
     _log.error("%s", str(error))
-    print(printable(str(error)), file=sys.stderr)
+    lines = [str(error)]
+    if error.code == "compile-failed":  # Its cause quotes a compiler's lines.
+        lines = guard.stored(guard.shown(f"{error.cause}\n{error.fix}")).splitlines()
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
     if "--json" in words:
         cause, fix = guard.shown(error.cause), guard.shown(error.fix)
         print(json.dumps({"error": str(error), "code": error.code, "cause": cause, "fix": fix}))

@@ -7,6 +7,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QMenuBar
 
 from cipherwatt.gui.commands.bench import BenchCommands
+from cipherwatt.gui.commands.builds import BuildCommands
 from cipherwatt.gui.commands.connect import COMMAND, ConnectCommands
 from cipherwatt.gui.commands.exports import ExportCommands
 from cipherwatt.gui.commands.files import FileCommands
@@ -31,6 +32,7 @@ def entries(
     imports: ImportCommands,
     exports: ExportCommands,
     bench: BenchCommands,
+    builds: BuildCommands,
     products: ProductCommands,
     connecting: ConnectCommands,
     hardware: HardwareCommands,
@@ -71,6 +73,9 @@ def entries(
             ("Run a plan…", "F7", bench.choose_plan),
             ("Resume the sweep", "", bench.resume),
             ("Copy as command", "Ctrl+Shift+C", products.copy_command),
+            None,
+            ("Build firmware…", "", builds.build),
+            ("Remove a build…", "", builds.remove),
             None,
             (COMMAND, "", connecting.assist),
             ("Wiring diagram…", "", hardware.wiring),

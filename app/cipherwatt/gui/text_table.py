@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 _GAP_PX = 18
@@ -25,3 +26,11 @@ class TextTable(QTreeWidget):
         for place, texts in enumerate(zip(titles, *rows, strict=True)):
             longest = sorted(texts, key=len)[-5:]
             self.setColumnWidth(place, max(map(advance, longest)) + _GAP_PX)
+
+    def align_right(self, *places: int) -> None:
+        """Align columns of numbers, after `fill`."""
+        right = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        rows = map(self.topLevelItem, range(self.topLevelItemCount()))
+        for item in filter(None, (self.headerItem(), *rows)):
+            for place in places:
+                item.setTextAlignment(place, right)

@@ -14,6 +14,7 @@ from cipherwatt.bench.discovery.catalog import Catalog
 from cipherwatt.gui import theme
 from cipherwatt.gui.battery_view import BatteryView
 from cipherwatt.gui.commands.bench import BenchCommands
+from cipherwatt.gui.commands.builds import BuildCommands
 from cipherwatt.gui.commands.connect import ConnectCommands
 from cipherwatt.gui.commands.exports import ExportCommands
 from cipherwatt.gui.commands.files import FileCommands
@@ -99,6 +100,7 @@ class Window(QMainWindow):
             self.imports,
             self.exports,
             self.bench,
+            BuildCommands(shared, self.panel),
             self.products,
             self.connecting,
             HardwareCommands(shared, self.bench),
