@@ -12,6 +12,7 @@ enum { DIGEST = 32, NONCE = 12, TAG = 16 };
 enum { ENCRYPT, DECRYPT };
 enum { NOTHING, SIGNATURE, POINT_AND_SHARED };
 
+#ifdef HAVE_AESGCM
 static int given(bool well) { return well ? 0 : cw_fail("setting", "an input has a wrong length"); }
 
 static int prepare_gcm(void) {
@@ -29,20 +30,31 @@ static int gcm_encrypt(void) {
                                       cw_job.iv.data, NONCE, cw_output.data + text.size, TAG, NULL,
                                       0));
 }
+#endif
 
+#ifdef CW_WITH_GCM_DECRYPT
 static int gcm_decrypt(void) {
     const uint8_t *text = cw_job.message.data;
     return cw_crypto(wc_AesGcmDecrypt(cw_job.state, cw_output.data, text, cw_output.size,
                                       cw_job.iv.data, NONCE, text + cw_output.size, TAG, NULL, 0));
 }
+#endif
 
 static int digest_message(uint8_t digest[DIGEST]) {
+#ifndef NO_HASH_WRAPPER
     return cw_crypto(wc_Sha256Hash(cw_job.message.data, cw_job.message.size, digest));
+#else
+    wc_Sha256 state;
+    return cw_crypto(wc_InitSha256(&state)) ||
+           cw_crypto(wc_Sha256Update(&state, cw_job.message.data, cw_job.message.size)) ||
+           cw_crypto(wc_Sha256Final(&state, digest));
+#endif
 }
 
 static int prepare_hash(void) { return cw_output_resize(DIGEST); }
 static int hash(void) { return digest_message(cw_output.data); }
 
+#ifndef NO_HMAC
 static int hmac(void) {
     Hmac state;
     const int result =
@@ -53,7 +65,9 @@ static int hmac(void) {
     wc_HmacFree(&state);
     return result;
 }
+#endif
 
+#ifdef CW_WITH_CURVES
 typedef struct {
     WC_RNG random;
     ecc_key own, peer;
@@ -67,7 +81,21 @@ static Curve *curve(void) { return cw_job.state; }
 static void release_curve(void) {
     wc_ecc_free(&curve()->own);
     wc_ecc_free(&curve()->peer);
+#ifdef USE_INTEGER_HEAP_MATH
+    mp_free(&curve()->r);
+    mp_free(&curve()->s);
+#endif
+#ifndef WC_NO_RNG
     wc_FreeRng(&curve()->random);
+#endif
+}
+
+static int start_random(Curve *keys) {
+#ifndef WC_NO_RNG
+    return cw_crypto(wc_InitRng(&keys->random));
+#else
+    return 0;
+#endif
 }
 
 static int load_keys(Curve *keys) {
@@ -90,12 +118,14 @@ static int prepare_curve(void) {
     keys->curve = number == WOLFSSL_ECC_SECP256R1 ? ECC_SECP256R1 : ECC_SECP384R1;
     keys->size = (word32)wc_ecc_get_curve_size_from_id(keys->curve);
     const size_t sizes[] = {0, 2 * (size_t)keys->size, (3 * (size_t)keys->size) + 1};
-    return cw_crypto(wc_InitRng(&keys->random)) || cw_crypto(wc_ecc_init(&keys->own)) ||
+    return start_random(keys) || cw_crypto(wc_ecc_init(&keys->own)) ||
            cw_crypto(wc_ecc_init(&keys->peer)) || cw_crypto(mp_init(&keys->r)) ||
            cw_crypto(mp_init(&keys->s)) || load_keys(keys) ||
            cw_output_resize(sizes[cw_job.variant]);
 }
+#endif
 
+#ifdef CW_WITH_ECDSA_SIGN
 static int ecdsa_sign(void) {
     Curve *keys = curve();
     const int size = (int)keys->size;
@@ -106,7 +136,9 @@ static int ecdsa_sign(void) {
            cw_crypto(mp_to_unsigned_bin_len(&keys->r, cw_output.data, size)) ||
            cw_crypto(mp_to_unsigned_bin_len(&keys->s, cw_output.data + size, size));
 }
+#endif
 
+#ifdef CW_WITH_ECDSA_VERIFY
 static int ecdsa_verify(void) {
     Curve *keys = curve();
     const size_t size = cw_job.signature.size / 2;
@@ -119,7 +151,9 @@ static int ecdsa_verify(void) {
                wc_ecc_verify_hash_ex(&keys->r, &keys->s, digest, DIGEST, &good, &keys->peer)) ||
            cw_crypto(good ? 0 : SIG_VERIFY_E);
 }
+#endif
 
+#ifdef CW_WITH_ECDHE
 static int ecdhe(void) {
     Curve *keys = curve();
     word32 point_bytes = (2 * keys->size) + 1;
@@ -132,14 +166,27 @@ static int ecdhe(void) {
            cw_crypto(wc_ecc_shared_secret(&keys->own, &keys->peer, cw_output.data + point_bytes,
                                           &shared_bytes));
 }
+#endif
 
 const CwPrimitive CW_WOLFSSL_CLASSICAL[] = {
+#ifdef HAVE_AESGCM
     {"aes-gcm-encrypt", prepare_gcm, gcm_encrypt, ENCRYPT},
+#endif
+#ifdef CW_WITH_GCM_DECRYPT
     {"aes-gcm-decrypt", prepare_gcm, gcm_decrypt, DECRYPT},
+#endif
     {"sha256", prepare_hash, hash, 0},
+#ifndef NO_HMAC
     {"hmac-sha256", prepare_hash, hmac, 0},
+#endif
+#ifdef CW_WITH_ECDSA_SIGN
     {"ecdsa-sign", prepare_curve, ecdsa_sign, SIGNATURE},
+#endif
+#ifdef CW_WITH_ECDSA_VERIFY
     {"ecdsa-verify", prepare_curve, ecdsa_verify, NOTHING},
+#endif
+#ifdef CW_WITH_ECDHE
     {"ecdhe", prepare_curve, ecdhe, POINT_AND_SHARED},
+#endif
     {NULL, NULL, NULL, 0},
 };

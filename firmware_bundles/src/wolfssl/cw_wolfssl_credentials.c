@@ -2,14 +2,16 @@
 #include "cw_wolfssl.h"
 
 #include "wolfssl/wolfcrypt/ed25519.h"
-#include "wolfssl/wolfcrypt/wc_mldsa.h"
 
 const CwSetting CW_CREDENTIALS_SETTINGS[] = {
     CW_SETTING_CA,           CW_SETTING_CERTIFICATE, CW_SETTING_PRIVATE_KEY, CW_SETTING_PSK,
     CW_SETTING_PSK_IDENTITY, CW_SETTING_RAW_KEY,     CW_SETTING_SUITE,       CW_SETTINGS_END};
 
+#ifdef CW_WITH_TLS
+
 enum { DER = WOLFSSL_FILETYPE_ASN1, LONGEST_SEED_DER = 64 };
 
+#ifndef NO_PSK
 static unsigned give_key(unsigned char *key, unsigned room) {
     const CwBytes psk = cw_bytes(CW_SETTING_PSK);
     if (psk.size > room) {
@@ -36,6 +38,7 @@ static unsigned as_server(WOLFSSL *ssl, const char *identity, unsigned char *key
     return cw_equal(identity, cw_text(CW_SETTING_PSK_IDENTITY)) ? give_key(key, room) : 0;
 }
 
+#ifdef WOLFSSL_TLS13
 /* In TLS 1.3 a shared key belongs to a suite: the only one that is allowed. */
 static const char *suite_name(void) {
     const uint32_t suite = cw_number(CW_SETTING_SUITE);
@@ -53,8 +56,10 @@ static unsigned as_tls13_server(WOLFSSL *ssl, const char *identity, unsigned cha
     *suite = suite_name();
     return as_server(ssl, identity, key, room);
 }
+#endif
 
 static void share_key(WOLFSSL_CTX *context, bool server) {
+#ifdef WOLFSSL_TLS13
     const bool tls13 = cw_number(CW_SETTING_SUITE) >> 8U == 0x13;
     if (server && tls13) {
         wolfSSL_CTX_set_psk_server_tls13_callback(context, as_tls13_server);
@@ -65,13 +70,23 @@ static void share_key(WOLFSSL_CTX *context, bool server) {
     } else {
         wolfSSL_CTX_set_psk_client_callback(context, as_client);
     }
+#else
+    if (server) {
+        wolfSSL_CTX_set_psk_server_callback(context, as_server);
+    } else {
+        wolfSSL_CTX_set_psk_client_callback(context, as_client);
+    }
+#endif
 }
+#endif
 
+#ifndef NO_CERTS
 static int use_key(WOLFSSL_CTX *context, CwBytes key) {
     return cw_succeeded(wolfSSL_CTX_use_PrivateKey_buffer(context, key.data, (long)key.size, DER),
                         "certificate", "the private key cannot be read");
 }
 
+#if defined(CW_WITH_ML_DSA_SIGN) && !defined(WOLFSSL_MLDSA_NO_ASN1)
 /* wolfSSL decodes its key in every handshake, and an ML-DSA seed would be expanded each time.
  * Returns 1 if the key is no such seed. */
 static int use_expanded_key(WOLFSSL_CTX *context, CwBytes seed) {
@@ -93,7 +108,12 @@ static int use_expanded_key(WOLFSSL_CTX *context, CwBytes seed) {
     cw_free(key);
     return result;
 }
+#else
+#define use_expanded_key(context, seed) 1
+#endif
 
+#if defined(HAVE_ED25519_SIGN) && defined(HAVE_ED25519_KEY_IMPORT) &&                              \
+    defined(HAVE_ED25519_KEY_EXPORT)
 /* Ed25519 signs with both halves, and a raw key leaves no certificate to take the other from.
  * Returns 1 if the key is no such seed. */
 static int use_key_pair(WOLFSSL_CTX *context, CwBytes seed) {
@@ -111,6 +131,9 @@ static int use_key_pair(WOLFSSL_CTX *context, CwBytes seed) {
     wc_ed25519_free(&key);
     return result;
 }
+#else
+#define use_key_pair(context, seed) 1
+#endif
 
 static int identify(WOLFSSL_CTX *context, CwBytes key, bool raw) {
     const CwBytes own = cw_bytes(CW_SETTING_CERTIFICATE);
@@ -134,6 +157,7 @@ static int trust_roots(WOLFSSL_CTX *context, CwBytes der) {
     return 0;
 }
 
+#ifdef CW_WITH_RAW_KEYS
 static int use_raw_keys(WOLFSSL_CTX *context, CwBytes trusted, bool mutual) {
     static const char RAW[] = {WOLFSSL_CERT_TYPE_RPK};
     const bool set =
@@ -143,14 +167,24 @@ static int use_raw_keys(WOLFSSL_CTX *context, CwBytes trusted, bool mutual) {
          wolfSSL_CTX_set_expected_rpk(context, trusted.data, trusted.size) == WOLFSSL_SUCCESS);
     return set ? 0 : cw_fail("certificate", "the raw key cannot be used");
 }
+#else
+#define use_raw_keys(context, trusted, mutual) CW_LEFT_OUT("raw public keys")
+#endif
+
+#endif /* NO_CERTS */
 
 int cw_wolfssl_credentials(WOLFSSL_CTX *context, bool server) {
     const CwBytes key = cw_bytes(CW_SETTING_PRIVATE_KEY);
     const CwBytes trusted = cw_bytes(CW_SETTING_CA);
     const bool raw = cw_number(CW_SETTING_RAW_KEY) != 0;
     if (cw_bytes(CW_SETTING_PSK).size > 0) {
+#ifndef NO_PSK
         share_key(context, server);
+#else
+        return CW_LEFT_OUT("pre-shared keys");
+#endif
     }
+#ifndef NO_CERTS
     CW_TRY(raw ? use_raw_keys(context, trusted, (server ? trusted : key).size > 0)
                : trust_roots(context, trusted));
     CW_TRY(key.size > 0 ? identify(context, key, raw) : 0);
@@ -160,4 +194,9 @@ int cw_wolfssl_credentials(WOLFSSL_CTX *context, bool server) {
                                : WOLFSSL_VERIFY_PEER | WOLFSSL_VERIFY_FAIL_IF_NO_PEER_CERT,
                            NULL);
     return 0;
+#else
+    return raw || key.size > 0 || trusted.size > 0 ? CW_LEFT_OUT("certificates") : 0;
+#endif
 }
+
+#endif /* CW_WITH_TLS */

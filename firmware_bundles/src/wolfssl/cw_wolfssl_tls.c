@@ -5,9 +5,6 @@
  */
 #include "cw_wolfssl.h"
 
-#include "wolfssl/error-ssl.h"
-#include "wolfssl/internal.h"
-
 const CwSetting CW_TLS_SETTINGS[] = {CW_SETTING_ALPN,
                                      CW_SETTING_EARLY_DATA,
                                      CW_SETTING_GROUP,
@@ -21,7 +18,12 @@ const CwSetting CW_TLS_SETTINGS[] = {CW_SETTING_ALPN,
                                      CW_SETTING_MAX_FRAGMENT_BYTES,
                                      CW_SETTINGS_END};
 
-enum { DATAGRAM_BYTES = 1000, TLS13_SUITES = 0x13 };
+#ifdef CW_WITH_TLS
+
+#include "wolfssl/error-ssl.h"
+#include "wolfssl/internal.h"
+
+enum { DATAGRAM_BYTES = 1000, TLS13_SUITES = 0x13, FIRST_ML_KEM_GROUP = 0x0200 };
 
 static struct Tls {
     WOLFSSL_CTX *context;
@@ -42,7 +44,11 @@ static int send_bytes(WOLFSSL *ssl, char *data, int size, void *unused) {
 /* A DTLS server is the host's peer, which has no clock to wait by. */
 static int receive_bytes(WOLFSSL *ssl, char *data, int size, void *unused) {
     const bool repeats = tls->datagram && !tls->server && tls->negotiating;
+#ifdef CW_WITH_DTLS
     const uint32_t limit_ms = repeats ? 1000 * (uint32_t)wolfSSL_dtls_get_current_timeout(ssl) : 0;
+#else
+    const uint32_t limit_ms = 0;
+#endif
     const int count = cw_net_receive((uint8_t *)data, (size_t)size, limit_ms);
     (void)unused;
     if (count == CW_TIMED_OUT) {
@@ -55,45 +61,121 @@ static int receive_bytes(WOLFSSL *ssl, char *data, int size, void *unused) {
     return count > 0 ? count : WOLFSSL_CBIO_ERR_GENERAL;
 }
 
-static WOLFSSL_METHOD *method(void) {
-    static WOLFSSL_METHOD *(*const METHODS[2][2][2])(void) = {
-        {{wolfTLSv1_2_client_method, wolfTLSv1_2_server_method},
-         {wolfTLSv1_3_client_method, wolfTLSv1_3_server_method}},
-        {{wolfDTLSv1_2_client_method, wolfDTLSv1_2_server_method},
-         {wolfDTLSv1_3_client_method, wolfDTLSv1_3_server_method}},
-    };
-    return METHODS[tls->datagram][tls->tls13][tls->server]();
+#if !defined(CW_WITH_SERVER)
+#define BOTH_ENDS(version) {wolf##version##_client_method, NULL}
+#elif !defined(CW_WITH_CLIENT)
+#define BOTH_ENDS(version) {NULL, wolf##version##_server_method}
+#else
+#define BOTH_ENDS(version) {wolf##version##_client_method, wolf##version##_server_method}
+#endif
+
+/* By datagram, TLS 1.3 and server. */
+static WOLFSSL_METHOD *(*const METHODS[2][2][2])(void) = {
+#ifndef WOLFSSL_NO_TLS12
+    [0][0] = BOTH_ENDS(TLSv1_2),
+#endif
+#ifdef WOLFSSL_TLS13
+    [0][1] = BOTH_ENDS(TLSv1_3),
+#endif
+#if defined(CW_WITH_DTLS) && !defined(WOLFSSL_NO_TLS12)
+    [1][0] = BOTH_ENDS(DTLSv1_2),
+#endif
+#if defined(CW_WITH_DTLS) && defined(WOLFSSL_DTLS13)
+    [1][1] = BOTH_ENDS(DTLSv1_3),
+#endif
+};
+
+/* Fails if the settings ask for something that a user's build leaves out. */
+static int check_built(void) {
+#ifdef CW_OWN_BUILD
+    if (METHODS[tls->datagram][tls->tls13][tls->server] == NULL) {
+        return tls->server ? CW_LEFT_OUT("a server for this version")
+                           : CW_LEFT_OUT("a client for this version");
+    }
+#endif
+#ifndef CW_WITH_RESUMPTION
+    CW_TRY(tls->resumption && CW_LEFT_OUT("session tickets or the session cache"));
+#endif
+#ifndef CW_WITH_EARLY_DATA
+    CW_TRY(cw_number(CW_SETTING_EARLY_DATA) != 0 && CW_LEFT_OUT("early data"));
+#endif
+#ifndef HAVE_ALPN
+    CW_TRY(cw_bytes(CW_SETTING_ALPN).size > 0 && CW_LEFT_OUT("ALPN"));
+#endif
+#ifndef HAVE_MAX_FRAGMENT
+    CW_TRY(!tls->server && cw_fragment_code() != 0 && CW_LEFT_OUT("a maximum fragment length"));
+#endif
+    return 0;
+}
+
+static int set_suite(const byte name[2]) {
+#if defined(WOLFSSL_SET_CIPHER_BYTES) || defined(OPENSSL_EXTRA)
+    return wolfSSL_CTX_set_cipher_list_bytes(tls->context, name, 2);
+#else
+    return wolfSSL_CTX_set_cipher_list(tls->context,
+                                       wolfSSL_get_cipher_name_from_suite(name[0], name[1]));
+#endif
+}
+
+/* Without the extension, the host's end alone pins the group. */
+static int set_groups(void) {
+    int result = WOLFSSL_SUCCESS;
+#ifdef HAVE_SUPPORTED_CURVES
+    result = wolfSSL_CTX_set_groups(tls->context, tls->groups, tls->groups[1] != 0 ? 2 : 1);
+#endif
+#ifdef CW_OWN_BUILD
+    /* A handshake without a key exchange is given the default group, which may be left out. */
+    if (tls->psk_only || (!tls->tls13 && cw_bytes(CW_SETTING_PSK).size > 0)) {
+        result = WOLFSSL_SUCCESS;
+    }
+#endif
+    return result;
 }
 
 static int pin(uint32_t suite) {
     const byte name[] = {(byte)(suite >> 8U), (byte)suite};
-    CW_TRY(cw_succeeded(wolfSSL_CTX_set_cipher_list_bytes(tls->context, name, sizeof name),
-                        "unsupported", "this wolfSSL does not support the suite"));
+    CW_TRY(cw_succeeded(set_suite(name), "unsupported", "this wolfSSL does not support the suite"));
     tls->groups[0] = (int)cw_number(CW_SETTING_GROUP);
     tls->groups[1] = (int)cw_number(CW_SETTING_KEY_GROUP);
     tls->psk_only = cw_number(CW_SETTING_PSK_ONLY) != 0;
     if (tls->tls13) {
+#if defined(WOLFSSL_TLS13) && defined(HAVE_SUPPORTED_CURVES)
         (tls->psk_only ? wolfSSL_CTX_no_dhe_psk : wolfSSL_CTX_only_dhe_psk)(tls->context);
+#elif defined(WOLFSSL_TLS13)
+        wolfSSL_CTX_no_dhe_psk(tls->context);
+#endif
     } else if (tls->server) {
+#if defined(HAVE_ECC) && !defined(NO_CERTS)
         /* Of the client's curves, a TLS 1.2 server takes the first of this size. */
         wolfSSL_CTX_SetTmpEC_DHE_Sz(tls->context,
                                     tls->groups[0] == WOLFSSL_ECC_SECP384R1 ? 48 : 32);
+#endif
     }
-    return cw_succeeded(
-        wolfSSL_CTX_set_groups(tls->context, tls->groups, tls->groups[1] != 0 ? 2 : 1),
-        "unsupported", "this wolfSSL does not support the group");
+    return cw_succeeded(set_groups(), "unsupported", "this wolfSSL does not support the group");
 }
 
 static int set_up_tickets(void) {
     if (tls->resumption) {
+#if defined(HAVE_SESSION_TICKET) && defined(CW_WITH_CLIENT)
         return tls->server ? 0
                            : cw_succeeded(wolfSSL_CTX_UseSessionTicket(tls->context), "tls",
                                           "tickets cannot be set up");
+#else
+        return 0;
+#endif
     }
+#ifndef NO_SESSION_CACHE
     wolfSSL_CTX_set_session_cache_mode(tls->context, WOLFSSL_SESS_CACHE_OFF);
+#endif
+#if defined(HAVE_SESSION_TICKET) && defined(CW_WITH_SERVER)
     if (tls->server) {
+#ifdef WOLFSSL_TLS13
         (tls->tls13 ? wolfSSL_CTX_no_ticket_TLSv13 : wolfSSL_CTX_NoTicketTLSv12)(tls->context);
+#else
+        wolfSSL_CTX_NoTicketTLSv12(tls->context);
+#endif
     }
+#endif
     return 0;
 }
 
@@ -105,7 +187,8 @@ int cw_tls_prepare(bool server, bool datagram) {
     tls->datagram = datagram;
     tls->tls13 = suite >> 8U == TLS13_SUITES;
     tls->resumption = cw_number(CW_SETTING_RESUMPTION) != 0;
-    tls->context = wolfSSL_CTX_new(method());
+    CW_TRY(check_built());
+    tls->context = wolfSSL_CTX_new(METHODS[tls->datagram][tls->tls13][tls->server]());
     if (tls->context == NULL) {
         return cw_fail("memory", "not enough memory for TLS");
     }
@@ -125,8 +208,10 @@ static int fail_with(int error) {
     case IPADDR_MISMATCH:
     case NO_PEER_CERT:
         return cw_check(error, "certificate", "the board refused the peer's certificate");
+#ifdef CW_WITH_RAW_KEYS
     case RPK_UNTRUSTED_E:
         return cw_check(error, "certificate", "the board refused the peer's raw key");
+#endif
     case SOCKET_PEER_CLOSED_E:
     case SOCKET_ERROR_E:
     case WOLFSSL_ERROR_ZERO_RETURN:
@@ -149,6 +234,10 @@ static int check_retry(int result) {
     return fail_with(error);
 }
 
+#ifndef CW_WITH_NEW_API
+#define wolfSSL_check_ip_address wolfSSL_check_domain_name
+#endif
+
 static int demand_name(WOLFSSL *connection) {
     const char *name = cw_text(CW_SETTING_SERVER_NAME);
     if (cw_number(CW_SETTING_RAW_KEY) == 0 && cw_bytes(CW_SETTING_PSK).size == 0) {
@@ -157,19 +246,28 @@ static int demand_name(WOLFSSL *connection) {
             (address ? wolfSSL_check_ip_address : wolfSSL_check_domain_name)(connection, name),
             "setting", "wolfSSL checks only a full domain name, an address or localhost"));
     }
+#ifdef HAVE_SNI
     return cw_succeeded(
         wolfSSL_UseSNI(connection, WOLFSSL_SNI_HOST_NAME, name, (unsigned short)strlen(name)),
         "setting", "the server's name is not usable");
+#else
+    return 0;
+#endif
 }
 
 static int offer_protocol(WOLFSSL *connection) {
+#ifdef HAVE_ALPN
     const CwBytes name = cw_bytes(CW_SETTING_ALPN);
     return name.size > 0 ? cw_succeeded(wolfSSL_UseALPN(connection, (char *)name.data, name.size,
                                                         WOLFSSL_ALPN_CONTINUE_ON_MISMATCH),
                                         "setting", "the ALPN name is too long")
                          : 0;
+#else
+    return 0;
+#endif
 }
 
+#if defined(CW_WITH_RESUMPTION) && defined(CW_WITH_CLIENT)
 static int note_ticket(WOLFSSL *ssl, const unsigned char *ticket, int size, void *unused) {
     (void)ssl;
     (void)ticket;
@@ -177,49 +275,70 @@ static int note_ticket(WOLFSSL *ssl, const unsigned char *ticket, int size, void
     tls->new_ticket = tls->resumption && size > 0;
     return 0;
 }
+#endif
 
 static int open_connection(void) {
     WOLFSSL *connection = tls->connection = wolfSSL_new(tls->context);
     if (connection == NULL) {
         return cw_fail("memory", "not enough memory for TLS");
     }
+#ifdef CW_WITH_DTLS
     if (tls->datagram) {
+#ifdef WOLFSSL_DTLS_MTU
         wolfSSL_dtls_set_mtu(connection, DATAGRAM_BYTES);
+#endif
         wolfSSL_dtls_set_timeout_max(connection, CW_DTLS_LONGEST_WAIT_S);
     }
+#endif
+#ifndef CW_OWN_BUILD
     if (tls->datagram && tls->server) {
         /* The host's OpenSSL asks for no cookie either, which would add a round trip. */
         connection->options.sendCookie = 0;
         connection->options.dtlsStateful = 1;
     }
+#endif
     CW_TRY(offer_protocol(connection));
     if (tls->server) {
         return 0;
     }
     CW_TRY(demand_name(connection));
+#if defined(HAVE_MAX_FRAGMENT) && defined(CW_WITH_CLIENT)
     if (cw_fragment_code() != 0 &&
         wolfSSL_UseMaxFragment(connection, cw_fragment_code()) != WOLFSSL_SUCCESS) {
         return cw_refuse_value(CW_SETTING_MAX_FRAGMENT_BYTES);
     }
+#endif
+#if defined(CW_WITH_RESUMPTION) && defined(CW_WITH_CLIENT)
     wolfSSL_set_SessionTicket_cb(connection, note_ticket, NULL);
     if (tls->session != NULL) {
         wolfSSL_set_session(connection, tls->session); /* One that has expired is passed over. */
     }
+#endif
+#if defined(WOLFSSL_TLS13) && defined(HAVE_SUPPORTED_CURVES)
     if (!tls->tls13) {
         return 0;
     }
     /* A first hello must fit one datagram. wolfSSL would make an ML-KEM key, and then drop it. */
-    const bool unshared = tls->psk_only || (tls->datagram && tls->groups[0] >= WOLFSSL_ML_KEM_512);
+    const bool unshared = tls->psk_only || (tls->datagram && tls->groups[0] >= FIRST_ML_KEM_GROUP);
     return cw_succeeded(unshared ? wolfSSL_NoKeyShares(connection)
                                  : wolfSSL_UseKeyShare(connection, (word16)tls->groups[0]),
                         "tls", "the key share cannot be made");
+#else
+    return 0;
+#endif
 }
 
 static int negotiate(void) {
     WOLFSSL *connection = tls->connection;
     for (;;) {
         tls->negotiating = true;
+#if !defined(CW_WITH_SERVER)
+        const int result = wolfSSL_connect(connection);
+#elif !defined(CW_WITH_CLIENT)
+        const int result = wolfSSL_accept(connection);
+#else
         const int result = (tls->server ? wolfSSL_accept : wolfSSL_connect)(connection);
+#endif
         tls->negotiating = false;
         const int status = result == WOLFSSL_SUCCESS ? 1 : check_retry(result);
         if (status < 0) {
@@ -240,6 +359,7 @@ int cw_tls_handshake(void) {
     return tls->postponed ? 0 : negotiate();
 }
 
+#ifdef CW_WITH_EARLY_DATA
 /* The first text travels with the hello, and the rest of the handshake follows it. */
 static int send_early(const uint8_t *data, size_t size) {
     int count = 0;
@@ -253,11 +373,14 @@ static int send_early(const uint8_t *data, size_t size) {
                ? 0
                : cw_fail("tls", "the peer did not accept the early data");
 }
+#endif
 
 int cw_tls_send(const uint8_t *data, size_t size) {
+#ifdef CW_WITH_EARLY_DATA
     if (tls->postponed) {
         return send_early(data, size);
     }
+#endif
     const int count = size > 0 ? wolfSSL_write(tls->connection, data, (int)size) : 0;
     return count == (int)size ? 0 : fail_with(wolfSSL_get_error(tls->connection, count));
 }
@@ -286,10 +409,12 @@ void cw_tls_close(bool politely) {
     if (tls == NULL || tls->connection == NULL) {
         return;
     }
+#ifdef CW_WITH_RESUMPTION
     if (politely && tls->new_ticket) {
         wolfSSL_SESSION_free(tls->session);
         tls->session = wolfSSL_get1_session(tls->connection);
     }
+#endif
     if (politely) {
         wolfSSL_shutdown(tls->connection);
     }
@@ -298,6 +423,7 @@ void cw_tls_close(bool politely) {
     tls->postponed = tls->new_ticket = tls->answered = false;
 }
 
+#if defined(CW_WITH_RESUMPTION) && (defined(HAVE_EXT_CACHE) || defined(OPENSSL_EXTRA))
 size_t cw_tls_save(uint8_t *data, size_t room) {
     const int size =
         tls != NULL && tls->session != NULL ? wolfSSL_i2d_SSL_SESSION(tls->session, NULL) : 0;
@@ -312,6 +438,16 @@ int cw_tls_load(CwBytes saved) {
     tls->session = wolfSSL_d2i_SSL_SESSION(NULL, &saved.data, (long)saved.size);
     return tls->session != NULL ? 0 : cw_fail("tls", "the saved session cannot be read");
 }
+#else
+size_t cw_tls_save(uint8_t *data, size_t room) {
+    if (tls != NULL && tls->resumption && !tls->server) {
+        CW_LEFT_OUT("HAVE_EXT_CACHE, so a session cannot outlast deep sleep");
+    }
+    return 0;
+}
+
+int cw_tls_load(CwBytes saved) { return CW_LEFT_OUT("HAVE_EXT_CACHE"); }
+#endif
 
 void cw_tls_report(void) {
     if (tls != NULL && tls->version != NULL) {
@@ -323,9 +459,25 @@ void cw_tls_report(void) {
 
 void cw_tls_release(void) {
     if (tls != NULL) {
+#ifdef CW_WITH_RESUMPTION
         wolfSSL_SESSION_free(tls->session);
+#endif
         wolfSSL_CTX_free(tls->context);
         cw_free(tls);
         tls = NULL;
     }
 }
+
+#else /* wolfCrypt alone */
+
+int cw_tls_prepare(bool server, bool datagram) { return CW_LEFT_OUT("TLS"); }
+int cw_tls_handshake(void) { return CW_LEFT_OUT("TLS"); }
+int cw_tls_send(const uint8_t *data, size_t size) { return CW_LEFT_OUT("TLS"); }
+int cw_tls_receive(uint8_t *data, size_t size) { return CW_LEFT_OUT("TLS"); }
+void cw_tls_close(bool politely) {}
+size_t cw_tls_save(uint8_t *data, size_t room) { return 0; }
+int cw_tls_load(CwBytes saved) { return CW_LEFT_OUT("TLS"); }
+void cw_tls_report(void) {}
+void cw_tls_release(void) {}
+
+#endif /* CW_WITH_TLS */

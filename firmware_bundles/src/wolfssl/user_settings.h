@@ -2,39 +2,13 @@
 #ifndef CW_USER_SETTINGS_H
 #define CW_USER_SETTINGS_H
 
-#include <stddef.h>
-#include <stdint.h>
-#include <strings.h>
-#include <sys/types.h>
-#include <time.h>
-
-/* No operating system. */
-#define SINGLE_THREADED
-#define NO_FILESYSTEM
-#define NO_WRITEV
 #define NO_ERROR_STRINGS
-#define WOLFSSL_USER_IO
-#define WOLFSSL_NO_SOCK
-#define WOLFSSL_NO_GETPID
-#define WOLFSSL_NO_ATOMICS
-#define WOLFSSL_IGNORE_FILE_WARN
 #define WOLFSSL_GENERAL_ALIGNMENT 4
 #define WOLFSSL_USE_ALIGN
 #define WOLFSSL_SMALL_STACK
-#define USER_TICKS
-#define HAVE_GMTIME_R
-#define XTIME(unused) ((time_t)cw_unix_time_s())
-#define CUSTOM_RAND_GENERATE_SEED cw_wolfssl_seed
-#define NO_WOLFSSL_MEMORY
-#define XMALLOC_OVERRIDE
-#define XMALLOC(size, heap, type) ((void)(heap), (void)(type), cw_calloc(1, size))
-#define XFREE(block, heap, type) ((void)(heap), (void)(type), cw_free(block))
 #define WOLFSSL_NO_REALLOC
 
-uint64_t cw_unix_time_s(void);
-int cw_wolfssl_seed(unsigned char *data, unsigned size);
-void *cw_calloc(size_t count, size_t size);
-void cw_free(void *block);
+#include "cw_wolfssl_platform.h"
 
 /* Ciphers and hashes. */
 #define HAVE_AESGCM
