@@ -390,7 +390,7 @@ def test_the_page_stays_short_when_every_target_is_missed():
     ]
     missed = {
         "life_days": 500, "heap_bytes": 9000, "security_bits": 192, "latency_s": 0.1,
-        "monthly_bytes": 1000,
+        "monthly_bytes": 1000, "flash_bytes": 100_000,
     }  # fmt: skip
     found = answer(*results, targets=missed)
     page = summary_of(found)
@@ -433,3 +433,21 @@ def test_deep_sleep_in_another_sweep_does_not_change_what_the_sleep_current_mean
     kept, question = run(facts=CONNECTED, **KEPT), Product(battery={"sleep_ua": 900}).question()
     rests = {own.device.result: own.rest for own in lives([kept, run("other/a")], question)}
     assert (rests[kept].current_a, rests[kept].source) == (pytest.approx(9e-4), "user")
+
+
+@pytest.mark.parametrize(
+    ("target", "verdict"), [(150_000, "pass"), (100_000, "marginal"), (70_000, "fail")]
+)
+def test_the_flash_target_counts_the_build_and_its_certificate_bundle(target, verdict):
+    build = {"build_digest": "cd", "flash_bytes": 80_000, "certificate_bundle_flash_bytes": 20_000}
+    found = as_json(answer(run(facts=build), targets={"flash_bytes": target}))["targets"]
+    assert found["flash_bytes"] == {
+        "target": target, "value": 100_000, "range": [80_000, 120_000], "verdict": verdict,
+    }  # fmt: skip
+
+
+def test_the_image_with_everything_in_it_leaves_the_flash_target_unknown():
+    whole = {"firmware_digest": "ab", "flash_bytes": 330_784}
+    summary = summary_of(answer(run(facts=whole), targets={"flash_bytes": 100_000}))
+    assert summary.targets.texts()[1] == ["Flash", "100 kB", "unknown", "Marginal"]
+    assert "sdk=minimal" in summary.remedies[0]

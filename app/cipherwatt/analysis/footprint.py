@@ -10,12 +10,14 @@ from cipherwatt.model.units import MISSING
 
 CONFIGURATION, MODULES = "build_configuration", "build_modules"
 """In a run's provenance. Both are too long for a table's cell."""
-OWN_SIZE = "Set sdk=minimal, or use a build from `cipherwatt build`."
+SIZE_METRICS = ("flash_bytes", "library_flash_bytes", "static_ram_bytes")
+OWN_SIZE = "On a virtual board, set sdk=minimal, or use a build from cipherwatt build."
 """How to get the size of a setup that ran on the image with everything in it."""
-SCOPE = (
-    "CipherWatt's firmware takes the place of your application. An operating system, a network "
-    "stack and a boot loader are not included."
+SCOPE_LINES = (
+    "CipherWatt's firmware takes the place of your application.",
+    "An operating system, a network stack and a boot loader are not included.",
 )
+SCOPE = " ".join(SCOPE_LINES)
 _NOT_LIBRARY = (
     "CipherWatt firmware", "Accelerator drivers", "Secure element driver", "C library",
     "Compiler runtime",
@@ -143,6 +145,8 @@ def verdict(own: Footprint, board: str = "the board") -> str:
     ram = share(own.ram_bytes or own.static_ram_bytes, own.board_ram_bytes)
     ram += "" if own.ram_bytes else " before heap and stack"
     sizes = f"flash {share(own.flash_bytes, own.board_flash_bytes)}, RAM {ram}"
+    if own.is_out_of_memory and (own.ram_bytes or 0) <= (own.board_ram_bytes or 0):
+        sizes += ", but the heap ran out. The run's error gives the size that it needs"
     if own.lacks:
         return f"Too little {' and '.join(own.lacks)} on {board}: {sizes}."
     return f"Fits {board}: {sizes}." if own.fits else f"On {board}: {sizes}."
@@ -188,7 +192,7 @@ _COLUMNS: list[Column[Part]] = [
 
 def footprint_table(own: Footprint) -> Table[Part]:
     """List the library's modules, then the rest, the total and what the board has."""
-    return Table(_COLUMNS, _rows(own), [SCOPE])
+    return Table(_COLUMNS, _rows(own), SCOPE_LINES)
 
 
 def footprint_json(own: Footprint) -> dict[str, Any]:

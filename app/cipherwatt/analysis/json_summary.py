@@ -6,6 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from cipherwatt.analysis.comparison import labelled
+from cipherwatt.analysis.fit import footprint
+from cipherwatt.analysis.footprint import footprint_json
 from cipherwatt.analysis.kept_ranges import range_rows
 from cipherwatt.analysis.ladder import as_json, ladder_of
 from cipherwatt.analysis.metrics import METRICS
@@ -46,6 +48,7 @@ def _run(result: RunResult, label: str) -> dict[str, Any]:
         "ok": result.ok,
         "failed": result.failed,
         **{name: _distribution(result.stats.get(name)) for name in METRICS},
+        "fit": footprint_json(sizes) if (sizes := footprint(result)) else None,
         "meter_error": result.meter_error,
         "model_error": result.model_error,
         "model_range": result.model_range,

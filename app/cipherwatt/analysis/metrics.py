@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
+from cipherwatt.analysis.footprint import own_size
 from cipherwatt.model.events import Counters
 from cipherwatt.model.samples import RangeStats
 from cipherwatt.model.settings import Values
@@ -79,7 +80,7 @@ def _wire_bytes(seen: Measurement) -> int | None:
 
 def _image_size(name: str, title: str, help: str) -> Metric:
     def stored(seen: Measurement) -> int | None:
-        return size if isinstance(size := seen.provenance.get(name), int) else None
+        return own_size(seen.provenance, name)
 
     return Metric(name, title, "B", help, stored, exact=True, detail=True)
 
@@ -107,14 +108,15 @@ _DERIVED = (
         "wire_bytes", "Bytes transferred", "B", "Sent and received, without TCP/IP headers.",
         _wire_bytes, per_operation=True, exact=True,
     ),
-    _image_size("flash_bytes", "Flash size", "The size of the firmware image."),
-    _image_size("library_flash_bytes", "Library in flash", "The library's part of the image."),
+    _image_size("flash_bytes", "Flash size", "A build's image, with any certificate bundle."),
+    _image_size("library_flash_bytes", "Library in flash", "The library's part of a build."),
 )  # fmt: skip
 _COUNTED = tuple(
     Metric(counter.name, compute=attrgetter(f"counters.{counter.name}"), **counter.metadata)
     for counter in fields(Counters)
     if counter.metadata
 )
+_STATIC_RAM = _image_size("static_ram_bytes", "Static RAM", "A build's data and bss.")
 _RELEASED_ORDER = (
     "energy_j", "energy_above_idle_j", "time_s", "compute_s", "wait_s", "charge_c", "mean_power_w",
     "peak_current_a", "cycles", "wire_bytes", "round_trips", "packets_sent", "packets_received",
@@ -122,7 +124,7 @@ _RELEASED_ORDER = (
     "library_flash_bytes", "cpu_share",
 )  # fmt: skip
 """Keeps the order of CSV columns. A new metric follows these without being listed."""
-_BY_NAME = {metric.name: metric for metric in (*_DERIVED, *_COUNTED)}
+_BY_NAME = {metric.name: metric for metric in (*_DERIVED, *_COUNTED, _STATIC_RAM)}
 METRICS = {name: _BY_NAME[name] for name in (*_RELEASED_ORDER, *_BY_NAME)}
 
 HEADLINES = "Energy and charge are means per transaction, and the other figures are medians."

@@ -11,7 +11,6 @@ from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.section import Section, grouped
 from cipherwatt.analysis.setting_table import SettingTable
 from cipherwatt.analysis.table import Table
-from cipherwatt.model.errors import OUT_OF_MEMORY
 from cipherwatt.model.settings import Trait
 
 _STAGES = {
@@ -27,8 +26,8 @@ _NOTES = [
     "Round trips are those of the protocol. A flight that is larger than the TCP window needs one "
     "more, which shows in the time and the energy.",
     "RAM is the peak of heap and stack, without the network stack or an application. “Fits in RAM” "
-    "applies to this firmware, which includes every algorithm and keeps its keys in RAM. A build "
-    "for one product needs less. A virtual board has no flash limit.",
+    "applies to the firmware that ran. The bundled one includes every algorithm, and a build for "
+    "one product needs less.",
 ]
 
 
@@ -49,10 +48,6 @@ def _algorithms(result: RunResult) -> str:
 def _ram_bytes(result: RunResult) -> float | None:
     heap_bytes = result.median("heap_peak_bytes")
     return heap_bytes + (result.median("stack_peak_bytes") or 0) if heap_bytes else heap_bytes
-
-
-def _is_out_of_memory(result: RunResult) -> bool:
-    return not result.ok and result.run.info.error_code == OUT_OF_MEMORY
 
 
 def _more_bytes(before: float | None, after: float | None, what: str) -> Iterator[str]:
@@ -86,7 +81,7 @@ def _findings(places: dict[str, list[RunResult]], metric: str) -> Iterator[str]:
         base = next((result for result in runs if result.ok and not any(_safety(result))), None)
         for result in runs:
             what = f"{_STAGES[_safety(result)]} ({_algorithms(result)})"
-            if _is_out_of_memory(result):
+            if result.is_out_of_memory:
                 unfit.setdefault(what, []).append(place)
             elif base and result.ok and any(_safety(result)):
                 yield f"On {place}, {what}: {_cost(base, result, metric)}."
@@ -98,7 +93,7 @@ def _findings(places: dict[str, list[RunResult]], metric: str) -> Iterator[str]:
 def _fits(result: RunResult) -> str:
     if result.ok:
         return "yes"
-    return "no" if _is_out_of_memory(result) else "unknown (run failed)"
+    return "no" if result.is_out_of_memory else "unknown (run failed)"
 
 
 _COLUMNS = [

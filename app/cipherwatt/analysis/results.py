@@ -28,6 +28,7 @@ from cipherwatt.analysis.transaction import (
     measure,
     ranges_of,
 )
+from cipherwatt.model.errors import OUT_OF_MEMORY
 from cipherwatt.model.events import Transaction
 from cipherwatt.model.run import Run
 from cipherwatt.model.samples import RangeStats, Trace
@@ -87,6 +88,11 @@ class RunResult:
     def is_recording(self) -> bool:
         """Whether it has samples but no workload, as an imported log or a monitored device."""
         return bool(self.samples) and not self.run.info.setup.workload
+
+    @property
+    def is_out_of_memory(self) -> bool:
+        """Whether it has no result because its setup needs more RAM than it may have."""
+        return not self.ok and self.run.info.error_code == OUT_OF_MEMORY
 
     @property
     def counted(self) -> list[TransactionResult]:

@@ -144,6 +144,8 @@ def _plain_parts(runs: Sequence[Run]) -> list[dict[str, str]]:
                 row[name] = text
     used = {name: words for name, words in SWITCHES.items() if any(v.get(name) for v in table.rows)}
     for row, values in zip(rows, table.rows, strict=True):
+        if "authentication" in row and values["authentication"] == "psk":
+            row["authentication"] = "PSK"
         for name, words in used.items():
             if name in row and values[name]:
                 row[name] = words

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from cipherwatt.analysis import run_columns as columns
+from cipherwatt.analysis.fit import fit_section, footprint, size_note
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.short_names import shared_text
 from cipherwatt.analysis.table import RowT, Table
@@ -37,7 +38,14 @@ def print_with_notes(table: Table[RowT]) -> None:
 
 
 def print_results(results: Sequence[RunResult], metrics: Sequence[str] = ()) -> None:
-    """Print whole recordings, figures per transaction with any further `metrics`, and warnings."""
+    """Print whether builds fit, recordings, figures with any further `metrics`, and warnings."""
+    if fit := fit_section(results):
+        print(*map(printable, (fit.title, *fit.findings)), "", sep="\n")
+        print_with_notes(fit.table)
+        print()
+        # The answer covers these, and each would add an empty row and a long warning.
+        unfit = {result for result in results if result.is_out_of_memory and footprint(result)}
+        results = [result for result in results if result not in unfit] or results
     marked, warnings = columns.marked_rows(columns.shown_rows(results))
     recordings = columns.recordings_table(marked)
     transacted = [
@@ -76,4 +84,4 @@ def _transaction_table(
         shown.append(columns.SAMPLE_RATE)
     elif rates:
         notes.insert(1, f"The meter's sample rate is {rates.pop()}.")
-    return Table(shown, rows, [shared_text(runs), *notes])
+    return Table(shown, rows, [shared_text(runs), *notes, size_note(results, metrics)])

@@ -1,10 +1,12 @@
-"""The parts of a report that look inside runs: messages, modules and kept ranges."""
+"""The parts of a report that look inside runs: messages, modules, builds and kept ranges."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from cipherwatt.analysis.fit import footprint, run_verdict
+from cipherwatt.analysis.footprint import CONFIGURATION, footprint_table
 from cipherwatt.analysis.function_table import function_table
 from cipherwatt.analysis.functions import breakdown
 from cipherwatt.analysis.kept_ranges import range_table
@@ -79,6 +81,16 @@ def module_tables(results: Sequence[RunResult]) -> list[tuple[str, Table[Any]]]:
         tables.append((name, replace(table, rows=table.rows[:_MOST_MODULES])))
         base = base or own
     return tables
+
+
+def builds(results: Sequence[RunResult]) -> list[tuple[str, str, Table[Any], str]]:
+    """Return each configuration once, after the name, verdict and modules of a run that has it."""
+    found: dict[str, tuple[str, str, Table[Any], str]] = {}
+    for result, name in sorted(_named(results), key=lambda pair: not pair[0].ok):
+        text = str(result.run.info.provenance.get(CONFIGURATION, ""))
+        if text and text not in found and (own := footprint(result)):
+            found[text] = name, run_verdict(result, own), footprint_table(own), text
+    return list(found.values())
 
 
 def range_tables(results: Sequence[RunResult]) -> list[tuple[str, Table[Any]]]:

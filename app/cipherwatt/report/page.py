@@ -23,6 +23,7 @@ from cipherwatt.analysis.comparison import (
 )
 from cipherwatt.analysis.contrast import changes
 from cipherwatt.analysis.effects import effects
+from cipherwatt.analysis.fit import fit_section
 from cipherwatt.analysis.lives_table import lives_table
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.product.answer import Answer, answer_for, why_unanswered
@@ -85,7 +86,7 @@ class Report:
         """Whether the runs are of a product, and not only a comparison of settings."""
         setups = (result.run.info.setup for result in self.results)
         is_product = self.sweep_id or self.product.targets
-        return bool(is_product or (life.asks_for_life(setups) and not sections(self.results)))
+        return bool(is_product or (life.asks_for_life(setups) and not _compared(self.results)))
 
     def write_answer(self, path: PathLike, sessions: Sequence[Session], overwrite: bool) -> str:
         """Save the answer as one page of HTML or PDF, by the file's suffix. Return any warning."""
@@ -175,6 +176,7 @@ class Report:
                 battery=_battery(results, question, kinds),
                 ladders=inside.ladders(looked_into),
                 modules=inside.module_tables(looked_into),
+                builds=inside.builds(results),
                 ranges=inside.range_tables(results),
                 charts=_charts(own, metric, kinds, job),
             )
@@ -210,6 +212,10 @@ def _battery(
 
 def sections(results: Sequence[RunResult]) -> list[Section]:
     """Return the parts of the report that only some sets of runs have."""
+    return [*filter(None, [fit_section(results)]), *_compared(results)]
+
+
+def _compared(results: Sequence[RunResult]) -> list[Section]:
     own = planned(results)
     return list(filter(None, (quantum_section(own), score_section(own))))
 

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from cipherwatt.analysis.footprint import CONFIGURATION, MODULES, SIZE_METRICS, is_whole_image
 from cipherwatt.analysis.labels import followed_runs
 from cipherwatt.analysis.run_columns import RunRow
 from cipherwatt.analysis.short_names import reference
 from cipherwatt.model.run import Run
+from cipherwatt.model.settings import Values
 from cipherwatt.model.units import MISSING
 
 _Facts = dict[str, str]
@@ -32,6 +34,16 @@ def run_facts(rows: Sequence[RunRow]) -> list[tuple[str, _Facts]]:
     return found
 
 
+def _provenance(stored: Values) -> Values:
+    """A build's long texts have a section of their own."""
+    whole = SIZE_METRICS if is_whole_image(stored) else ()
+    return {
+        f"{name} (of the image with every algorithm)" if name in whole else name: value
+        for name, value in stored.items()
+        if name not in (CONFIGURATION, MODULES)
+    }
+
+
 def _facts(run: Run) -> _Facts:
     info = run.info
     groups = (
@@ -41,7 +53,7 @@ def _facts(run: Run) -> _Facts:
         ("", info.conditions),
         ("", {"meter": info.meter.name} if info.meter else {}),
         ("meter ", info.meter.settings if info.meter else {}),
-        ("", info.provenance),
+        ("", _provenance(info.provenance)),
         ("", {"notes": info.notes} if info.notes else {}),
     )
     return {group + name: str(value) for group, own in groups for name, value in own.items()}

@@ -77,7 +77,7 @@ class Option:
     def improves(self, other: "Option") -> list[str]:
         """Name what it does better: battery life, and the targets that the other does not pass."""
         names = ["life_days"] if self.days > other.days * (1 + _LEAST_GAIN) else []
-        for name in ("heap_bytes", "latency_s", "monthly_bytes"):
+        for name in ("heap_bytes", "flash_bytes", "latency_s", "monthly_bytes"):
             own, before = self.value(name), other.value(name)
             if rank(other.checks[name].verdict) and own and before:
                 names += [name] if own < before * (1 - _LEAST_GAIN) else []

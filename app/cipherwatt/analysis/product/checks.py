@@ -62,6 +62,7 @@ def checks_of(life: Life, product: Product) -> dict[str, Check]:
     figures = {
         "life_days": life_days(life),
         "heap_bytes": _heap_bytes(life.device),
+        "flash_bytes": _flash_bytes(device),
         "security_bits": _security_bits(device),
         "latency_s": _latency_s(device),
         "monthly_bytes": monthly_bytes(life.device, life.period_s),
@@ -113,6 +114,12 @@ def _heap_bytes(device: Device) -> Figure | None:
         beside = (extra.result for extra in device.extras if extra.result and extra.connects)
         peaks += [_heap_peak(device.result) + _heap_peak(result) for result in beside]
     return _counted(max(peaks), device.result) if any(peaks) else None
+
+
+def _flash_bytes(device: Device) -> Figure | None:
+    """The image with everything in it has no figure. Of several builds, the largest counts."""
+    sizes = [result.median("flash_bytes") or 0 for result in _connections(device) if result.ok]
+    return _counted(max(sizes), device.result) if sizes and all(sizes) else None
 
 
 def _latency_s(device: Device) -> Figure | None:

@@ -22,6 +22,10 @@ TARGETS = (
         minimum=0, maximum=1 << 30, unit="bytes", placeholder=_NONE,
     ),
     Setting(
+        "flash_bytes", "Flash", 0, "The most flash that a build may take, as with sdk=minimal.",
+        minimum=0, maximum=1 << 30, unit="bytes", placeholder=_NONE,
+    ),
+    Setting(
         "security_bits", "Security level", 0, "The lowest security level that may be suggested.",
         minimum=0, maximum=256, unit="bits", placeholder=_NONE,
     ),

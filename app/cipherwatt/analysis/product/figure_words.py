@@ -12,6 +12,7 @@ TITLES = {target.name: target.label for target in TARGETS} | {PEAK: "Peak curren
 _WRITERS: dict[str, Callable[[float], str]] = {
     "life_days": lambda days: duration(days * DAY_S),
     "heap_bytes": partial(si, unit="B"),
+    "flash_bytes": partial(si, unit="B"),
     "security_bits": "{:.0f} bits".format,
     "latency_s": partial(si, unit="s", digits=2),
     "monthly_bytes": partial(si, unit="B"),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from cipherwatt.analysis.battery.life import Life
+from cipherwatt.analysis.footprint import OWN_SIZE
 from cipherwatt.analysis.metrics import percent
 from cipherwatt.analysis.product import remedies
 from cipherwatt.analysis.product.answer import Answer, Option, change_names, known_changes
@@ -15,6 +16,7 @@ from cipherwatt.model.units import duration
 _GAINS = {
     "life_days": "about {} at the same period",
     "heap_bytes": "a heap of {}",
+    "flash_bytes": "a flash size of {}",
     "security_bits": "a security level of {}",
     "latency_s": "a latency of {}",
     "monthly_bytes": "{} per month",
@@ -34,6 +36,8 @@ def next_steps(answer: Answer) -> Iterator[str]:
             yield "The cell cannot supply the peak current. Choose another, or add a capacitor."
         elif check.figure:
             yield from filter(None, _steps(answer, check))
+        elif check.name == "flash_bytes":
+            yield f"The flash size needs a build. {OWN_SIZE}"
 
 
 def _is_met(check: Check) -> bool:

@@ -22,8 +22,8 @@ _TONES: dict[Verdict | None, Tone] = {
     "pass": "good", "marginal": "warning", "fail": "danger", None: "text",
 }  # fmt: skip
 _GAINS = {
-    "heap_bytes": "heap {}", "security_bits": "{}", "latency_s": "latency {}",
-    "monthly_bytes": "data {}",
+    "heap_bytes": "heap {}", "flash_bytes": "flash {}", "security_bits": "{}",
+    "latency_s": "latency {}", "monthly_bytes": "data {}",
 }  # fmt: skip
 _AS_A_FACTOR = 10
 _QUANTUM = "Post-quantum TLS"

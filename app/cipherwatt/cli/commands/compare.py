@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from cipherwatt.analysis.comparison import leading_metric
+from cipherwatt.analysis.fit import size_note
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.regression import Check, check
 from cipherwatt.bench.discovery.catalog import Catalog
@@ -43,6 +44,8 @@ def run(args: argparse.Namespace, job: Job) -> int:
                 "One of the sessions has no run to compare.", "Choose another session."
             )
         metric = args.metric or leading_metric(old)
+        if note := size_note([*old, *new], [metric]):
+            job.warn(note)
         checks = check(old, new, metric, limit or 0.0, phase_limit, Catalog.load().today)
         simulated = any(result.run.info.origin == "simulated" for result in (*old, *new))
     if args.json:

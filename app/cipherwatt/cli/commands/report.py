@@ -5,6 +5,7 @@ import argparse
 from cipherwatt.analysis.advice import QUANTUM_SAFE, USUAL_BITS, advise
 from cipherwatt.analysis.battery import best, life
 from cipherwatt.analysis.battery.supply import DAY_S, Question, battery_settings
+from cipherwatt.analysis.fit import size_note
 from cipherwatt.analysis.lives_table import lives_table
 from cipherwatt.analysis.product.answer import as_json
 from cipherwatt.analysis.product.description import TARGETS, stored_product
@@ -65,6 +66,8 @@ def run(args: argparse.Namespace, job: Job) -> None:
         report = Report(
             results, args.metric, bits, args.quantum_safe, product, args.across, sweep_id
         )
+        if note := size_note(results, [args.metric]):
+            job.warn(note)
         offers = next_runs(Catalog.load(), results)
         if args.one_page:
             if warning := report.write_answer(args.out, sessions, args.force):

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import replace
 
+from cipherwatt.analysis.footprint import CONFIGURATION, OWN_SIZE
 from cipherwatt.analysis.function_table import function_json, function_table
 from cipherwatt.analysis.functions import VIEWS, Breakdown, profiled
 from cipherwatt.analysis.labels import run_labels
@@ -36,6 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     views.add_argument("--messages", action="store_true", help=text)
     text = "show where a virtual board's computing time goes"
     views.add_argument("--functions", action="store_true", help=text)
+    text = "print the library configuration that a run's build was compiled with"
+    views.add_argument("--configuration", action="store_true", help=text)
     text = "with --functions: what the rows are (default: module)"
     parser.add_argument("--by", choices=VIEWS, help=text)
     text = "with --functions or --messages: add the change from this run"
@@ -55,7 +58,9 @@ def run(args: argparse.Namespace, job: Job) -> None:
     with open_session(args.session, job) as session:
         runs = [session.run(run_id) for run_id in dict.fromkeys(args.run or ())]
         runs = runs or shown_runs(session.runs, job)
-        if args.messages and not args.json:
+        if args.configuration:
+            _print_configuration(runs, args.json)
+        elif args.messages and not args.json:
             _print_messages(runs, None if args.baseline is None else session.run(args.baseline))
         elif not args.functions:
             common.print_summary(runs, args.json, args.metric, notes=session.notes)
@@ -65,6 +70,19 @@ def run(args: argparse.Namespace, job: Job) -> None:
             (base,) = profiled([session.run(args.baseline)], job)
             others = [run for run in runs if run.id != args.baseline]
             _print_functions(profiled(others or runs, job), base, args)
+
+
+def _print_configuration(runs: Sequence[Run], as_json: bool) -> None:
+    """The text alone is printed, so that it can be saved as a header."""
+    texts = {str(run.info.provenance.get(CONFIGURATION, "")) for run in runs} - {""}
+    if not texts:
+        raise InputError("No run used a build, so none has a configuration.", OWN_SIZE)
+    if len(texts) > 1:
+        raise InputError(f"The runs have {len(texts)} configurations.", "Choose one with --run.")
+    if as_json:
+        common.print_json({"configuration": texts.pop()})
+    else:
+        print(*map(printable, texts.pop().splitlines()), sep="\n")
 
 
 def _print_functions(

@@ -1,12 +1,16 @@
 """One run in full."""
 
+from functools import partial
+
 from PySide6.QtWidgets import QWidget
 
+from cipherwatt.analysis.fit import TITLE, footprint, run_verdict, size_note
 from cipherwatt.analysis.labels import run_label
 from cipherwatt.analysis.metrics import HEADLINES, METRICS, percent
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable
-from cipherwatt.gui.dialogs.basic import Listing, show
+from cipherwatt.gui.dialogs.basic import Dialog, Listing
+from cipherwatt.gui.dialogs.footprint import show_footprint
 from cipherwatt.gui.widgets import label
 from cipherwatt.model.run import Run
 from cipherwatt.model.setup import Security
@@ -47,6 +51,9 @@ def facts(run: Run) -> list[tuple[str, str]]:
 def show_details(parent: QWidget, run: Run, result: RunResult | None) -> None:
     """List a run's warnings, all its figures and its settings."""
     rows = [("Data source", f"{run.info.origin}, {run.info.status}")]
+    sizes = footprint(result) if result else None
+    if result and sizes:
+        rows.insert(0, (TITLE, run_verdict(result, sizes)))
     mark = " (simulated)" if run.info.origin == "simulated" else ""
     if result is not None:
         if result.estimate:
@@ -64,10 +71,17 @@ def show_details(parent: QWidget, run: Run, result: RunResult | None) -> None:
             if result.first_is_higher(name):
                 text += f"; first transaction {metric.format(result.cold(name))}"
             rows.append((metric.title, text))
+        if unknown := size_note([result], ["flash_bytes"]):
+            rows.append((METRICS["flash_bytes"].title, unknown))
         if result.meter_error:
             rows.append(("Meter error", f"up to {percent(result.meter_error)}{mark}"))
     lines = [(label("Warning", "warning"), label(text)) for text in problems(run, result)]
     lines += [(label("Note", "muted"), label(text)) for text in run.info.board_notes]
     lines += [(label(name, "muted"), label(text)) for name, text in rows + facts(run)]
     note = label(f"{HEADLINES} The first transaction runs with nothing cached.", "muted", wrap=True)
-    show(parent, "Details", label(run_label(run), "strong", wrap=True), Listing(lines, 640), note)
+    heading = label(run_label(run), "strong", wrap=True)
+    dialog = Dialog(parent, "Details", heading, Listing(lines, 640), note)
+    if result and sizes:
+        dialog.add_button("Flash and RAM…", partial(show_footprint, parent, result, sizes))
+    dialog.add_button("Close", primary=True)
+    dialog.open()
