@@ -15,6 +15,7 @@ from cipherwatt.bench.discovery.usb_ports import usb_ports as usb_ports
 from cipherwatt.bench.interfaces.board import Board as Board
 from cipherwatt.bench.interfaces.board import BoardState as BoardState
 from cipherwatt.bench.interfaces.board import Restored as Restored
+from cipherwatt.bench.interfaces.building import LEVELS as LEVELS
 from cipherwatt.bench.interfaces.building import Build as Build
 from cipherwatt.bench.interfaces.building import Builder as Builder
 from cipherwatt.bench.interfaces.building import BuildRequest as BuildRequest

@@ -140,6 +140,7 @@ def test_every_bundle_matches_its_sources():
 
     assert [name for name, bundle in BUNDLES.items() if not bundle.is_current()] == []
     first = {name for name in BUNDLES if not name.endswith("-wolfssl") and name not in BUILDS}
+    first = {name for name in first if not name.startswith("runtime-")}
     assert {profile.bundle for profile in catalog().profiles.values()} == {"", *first}
 
 

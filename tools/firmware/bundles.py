@@ -9,11 +9,14 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
-from operator import xor
+from functools import partial
 from pathlib import Path
 
-from tools.firmware import esp_idf, wolfssl, xtensa
+from cipherwatt_plugins import building
+from cipherwatt_plugins.building.compiling import FLASH_ADDRESS, bare_port, virtual_image
+from cipherwatt_plugins.building.patches import calls_mbedtls, wolfssl_wraps
+from cipherwatt_plugins.firmware.bundle import Image, write_bundle
+from tools.firmware import esp_idf, runtime, wolfssl, xtensa
 from tools.firmware.compiling import (
     CLANG,
     M0,
@@ -21,7 +24,6 @@ from tools.firmware.compiling import (
     M4,
     RV32,
     Core,
-    bare_port,
     compile_all,
     link,
     linked_bytes,
@@ -39,7 +41,6 @@ FEATURES = (
 )  # fmt: skip
 CRATE = SOURCES / "ports" / "espressif"
 RUST_TARGETS = {"esp32c3": "riscv32imc-unknown-none-elf", "esp32c6": "riscv32imac-unknown-none-elf"}
-_FLASH_ADDRESS = 0x08000000
 _NUCLEO_FLASH_BYTES = 512 << 10
 _XTENSA_STAND_IN = "virtual-rv32imc-xtensa-wolfssl"
 _VIRTUAL = ("ports/bare", "ports/virtual")
@@ -76,6 +77,8 @@ class Bundle:
         files = [path for folder in self.folders for path in (SOURCES / folder).rglob("*")]
         tools = ("bundles", "compiling", "libraries", *self.tools)
         files += [Path(__file__).with_name(f"{name}.py") for name in tools]
+        shared = ("compiling", "crates", "patches")
+        files += [Path(building.__file__).with_name(f"{name}.py") for name in shared]
         digest = hashlib.sha256(self.name.encode())  # Some differ only in the compiler's flags.
         for name in sorted(path.relative_to(ROOT).as_posix() for path in files if self._uses(path)):
             digest.update(name.encode() + file_digest(ROOT / name))
@@ -85,33 +88,27 @@ class Bundle:
         """The bridge shares a crate with the firmware, and wolfSSL replaces part of the core."""
         if path.is_relative_to(CRATE / "src" / "bin"):
             return path.is_file() and (path.stem == "bridge") == ("bridge" in self.folders)
-        return path.is_file() and not ("wolfssl" in self.folders and wolfssl.replaces(path))
+        return path.is_file() and not ("wolfssl" in self.folders and calls_mbedtls(path))
 
     def write(self) -> None:
         """Build the images, and store them with their manifest."""
         digest = self.source_digest()
         images = self.build(digest[:16])
-        self.manifest.parent.mkdir(exist_ok=True)
-        for name, (_, data) in images.items():
-            self.manifest.with_name(name).write_bytes(data)
         features: tuple[str, ...] = FEATURES
         library = list(UNPACKED.glob("mbedtls/library/*.c"))
         if "wolfssl" in self.folders:
             features, library = wolfssl.FEATURES, wolfssl.LIBRARY
-        content = {
-            "format": 1,
+        content: dict[str, object] = {
             "source_digest": digest,
             "compiler": _version(self.compiler),
             "features": features if "core" in self.folders else (),
             "library_bytes": linked_bytes(self.name, library),
-            "images": [
-                {"file": name, "offset": offset, "sha256": hashlib.sha256(data).hexdigest()}
-                for name, (offset, data) in images.items()
-            ],
         }
         if self.name in RUST_TARGETS:
             content["radio_entries"] = _radio_entries(self.name)
-        self.manifest.write_text(json.dumps(content, indent=2) + "\n")
+        write_bundle(
+            self.manifest.parent, (Image(name, *own) for name, own in images.items()), **content
+        )
 
     def is_current(self) -> bool:
         """Whether the stored images were built from the current sources, and are intact."""
@@ -133,7 +130,7 @@ def _version(compiler: str) -> str:
 def _link_bare(core: Core, port: str, name: str, digest: str) -> tuple[bytes, int]:
     if name.endswith("-wolfssl"):
         objects = wolfssl.objects(core, bare_port(port), digest)
-        return link(core, name, objects, *wolfssl.link_flags())
+        return link(core, name, objects, *wolfssl_wraps())
     return link(core, name, compile_all(core, bare_port(port), digest))
 
 
@@ -149,27 +146,19 @@ def _pair(
 
 
 def _virtual(core: Core, name: str, digest: str) -> Images:
-    return _wrapped(*_link_bare(core, "virtual", name, digest))
+    return {"firmware.bin": (0, virtual_image(*_link_bare(core, "virtual", name, digest)))}
 
 
 def _peer(digest: str) -> Images:
     code, entry = wolfssl.link_peer()
-    return {"firmware.bin": (_FLASH_ADDRESS, code + struct.pack("<I", entry))}
-
-
-def _wrapped(code: bytes, entry: int) -> Images:
-    """Wrap the code as an ESP32-C3 image of one segment, so that esptool takes it."""
-    image = struct.pack("<BBBBIB3xHBHH4xB", 0xE9, 1, 2, 0x2F, entry, 0xEE, 5, 0, 0, 0xFFFF, 1)
-    image += struct.pack("<II", _FLASH_ADDRESS, len(code)) + code
-    image += bytes(15 - len(image) % 16) + bytes([reduce(xor, code, 0xEF)])
-    return {"firmware.bin": (0, image + hashlib.sha256(image).digest())}
+    return {"firmware.bin": (FLASH_ADDRESS, code + struct.pack("<I", entry))}
 
 
 def _nucleo(name: str, digest: str) -> Images:
     code, _ = _link_bare(M4, "stm32f401", name, digest)
     if len(code) > _NUCLEO_FLASH_BYTES:
         raise SystemExit(f"{name} has {len(code)} bytes, which is more than the chip's flash.")
-    return {"firmware.bin": (_FLASH_ADDRESS, code)}
+    return {"firmware.bin": (FLASH_ADDRESS, code)}
 
 
 def _avr(digest: str) -> Images:
@@ -211,7 +200,7 @@ def _espressif(program: str, name: str, digest: str) -> Images:
     words, flags = ["--bin", program], [f"--Map={WORK / name}.map"]
     if is_wolfssl:
         objects = wolfssl.objects(RV32, [wolfssl.ESPRESSIF_LIBC], digest)
-        words, flags = [*words, "--features", "no-wifi"], flags + wolfssl.link_flags()
+        words, flags = [*words, "--features", "no-wifi"], flags + wolfssl_wraps()
     else:
         objects = compile_all(RV32, [SOURCES / "bridge" / "bridge.c"], digest)
     archive.unlink(missing_ok=True)
@@ -272,6 +261,10 @@ BUNDLES = {
         *_pair("nucleo-f401re", ("ports/bare", "ports/stm32f401"), _nucleo),
         Bundle("peer-wolfssl", ("core", "wolfssl", "ports/bare", "ports/peer"), _peer,
                ("wolfssl",)),
+        *(
+            Bundle(f"runtime-{core.name}", (), partial(runtime.archives, core), ("runtime",))
+            for core in (RV32, M0, M3, M4)
+        ),
         Bundle("bridge-avr", ("bridge", "ports/avr"), _avr, compiler="avr-gcc"),
         Bundle("bridge-esp32c3", ("bridge", "ports/espressif"),
                partial(_espressif, "bridge", "bridge-esp32c3")),

@@ -1,75 +1,65 @@
-"""Compiles the core and its libraries for one processor."""
+"""Compiles the core and all its libraries for one processor, with Debian's toolchains."""
 
-import hashlib
 import os
 import re
 import subprocess
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from cipherwatt_plugins.building.compiling import (
+    BARE_FLAGS,
+    CORE_FLAGS,
+    Toolchain,
+    Unit,
+    own_flags,
+    stamp,
+)
 from tools.firmware.libraries import ROOT, SOURCES, UNPACKED, WORK, unpack
 
 CLANG = os.environ.get("CLANG", "clang-22")
 OBJCOPY = os.environ.get("OBJCOPY", "llvm-objcopy-22")
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
 _PICOLIBC = Path("/usr/lib/picolibc")
-Unit = tuple[Path, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Core:
+class Core(Toolchain):
     """A processor: its compiler flags, and where Debian keeps its C library and libgcc."""
 
-    name: str
-    flags: tuple[str, ...]
     triple: str = ""
     multilib: str = ""
 
     @property
     def compile_flags(self) -> tuple[str, ...]:
-        """The flags for compiling."""
         if not self.triple:
             return self.flags
         headers = _PICOLIBC / self.triple / "include"
-        return (
-            *self.flags,
-            "-Os",
-            "-nostdlibinc",
-            f"-isystem{headers}",
-            "-fno-unwind-tables",
-            "-fno-builtin-wcslen",
-        )
+        return (*self.flags, *BARE_FLAGS, "-nostdlibinc", f"-isystem{headers}")
 
     def library_unit(self, unit: Unit) -> Unit:
         """Return how one file of a library is to be compiled."""
         return unit
 
     def compile(self, flags: Sequence[str], source: Path, made: Path) -> None:
-        """Make one object file."""
         run(CLANG, *flags, "-c", source, "-o", made)
 
+    def run_linker(self, *words: object) -> None:
+        run("ld.lld-22", *words)
+
     def runtime(self) -> list[Path]:
-        """Return the archives of picolibc and libgcc."""
         libgcc = max(Path("/usr/lib/gcc", self.triple).glob(f"*/{self.multilib}/libgcc.a"))
         return [_PICOLIBC / self.triple / "lib" / "release" / self.multilib / "libc.a", libgcc]
 
 
-def _cortex(name: str, architecture: str, multilib: str) -> Core:
-    flags = (f"--target={architecture}-none-eabi", f"-mcpu={name}", "-mfloat-abi=soft")
-    return Core(name, flags, "arm-none-eabi", f"thumb/{multilib}/nofp")
+def _cortex(name: str, multilib: str) -> Core:
+    return Core(name, CORE_FLAGS[name], "arm-none-eabi", f"thumb/{multilib}/nofp")
 
 
-RV32 = Core(
-    "rv32imc",
-    ("--target=riscv32-none-elf", "-march=rv32imc"),
-    "riscv64-unknown-elf",
-    "rv32im/ilp32",
-)
-M0 = _cortex("cortex-m0", "thumbv6m", "v6-m")
-M3 = _cortex("cortex-m3", "thumbv7m", "v7-m")
-M4 = _cortex("cortex-m4", "thumbv7em", "v7e-m")
+RV32 = Core("rv32imc", CORE_FLAGS["rv32imc"], "riscv64-unknown-elf", "rv32im/ilp32")
+M0 = _cortex("cortex-m0", "v6-m")
+M3 = _cortex("cortex-m3", "v7-m")
+M4 = _cortex("cortex-m4", "v7e-m")
 HOST = Core(
     "host",
     ("-DCW_LOOPBACK", "-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
@@ -86,15 +76,13 @@ def run(*words: object, cwd: Path = ROOT, **environment: str) -> None:
 
 def include_flags() -> list[str]:
     """Return the definitions and header folders that all firmware sources share."""
-    own = (SOURCES / name for name in ("core", "bundled", "bridge", "ports/bare", "ports/sockets"))
     foreign = ("mbedtls/include", "micro-ecc", "monocypher", "monocypher/optional", "mldsa")
     return [
-        "-DCW_BUNDLED",
+        *own_flags(),
         '-DMBEDTLS_CONFIG_FILE="cw_mbedtls_config.h"',
         '-DMLD_CONFIG_FILE="post_quantum_config.h"',
         '-DMLK_CONFIG_FILE="post_quantum_config.h"',
         "-DuECC_SUPPORTS_secp160r1=0",
-        *(f"-I{folder}" for folder in own),
         *(f"-isystem{unpack() / name}" for name in foreign),
     ]
 
@@ -119,57 +107,28 @@ def _library_units() -> list[Unit]:
     return units
 
 
-def stamp(core: Core, digest: str) -> Path:
-    """Write the source that gives an image its digest."""
-    path = WORK / core.name / f"digest-{digest}.c"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f'const char cw_image_digest[] = "{digest}";\n')
-    return path
-
-
 def compile_all(core: Core, extra: Sequence[Path], digest: str) -> list[Path]:
     """Return the objects of the core, mbedTLS, the other libraries and `extra`."""
     unpack()
     own = sorted([*SOURCES.glob("core/*.c"), *SOURCES.glob("bundled/*.c")])
     units = [core.library_unit(unit) for unit in _library_units()]
-    units += [(path, WARNINGS) for path in (*own, *extra, stamp(core, digest))]
+    units += [(path, WARNINGS) for path in (*own, *extra, stamp(WORK / core.name, digest))]
     configs = b"".join(path.read_bytes() for path in sorted(SOURCES.glob("bundled/*.h")))
     return compile_units(core, units, configs)
 
 
 def compile_units(core: Core, units: Sequence[Unit], configs: bytes) -> list[Path]:
     """Return an object for each. Unchanged ones are reused: a library's while `configs` is."""
-    folder = WORK / core.name
-    folder.mkdir(parents=True, exist_ok=True)
-    shared = [*core.compile_flags, *include_flags(), "-ffunction-sections", "-fdata-sections"]
     headers = b"".join(path.read_bytes() for path in sorted(SOURCES.rglob("*.h")))
-
-    def build(unit: Unit) -> Path:
-        source, flags = unit
-        seen = headers if WARNINGS[0] in flags else configs
-        key = hashlib.sha256(repr((shared, flags)).encode() + seen + source.read_bytes())
-        made = folder / f"{source.stem}-{key.hexdigest()[:12]}.o"
-        if not made.exists():
-            core.compile([*shared, *flags, f"-ffile-prefix-map={ROOT}=."], source, made)
-        return made
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(build, units))
-
-
-def bare_port(port: str) -> list[Path]:
-    """Return the sources of a port that has no SDK."""
-    return [*sorted(SOURCES.glob(f"ports/{port}/*.c")), SOURCES / "ports" / "bare" / "start.c"]
+    flags = [*include_flags(), f"-ffile-prefix-map={ROOT}=."]
+    return core.objects(
+        flags, units, WORK / core.name, lambda unit: headers if WARNINGS[0] in unit[1] else configs
+    )
 
 
 def link(core: Core, name: str, objects: Sequence[Path], *flags: str) -> tuple[bytes, int]:
-    """Link the bundle of such a port. Return what goes into flash, and the entry point."""
-    elf = WORK / f"{name}.elf"
-    script = SOURCES / "ports" / "bare" / "image.ld"
-    options = ("--gc-sections", f"--Map={elf.with_suffix('.map')}", *flags)
-    run("ld.lld-22", *options, "-T", script, *objects, *core.runtime(), "-o", elf)
-    run(OBJCOPY, "-O", "binary", elf, elf.with_suffix(".bin"))
-    return elf.with_suffix(".bin").read_bytes(), int.from_bytes(elf.read_bytes()[24:28], "little")
+    """Link the bundle of a port that has no SDK. Return its code and its entry point."""
+    return core.link(WORK / f"{name}.elf", objects, *flags)
 
 
 def linked_bytes(name: str, sources: Sequence[Path]) -> int:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from tools.firmware.compiling import RV32, Core, Unit, run
+from cipherwatt_plugins.building.compiling import Unit
+from cipherwatt_plugins.building.patches import CARRIES_OF_4, patched
+from tools.firmware.compiling import RV32, Core, run
 from tools.firmware.libraries import WORK
 
 GCC = "riscv64-unknown-elf-gcc"
@@ -15,14 +17,6 @@ _CLANG_ONLY = ("--target=", "-nostdlibinc")
 # ESP-IDF's GCC 14 inlines the additions of the NIST reductions at every level. At -Os, Debian's
 # GCC 12 would call them.
 _AS_GCC_14 = "-Dinline=inline __attribute__((always_inline))"
-# mbedTLS 4 finds these carries in constant time (commits 4b4869a15 and 77bd4798). With 3.6's lines
-# put back it is within 0.5 % of 3.6's time, by smolbase in resources/model/sources.csv.
-_CARRIES = {
-    "z = (A[i] < c);": "z = CARRY(A[i], c);",
-    "c = (t < B[i]) + z;": "c = CARRY(t, B[i]) + z;",
-    "c = (*d < c);": "c = CARRY(*d, c);",
-}
-_CARRY = "#define CARRY(x, y) mbedtls_ct_mpi_uint_if(mbedtls_ct_uint_lt(x, y), 1, 0)\n"
 
 
 @dataclass(frozen=True)
@@ -50,15 +44,10 @@ class _SdkBuild(Core):
 
 
 def _with_constant_time_carries(source: Path) -> Path:
-    text = source.read_text("utf-8")
-    for old, new in _CARRIES.items():
-        if text.count(old) != 1:
-            raise SystemExit(f"{source.name} does not have this line exactly once: {old}")
-        text = text.replace(old, new)
-    patched = WORK / "mbedtls4" / source.name
-    patched.parent.mkdir(exist_ok=True)
-    patched.write_text(_CARRY + text, "utf-8")
-    return patched
+    copy = WORK / "mbedtls4" / source.name
+    copy.parent.mkdir(exist_ok=True)
+    copy.write_text(patched(source.read_text("utf-8"), CARRIES_OF_4[1]), "utf-8")
+    return copy
 
 
 BUILDS = {

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tools.firmware.bundles import CRATE, RUST_TARGETS
-from tools.firmware.libraries import _CRATES, ROOT, _fetch
+from tools.firmware.libraries import CRATES, ROOT, fetch
 
 TARGET = ROOT / "firmware_bundles" / "LICENCES.txt"
 _HEAD = """\
@@ -46,9 +46,9 @@ def write() -> None:
 
 def _c_libraries() -> Iterator[tuple[str, str]]:
     for name, library, inside in _C_LIBRARIES:
-        crate, version, digest, _ = _CRATES[library]
-        with tarfile.open(_fetch(crate, version, digest)) as archive:
-            content = archive.extractfile(f"{crate}-{version}/{inside}")
+        crate = CRATES[library]
+        with tarfile.open(fetch(crate)) as archive:
+            content = archive.extractfile(f"{crate.name}-{crate.version}/{inside}")
             assert content is not None
             yield name, content.read().decode()
     for name, package in _DEBIAN.items():

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tools.firmware.compiling import RV32, WARNINGS, Core, Unit, compile_units, link, stamp
+from cipherwatt_plugins.building.compiling import Unit, stamp
+from cipherwatt_plugins.building.patches import calls_mbedtls
+from tools.firmware.compiling import RV32, WARNINGS, Core, compile_units, link
 from tools.firmware.libraries import SOURCES, UNPACKED, WORK
 
 FEATURES = ("tls13", "dtls", "psk", "chacha20", "max-fragment")
@@ -27,7 +29,6 @@ LIBRARY = [
 ]
 AS_XTENSA = replace(RV32, flags=(*RV32.flags, "-DCURVE25519_SMALL", "-DED25519_SMALL"))
 """RISC-V with what wolfSSL's settings.h selects on Xtensa, for the virtual ESP32 and S3."""
-_CALLS_MBEDTLS = re.compile(r'#include "(mbedtls/|cw_keys\.h)')
 
 
 def _compile(core: Core, shared: Sequence[Path], own: Sequence[Path]) -> list[Path]:
@@ -38,24 +39,16 @@ def _compile(core: Core, shared: Sequence[Path], own: Sequence[Path]) -> list[Pa
     units: list[Unit] = [(path, aes_flags if path.stem == "aes" else flags) for path in LIBRARY]
     units += [(path, (*WARNINGS, *flags)) for path in own]
     units += [(path, WARNINGS) for path in shared]
-    return compile_units(core, units, (OWN / "user_settings.h").read_bytes())
-
-
-def replaces(path: Path) -> bool:
-    """Whether this is one of the core's files that call mbedTLS."""
-    return path.parent == SOURCES / "core" and bool(_CALLS_MBEDTLS.search(path.read_text("utf-8")))
+    configs = b"".join(path.read_bytes() for path in sorted(OWN.glob("*.h")))
+    return compile_units(core, units, configs)
 
 
 def objects(core: Core, extra: Sequence[Path], digest: str) -> list[Path]:
-    """Return the objects of the core, wolfSSL and `extra`. Link them with `link_flags`."""
-    neutral = [path for path in sorted(SOURCES.glob("core/*.c")) if not replaces(path)]
-    return _compile(core, [*neutral, *extra, stamp(core, digest)], sorted(OWN.glob("*.c")))
-
-
-def link_flags() -> list[str]:
-    """Make the linker send the calls that begin a phase through our functions."""
-    text = (OWN / "cw_wolfssl_phases.c").read_text("utf-8")
-    return [f"--wrap={name}" for name in re.findall(r"^WRAPPED\w*\((\w+)", text, re.MULTILINE)]
+    """Return the objects of the core, wolfSSL and `extra`. Link them with `wolfssl_wraps`."""
+    neutral = [path for path in sorted(SOURCES.glob("core/*.c")) if not calls_mbedtls(path)]
+    return _compile(
+        core, [*neutral, *extra, stamp(WORK / core.name, digest)], sorted(OWN.glob("*.c"))
+    )
 
 
 def refuse_archives(name: str) -> None:

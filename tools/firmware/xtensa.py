@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from cipherwatt_plugins.building.patches import wolfssl_wraps
 from tools.firmware import wolfssl
 from tools.firmware.compiling import CLANG, Core, compile_all, run
 from tools.firmware.digests import file_digest
@@ -100,7 +101,7 @@ def link(name: str, digest: str) -> Path:
         objects = compile_all(XTENSA, sources, digest)
     else:
         objects = wolfssl.objects(XTENSA, [*sources, wolfssl.ESPRESSIF_LIBC], digest)
-        flags += wolfssl.link_flags()
+        flags += wolfssl_wraps()
     run("xtensa-lx106-elf-ld", "--no-relax", "--gc-sections", *flags, *objects, "-o", elf)
     return elf
 

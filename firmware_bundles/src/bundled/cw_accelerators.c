@@ -207,6 +207,7 @@ static bool ciphered(bool decrypt, const mbedtls_aes_context *ctx, const uint8_t
            cw_port_aes_block(decrypt, key_of(ctx), key_bytes_of(ctx), input, output);
 }
 
+#ifndef MBEDTLS_BLOCK_CIPHER_NO_DECRYPT
 int mbedtls_aes_setkey_dec(mbedtls_aes_context *ctx, const unsigned char *key, unsigned keybits) {
     uint8_t probe[16] = {0};
     if (on(CW_ACCELERATOR_AES) && mbedtls_aes_setkey_enc(ctx, key, keybits) == 0 &&
@@ -215,6 +216,7 @@ int mbedtls_aes_setkey_dec(mbedtls_aes_context *ctx, const unsigned char *key, u
     }
     return soft_mbedtls_aes_setkey_dec(ctx, key, keybits);
 }
+#endif
 
 int mbedtls_internal_aes_encrypt(mbedtls_aes_context *ctx, const unsigned char input[16],
                                  unsigned char output[16]) {
@@ -223,12 +225,14 @@ int mbedtls_internal_aes_encrypt(mbedtls_aes_context *ctx, const unsigned char i
                : soft_mbedtls_internal_aes_encrypt(ctx, input, output);
 }
 
+#ifndef MBEDTLS_BLOCK_CIPHER_NO_DECRYPT
 int mbedtls_internal_aes_decrypt(mbedtls_aes_context *ctx, const unsigned char input[16],
                                  unsigned char output[16]) {
     return ciphered(true, ctx, input, output)
                ? 0
                : soft_mbedtls_internal_aes_decrypt(ctx, input, output);
 }
+#endif
 
 static bool chained(CwChain chain, const mbedtls_aes_context *ctx, uint8_t *iv,
                     const uint8_t *input, uint8_t *output, size_t size) {
@@ -236,6 +240,7 @@ static bool chained(CwChain chain, const mbedtls_aes_context *ctx, uint8_t *iv,
            cw_port_aes_blocks(chain, key_of(ctx), key_bytes_of(ctx), iv, input, output, size);
 }
 
+#ifdef MBEDTLS_CIPHER_MODE_CBC
 int mbedtls_aes_crypt_cbc(mbedtls_aes_context *ctx, int mode, size_t length, unsigned char iv[16],
                           const unsigned char *input, unsigned char *output) {
     const CwChain chain = mode == MBEDTLS_AES_DECRYPT ? CW_CBC_DECRYPT : CW_CBC_ENCRYPT;
@@ -243,7 +248,9 @@ int mbedtls_aes_crypt_cbc(mbedtls_aes_context *ctx, int mode, size_t length, uns
                ? 0
                : soft_mbedtls_aes_crypt_cbc(ctx, mode, length, iv, input, output);
 }
+#endif
 
+#ifdef MBEDTLS_CIPHER_MODE_CTR
 int mbedtls_aes_crypt_ctr(mbedtls_aes_context *ctx, size_t length, size_t *nc_off,
                           unsigned char nonce_counter[16], unsigned char stream_block[16],
                           const unsigned char *input, unsigned char *output) {
@@ -253,6 +260,7 @@ int mbedtls_aes_crypt_ctr(mbedtls_aes_context *ctx, size_t length, size_t *nc_of
     return soft_mbedtls_aes_crypt_ctr(ctx, length - done, nc_off, nonce_counter, stream_block,
                                       input + done, output + done);
 }
+#endif
 
 int mbedtls_gcm_update(mbedtls_gcm_context *ctx, const unsigned char *input, size_t input_length,
                        unsigned char *output, size_t output_size, size_t *output_length) {

@@ -1,7 +1,7 @@
 /* The mbedTLS functions that the firmware takes over.
  *
- * The build renames the definition of each to soft_NAME (see tools/firmware/libraries.py), so
- * that every caller, inside the library too, reaches ours first.
+ * The build renames the definition of each to soft_NAME (see building/patches.py), so that every
+ * caller, inside the library too, reaches ours first. A user's own build hooks only some of them.
  */
 #ifndef CW_HOOKS_H
 #define CW_HOOKS_H
@@ -17,6 +17,7 @@
 #include "mbedtls/sha256.h"
 #include "mbedtls/sha512.h"
 #include "mbedtls/ssl.h"
+#include "mbedtls/x509_crt.h"
 
 int mbedtls_mpi_exp_mod_unsafe(mbedtls_mpi *X, const mbedtls_mpi *A, const mbedtls_mpi *E,
                                const mbedtls_mpi *N, mbedtls_mpi *prec_RR);
@@ -36,12 +37,18 @@ CW_HOOKED(mbedtls_internal_sha512_process);
 CW_HOOKED(mbedtls_sha1_update);
 CW_HOOKED(mbedtls_sha256_update);
 CW_HOOKED(mbedtls_sha512_update);
+#ifdef MBEDTLS_CIPHER_MODE_CBC
 CW_HOOKED(mbedtls_aes_crypt_cbc);
+#endif
+#ifdef MBEDTLS_CIPHER_MODE_CTR
 CW_HOOKED(mbedtls_aes_crypt_ctr);
+#endif
 CW_HOOKED(mbedtls_gcm_update);
-CW_HOOKED(mbedtls_aes_setkey_dec);
 CW_HOOKED(mbedtls_internal_aes_encrypt);
+#ifndef MBEDTLS_BLOCK_CIPHER_NO_DECRYPT
+CW_HOOKED(mbedtls_aes_setkey_dec);
 CW_HOOKED(mbedtls_internal_aes_decrypt);
+#endif
 CW_HOOKED(mbedtls_ecp_group_load);
 CW_HOOKED(mbedtls_ecp_mul_restartable);
 CW_HOOKED(mbedtls_ecp_muladd_restartable);

@@ -7,6 +7,7 @@
 #include "mbedtls/platform_util.h"
 #include "psa/crypto.h"
 
+#ifdef MBEDTLS_HAVE_TIME
 /* A ticket's age is told by this clock, so it must run on through deep sleep. */
 mbedtls_ms_time_t mbedtls_ms_time(void) { return (mbedtls_ms_time_t)(cw_unix_time_us() / 1000); }
 
@@ -14,7 +15,9 @@ struct tm *mbedtls_platform_gmtime_r(const mbedtls_time_t *tt, struct tm *tm_buf
     const time_t seconds = (time_t)*tt;
     return gmtime_r(&seconds, tm_buf);
 }
+#endif
 
+#ifdef MBEDTLS_PSA_CRYPTO_C
 psa_status_t mbedtls_psa_external_get_random(mbedtls_psa_external_random_context_t *context,
                                              uint8_t *output, size_t output_size,
                                              size_t *output_length) {
@@ -22,7 +25,9 @@ psa_status_t mbedtls_psa_external_get_random(mbedtls_psa_external_random_context
     return cw_random(context, output, output_size) == 0 ? PSA_SUCCESS
                                                         : PSA_ERROR_INSUFFICIENT_ENTROPY;
 }
+#endif
 
+#ifndef CW_OWN_BUILD
 int cw_fixed_point(void) { return cw_board.fixed_point; }
 unsigned char cw_window_size(void) { return cw_board.window_size; }
 
@@ -33,6 +38,7 @@ int mbedtls_ecp_group_load(mbedtls_ecp_group *grp, mbedtls_ecp_group_id id) {
     }
     return result;
 }
+#endif
 
 /* One handshake step both exchanges keys and signs, so only here can the two be told apart. */
 #define IN_PHASE(phase, call)                                                                      \

@@ -5,16 +5,6 @@
 #define MBEDTLS_HAVE_ASM
 #define MBEDTLS_HAVE_TIME
 #define MBEDTLS_HAVE_TIME_DATE
-#define MBEDTLS_PLATFORM_C
-#define MBEDTLS_PLATFORM_MEMORY
-#define MBEDTLS_PLATFORM_NO_STD_FUNCTIONS
-#define MBEDTLS_PLATFORM_MS_TIME_ALT
-#define MBEDTLS_PLATFORM_GMTIME_R_ALT
-#define MBEDTLS_PLATFORM_TIME_TYPE_MACRO int64_t
-#define MBEDTLS_PLATFORM_TIME_MACRO(unused) ((int64_t)cw_unix_time_s())
-#define MBEDTLS_PLATFORM_SNPRINTF_MACRO snprintf
-#define MBEDTLS_PLATFORM_VSNPRINTF_MACRO vsnprintf
-#define MBEDTLS_NO_PLATFORM_ENTROPY
 
 #define MBEDTLS_AES_C
 #define MBEDTLS_AES_ROM_TABLES
@@ -74,7 +64,6 @@
 #define MBEDTLS_X509_REMOVE_INFO
 
 #define MBEDTLS_PSA_CRYPTO_C
-#define MBEDTLS_PSA_CRYPTO_EXTERNAL_RNG
 #define MBEDTLS_PSA_KEY_STORE_DYNAMIC
 #define MBEDTLS_PSA_ASSUME_EXCLUSIVE_BUFFERS
 
@@ -109,10 +98,8 @@
 #define MBEDTLS_SSL_IN_CONTENT_LEN cw_in_content_bytes
 #define MBEDTLS_SSL_OUT_CONTENT_LEN cw_out_content_bytes
 
-#include <stdint.h>
-#include <stdio.h>
-uint64_t cw_unix_time_s(void);
-extern size_t cw_in_content_bytes, cw_out_content_bytes, cw_in_room_bytes, cw_out_room_bytes;
+#include "cw_mbedtls_platform.h"
+extern size_t cw_in_content_bytes, cw_out_content_bytes;
 int cw_keep_peer_certificate(void);
 
 #endif

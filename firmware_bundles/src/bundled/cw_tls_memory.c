@@ -7,9 +7,20 @@ enum { RECORD_HEADER = 5, ALERT_BYTES = 2 };
 /* A buffer has this much beside its room for content. */
 enum { FRAMING = MBEDTLS_SSL_HEADER_LEN + MBEDTLS_SSL_PAYLOAD_OVERHEAD };
 
+size_t cw_in_room_bytes, cw_out_room_bytes;
+
+#ifdef CW_OWN_BUILD
+/* It has this file only for dynamic buffers. Its other options are compiled in. */
+static const size_t cw_in_content_bytes = MBEDTLS_SSL_IN_CONTENT_LEN;
+static const size_t cw_out_content_bytes = MBEDTLS_SSL_OUT_CONTENT_LEN;
+
+int cw_tls_size_buffers(bool datagram, bool tls13) {
+    cw_board.dynamic_buffers = !datagram;
+    return 0;
+}
+#else
 size_t cw_in_content_bytes = CW_DEFAULT_TLS_IN_BYTES;
 size_t cw_out_content_bytes = CW_DEFAULT_TLS_OUT_BYTES;
-size_t cw_in_room_bytes, cw_out_room_bytes;
 
 int cw_tls_size_buffers(bool datagram, bool tls13) {
     if (cw_board.dynamic_buffers && datagram) {
@@ -22,6 +33,7 @@ int cw_tls_size_buffers(bool datagram, bool tls13) {
     cw_out_content_bytes = cw_board.tls_out_bytes;
     return 0;
 }
+#endif
 
 int mbedtls_ssl_setup(mbedtls_ssl_context *ssl, const mbedtls_ssl_config *conf) {
     cw_in_room_bytes = cw_board.dynamic_buffers ? 0 : cw_in_content_bytes;
@@ -45,6 +57,7 @@ int mbedtls_ssl_prepare_handshake_record(mbedtls_ssl_context *ssl) {
  * The chain is parsed where it lies in the input buffer. Once it is verified, its first certificate
  * is hashed, and only its public key stays, until the peer's signature is checked. */
 
+#ifndef CW_OWN_BUILD
 int cw_keep_peer_certificate(void) { return cw_board.keep_peer_certificate; }
 
 int mbedtls_ssl_parse_certificate(mbedtls_ssl_context *ssl) {
@@ -67,6 +80,7 @@ static void drop_peer_key(mbedtls_ssl_context *ssl) {
     cw_free(ssl->session_negotiate->peer_cert);
     ssl->session_negotiate->peer_cert = NULL;
 }
+#endif
 
 /* ---- Dynamic buffers, as in ESP-IDF's components/mbedtls/port/dynamic ----
  *
@@ -172,9 +186,11 @@ int mbedtls_ssl_handshake_step(mbedtls_ssl_context *ssl) {
     if (result == 0) {
         result = soft_mbedtls_ssl_handshake_step(ssl);
     }
+#ifndef CW_OWN_BUILD
     if (result == 0 && checks_signature && !cw_board.keep_peer_certificate) {
         drop_peer_key(ssl);
     }
+#endif
     return release_buffers(ssl, result);
 }
 

@@ -49,6 +49,14 @@ static bool has_accelerator(uint32_t mask) {
     return CW_LIBRARY_IS_HOOKED && (cw_port_accelerators() & mask) != 0;
 }
 
+static bool has_options(void) {
+#ifdef CW_OWN_BUILD
+    return false; /* They are compiled in. */
+#else
+    return CW_LIBRARY_IS_HOOKED;
+#endif
+}
+
 /* Each board setting has a case here, and one in cw_board_set. */
 bool cw_implements(CwSetting setting) {
     switch (setting) {
@@ -75,9 +83,9 @@ bool cw_implements(CwSetting setting) {
     case CW_SETTING_TLS_OUT_BYTES:
     case CW_SETTING_DYNAMIC_BUFFERS:
     case CW_SETTING_KEEP_PEER_CERTIFICATE:
-        return CW_LIBRARY_IS_HOOKED;
+        return has_options();
     case CW_SETTING_SECURE_ELEMENT:
-        return CW_LIBRARY_IS_HOOKED && cw_port_has_i2c();
+        return has_options() && cw_port_has_i2c();
     case CW_SETTING_BESIDE_WIFI:
         return cw_port_simulated();
     case CW_SETTING_MARKER_PIN:
@@ -160,7 +168,7 @@ int cw_board_set(CwSetting setting, CwBytes value) {
     case CW_SETTING_HEAP_LIMIT_BYTES:
         cw_board.heap_limit_bytes = number;
         return 0;
-#ifdef CW_BUNDLED
+#ifdef CW_WITH_EVERYTHING
     case CW_SETTING_SECURE_ELEMENT:
         cw_board.secure_element = on;
         return on ? cw_element_report() : 0;

@@ -6,6 +6,14 @@
 
 #include "cw_port.h"
 
+/* CW_BUNDLED says that we compile the library, and not a vendor. A user's own build has it too, but
+ * of these parts only those that it names. */
+#if defined(CW_BUNDLED) && !defined(CW_OWN_BUILD)
+#define CW_WITH_EVERYTHING
+#define CW_WITH_CERTIFICATE_BUNDLE
+#define CW_WITH_DYNAMIC_BUFFERS
+#endif
+
 #define CW_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CW_TRY(call)                                                                               \
     do {                                                                                           \

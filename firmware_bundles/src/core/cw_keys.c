@@ -57,6 +57,7 @@ void cw_curve_free(CwCurveKeys *keys) {
     mbedtls_ecp_point_free(&keys->peer);
 }
 
+#ifdef MBEDTLS_RSA_C
 int cw_rsa_load(mbedtls_pk_context *key, int padding) {
     const CwBytes secret = cw_bytes(CW_SETTING_SECRET);
     const CwBytes public_key = cw_bytes(CW_SETTING_PUBLIC);
@@ -69,3 +70,4 @@ int cw_rsa_load(mbedtls_pk_context *key, int padding) {
     }
     return cw_crypto(mbedtls_rsa_set_padding(mbedtls_pk_rsa(*key), padding, MBEDTLS_MD_SHA256));
 }
+#endif

@@ -21,7 +21,7 @@ const CwSetting *const CW_LIBRARY_SETTINGS[] = {
     CW_KEYS_SETTINGS,
     CW_PUBLIC_KEY_SETTINGS,
     CW_TLS_SETTINGS,
-#ifdef CW_BUNDLED
+#ifdef CW_WITH_EVERYTHING
     CW_OTHER_LIBRARIES_SETTINGS,
     CW_POST_QUANTUM_SETTINGS,
 #endif
@@ -31,7 +31,7 @@ const CwSetting *const CW_LIBRARY_SETTINGS[] = {
 const CwPrimitive *const CW_PRIMITIVES[] = {
     CW_SYMMETRIC,
     CW_PUBLIC_KEY,
-#ifdef CW_BUNDLED
+#ifdef CW_WITH_EVERYTHING
     CW_OTHER_LIBRARIES,
     CW_POST_QUANTUM,
 #endif

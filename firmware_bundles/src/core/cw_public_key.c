@@ -12,6 +12,7 @@ static int digest_message(uint8_t digest[DIGEST]) {
     return cw_crypto(mbedtls_sha256(cw_job.message.data, cw_job.message.size, digest, 0));
 }
 
+#if defined(MBEDTLS_RSA_C) && defined(MBEDTLS_PK_PARSE_C)
 static void release_rsa(void) { mbedtls_pk_free(cw_job.state); }
 static mbedtls_rsa_context *rsa(void) {
     return mbedtls_pk_rsa(*(mbedtls_pk_context *)cw_job.state);
@@ -54,7 +55,9 @@ static int rsa_decrypt(void) {
                                                cw_job.message.data, cw_output.data,
                                                mbedtls_rsa_get_len(rsa())));
 }
+#endif
 
+#if defined(MBEDTLS_RSA_C) && defined(MBEDTLS_GENPRIME)
 static int prepare_rsa_keygen(void) { return cw_output_resize(cw_number(CW_SETTING_BITS) / 8); }
 
 /* The search for primes can take minutes, and draws at each candidate: so Stop is heard here. */
@@ -74,6 +77,7 @@ static int rsa_keygen(void) {
     mbedtls_rsa_free(&key);
     return result;
 }
+#endif
 
 static CwCurveKeys *keys(void) { return cw_job.state; }
 static void release_curve(void) { cw_curve_free(keys()); }
@@ -132,15 +136,29 @@ static int ecdhe(void) {
 }
 
 const CwPrimitive CW_PUBLIC_KEY[] = {
+#if defined(MBEDTLS_RSA_C) && defined(MBEDTLS_GENPRIME)
     {"rsa-keygen", prepare_rsa_keygen, rsa_keygen, 0},
+#endif
+#if defined(MBEDTLS_RSA_C) && defined(MBEDTLS_PK_PARSE_C) && defined(MBEDTLS_SHA256_C)
+#ifdef MBEDTLS_PKCS1_V15
     {"rsa-sign", prepare_rsa, rsa_sign, MBEDTLS_RSA_PKCS_V15},
     {"rsa-verify", prepare_rsa, rsa_verify, MBEDTLS_RSA_PKCS_V15},
+#endif
+#ifdef MBEDTLS_PKCS1_V21
     {"rsa-encrypt", prepare_rsa, rsa_encrypt, MBEDTLS_RSA_PKCS_V21},
     {"rsa-decrypt", prepare_rsa, rsa_decrypt, MBEDTLS_RSA_PKCS_V21},
+#endif
+#endif
+#ifdef MBEDTLS_ECDH_C
     {"ec-keygen", prepare_curve, ec_keygen, KEY_PAIR},
+#endif
+#if defined(MBEDTLS_ECDSA_C) && defined(MBEDTLS_SHA256_C)
     {"ecdsa-sign", prepare_curve, ecdsa, SIGNATURE},
     {"ecdsa-verify", prepare_curve, ecdsa, NOTHING},
+#endif
+#ifdef MBEDTLS_ECDH_C
     {"ecdh", prepare_curve, ecdh, SHARED},
     {"ecdhe", prepare_curve, ecdhe, POINT_AND_SHARED},
+#endif
     {NULL, NULL, NULL, 0},
 };

@@ -14,10 +14,14 @@ static int wrong_length(void) { return cw_fail("setting", "an input has a wrong 
 static void release_aes(void) { mbedtls_aes_free(cw_job.state); }
 
 static int set_key(void) {
+#ifdef MBEDTLS_BLOCK_CIPHER_NO_DECRYPT
+    return cw_crypto(mbedtls_aes_setkey_enc(cw_job.state, cw_job.secret.data, key_bits()));
+#else
     const bool inverse = decrypts() && (cw_job.variant & MODE) != MBEDTLS_MODE_CTR;
     return cw_crypto(inverse
                          ? mbedtls_aes_setkey_dec(cw_job.state, cw_job.secret.data, key_bits())
                          : mbedtls_aes_setkey_enc(cw_job.state, cw_job.secret.data, key_bits()));
+#endif
 }
 
 static int prepare_aes(void) {
@@ -41,13 +45,16 @@ static int ecb(void) {
 /* The block that proves the schedule is encrypted once, before the loop. */
 static int prepare_key_setup(void) { return prepare_aes() || ecb(); }
 
+#ifdef MBEDTLS_CIPHER_MODE_CBC
 static int cbc(void) {
     uint8_t iv[BLOCK];
     memcpy(iv, cw_job.iv.data, BLOCK);
     return cw_crypto(mbedtls_aes_crypt_cbc(cw_job.state, direction(), cw_job.message.size, iv,
                                            cw_job.message.data, cw_output.data));
 }
+#endif
 
+#ifdef MBEDTLS_CIPHER_MODE_CTR
 static int ctr(void) {
     uint8_t counter[BLOCK];
     uint8_t block[BLOCK];
@@ -56,7 +63,9 @@ static int ctr(void) {
     return cw_crypto(mbedtls_aes_crypt_ctr(cw_job.state, cw_job.message.size, &offset, counter,
                                            block, cw_job.message.data, cw_output.data));
 }
+#endif
 
+#ifdef MBEDTLS_CIPHER_MODE_AEAD
 static void release_aead(void) { mbedtls_cipher_free(cw_job.state); }
 
 static int prepare_aead(void) {
@@ -84,6 +93,7 @@ static int aead(void) {
             cw_job.state, cw_job.iv.data, NONCE, NULL, 0, cw_job.message.data, cw_job.message.size,
             cw_output.data, cw_output.size, &size, TAG));
 }
+#endif
 
 static const mbedtls_md_info_t *hash_info(void) {
     return mbedtls_md_info_from_type((mbedtls_md_type_t)cw_job.variant);
@@ -110,26 +120,58 @@ static int hmac(void) {
     }
 
 const CwPrimitive CW_SYMMETRIC[] = {
+#ifdef MBEDTLS_AES_C
     {"aes-key-setup", prepare_key_setup, set_key, MBEDTLS_MODE_ECB},
+#ifndef MBEDTLS_BLOCK_CIPHER_NO_DECRYPT
     BOTH_WAYS("aes-ecb", prepare_aes, ecb, MBEDTLS_MODE_ECB),
+#endif
+#ifdef MBEDTLS_CIPHER_MODE_CBC
     BOTH_WAYS("aes-cbc", prepare_aes, cbc, MBEDTLS_MODE_CBC),
+#endif
+#ifdef MBEDTLS_CIPHER_MODE_CTR
     BOTH_WAYS("aes-ctr", prepare_aes, ctr, MBEDTLS_MODE_CTR),
+#endif
+#endif
+#ifdef MBEDTLS_CIPHER_C
+#ifdef MBEDTLS_CCM_C
     BOTH_WAYS("aes-ccm", prepare_aead, aead, MBEDTLS_MODE_CCM),
+#endif
+#ifdef MBEDTLS_GCM_C
     BOTH_WAYS("aes-gcm", prepare_aead, aead, MBEDTLS_MODE_GCM),
+#endif
+#ifdef MBEDTLS_CHACHAPOLY_C
     BOTH_WAYS("chacha20-poly1305", prepare_aead, aead, CHACHA),
+#endif
+#endif
+#ifdef MBEDTLS_MD_C
+#ifdef MBEDTLS_MD5_C
     {"md5", prepare_hash, hash, MBEDTLS_MD_MD5},
+#endif
+#ifdef MBEDTLS_SHA1_C
     {"sha1", prepare_hash, hash, MBEDTLS_MD_SHA1},
+    {"hmac-sha1", prepare_hash, hmac, MBEDTLS_MD_SHA1},
+#endif
+#ifdef MBEDTLS_SHA224_C
     {"sha224", prepare_hash, hash, MBEDTLS_MD_SHA224},
+#endif
+#ifdef MBEDTLS_SHA256_C
     {"sha256", prepare_hash, hash, MBEDTLS_MD_SHA256},
+    {"hmac-sha256", prepare_hash, hmac, MBEDTLS_MD_SHA256},
+#endif
+#ifdef MBEDTLS_SHA384_C
     {"sha384", prepare_hash, hash, MBEDTLS_MD_SHA384},
+    {"hmac-sha384", prepare_hash, hmac, MBEDTLS_MD_SHA384},
+#endif
+#ifdef MBEDTLS_SHA512_C
     {"sha512", prepare_hash, hash, MBEDTLS_MD_SHA512},
+    {"hmac-sha512", prepare_hash, hmac, MBEDTLS_MD_SHA512},
+#endif
+#ifdef MBEDTLS_SHA3_C
     {"sha3-224", prepare_hash, hash, MBEDTLS_MD_SHA3_224},
     {"sha3-256", prepare_hash, hash, MBEDTLS_MD_SHA3_256},
     {"sha3-384", prepare_hash, hash, MBEDTLS_MD_SHA3_384},
     {"sha3-512", prepare_hash, hash, MBEDTLS_MD_SHA3_512},
-    {"hmac-sha1", prepare_hash, hmac, MBEDTLS_MD_SHA1},
-    {"hmac-sha256", prepare_hash, hmac, MBEDTLS_MD_SHA256},
-    {"hmac-sha384", prepare_hash, hmac, MBEDTLS_MD_SHA384},
-    {"hmac-sha512", prepare_hash, hmac, MBEDTLS_MD_SHA512},
+#endif
+#endif
     {NULL, NULL, NULL, 0},
 };

@@ -6,9 +6,28 @@
 #include "mbedtls/net_sockets.h"
 #include "mbedtls/ssl.h"
 #include "mbedtls/ssl_ticket.h"
+#include "mbedtls/x509_crt.h"
 
-#ifdef MBEDTLS_SSL_PROTO_TLS1_3
+#if defined(MBEDTLS_SSL_PROTO_TLS1_3) || defined(MBEDTLS_USE_PSA_CRYPTO)
+#define USES_PSA
 #include "psa/crypto.h"
+#endif
+
+#if defined(MBEDTLS_SSL_SESSION_TICKETS) && defined(MBEDTLS_SSL_SRV_C) &&                          \
+    defined(MBEDTLS_SSL_TICKET_C)
+#define ISSUES_TICKETS
+#endif
+
+#if defined(MBEDTLS_SSL_SESSION_TICKETS) && defined(MBEDTLS_SSL_CLI_C)
+#define TAKES_TICKETS
+#endif
+
+#ifdef MBEDTLS_GCM_C
+#define TICKET_CIPHER MBEDTLS_CIPHER_AES_128_GCM
+#elif defined(MBEDTLS_CCM_C)
+#define TICKET_CIPHER MBEDTLS_CIPHER_AES_128_CCM
+#else
+#define TICKET_CIPHER MBEDTLS_CIPHER_CHACHA20_POLY1305
 #endif
 
 const CwSetting CW_TLS_SETTINGS[] = {CW_SETTING_CA,
@@ -33,7 +52,7 @@ const CwSetting CW_TLS_SETTINGS[] = {CW_SETTING_CA,
 #ifdef MBEDTLS_SSL_MAX_FRAGMENT_LENGTH
                                      CW_SETTING_MAX_FRAGMENT_BYTES,
 #endif
-#ifdef CW_BUNDLED
+#ifdef CW_WITH_CERTIFICATE_BUNDLE
                                      CW_SETTING_CERTIFICATE_BUNDLE,
 #endif
                                      CW_SETTINGS_END};
@@ -45,16 +64,20 @@ enum { CHAIN_FRAMING = 32, LARGEST_RECORD = 16384 };
 static struct Tls {
     mbedtls_ssl_config config;
     mbedtls_ssl_context connection;
+#ifdef MBEDTLS_X509_CRT_PARSE_C
     mbedtls_x509_crt own, trusted;
     mbedtls_x509_crt_profile profile;
     mbedtls_pk_context key;
+#endif
+#ifdef ISSUES_TICKETS
     mbedtls_ssl_ticket_context tickets;
+#endif
     mbedtls_ssl_session session;
     int suites[2], suite;
     uint16_t groups[3];
     const char *version, *protocols[2];
     bool server, datagram, tls13, resumption, has_session, connected, resumed;
-#ifdef CW_BUNDLED
+#ifdef CW_WITH_CERTIFICATE_BUNDLE
     CwBundle bundle;
 #endif
     uint64_t timer_start_us;
@@ -91,6 +114,7 @@ static int get_timer(void *unused) {
     return (passed_ms >= tls->timer_final_ms) + (passed_ms >= tls->timer_first_ms);
 }
 
+#ifdef MBEDTLS_X509_CRT_PARSE_C
 static int parse_chain(mbedtls_x509_crt *chain, CwBytes der) {
     for (const mbedtls_x509_crt *last = chain; der.size > 0;) {
         CW_TRY(cw_check(mbedtls_x509_crt_parse_der_nocopy(chain, der.data, der.size), "certificate",
@@ -104,7 +128,7 @@ static int parse_chain(mbedtls_x509_crt *chain, CwBytes der) {
     return 0;
 }
 
-#ifndef MBEDTLS_HAVE_TIME_DATE
+#if !defined(MBEDTLS_HAVE_TIME_DATE) && !defined(CW_OWN_BUILD)
 #include <time.h>
 
 /* A vendor's mbedTLS may be built to ignore dates. */
@@ -128,7 +152,7 @@ static int check_dates(void *unused, mbedtls_x509_crt *certificate, int depth, u
 #endif
 
 static int load_roots(void) {
-#ifdef CW_BUNDLED
+#ifdef CW_WITH_CERTIFICATE_BUNDLE
     if (cw_number(CW_SETTING_CERTIFICATE_BUNDLE) != CW_CERTIFICATE_BUNDLE_NONE) {
         tls->bundle.roots = cw_bytes(CW_SETTING_CA);
         mbedtls_ssl_conf_verify(&tls->config, cw_verify_with_bundle, &tls->bundle);
@@ -138,10 +162,8 @@ static int load_roots(void) {
     return parse_chain(&tls->trusted, cw_bytes(CW_SETTING_CA));
 }
 
-static int load_credentials(void) {
+static int load_certificates(void) {
     const CwBytes key = cw_bytes(CW_SETTING_PRIVATE_KEY);
-    const CwBytes psk = cw_bytes(CW_SETTING_PSK);
-    const CwBytes identity = cw_bytes(CW_SETTING_PSK_IDENTITY);
     CW_TRY(parse_chain(&tls->own, cw_bytes(CW_SETTING_CERTIFICATE)));
     CW_TRY(load_roots());
     if (key.size > 0) {
@@ -151,6 +173,25 @@ static int load_credentials(void) {
         CW_TRY(cw_check(mbedtls_ssl_conf_own_cert(&tls->config, &tls->own, &tls->key), "memory",
                         "not enough memory for the key"));
     }
+    const bool verifies = !tls->server || cw_bytes(CW_SETTING_CA).size > 0;
+    mbedtls_ssl_conf_authmode(&tls->config,
+                              verifies ? MBEDTLS_SSL_VERIFY_REQUIRED : MBEDTLS_SSL_VERIFY_NONE);
+    mbedtls_ssl_conf_ca_chain(&tls->config, &tls->trusted, NULL);
+#if !defined(MBEDTLS_HAVE_TIME_DATE) && !defined(CW_OWN_BUILD)
+    mbedtls_ssl_conf_verify(&tls->config, check_dates, NULL);
+#endif
+    /* The peer's curve is held to `groups`, so the profile need not restrict it again. */
+    tls->profile = mbedtls_x509_crt_profile_default;
+    tls->profile.allowed_curves = UINT32_MAX;
+    tls->profile.rsa_min_bitlen = cw_number(CW_SETTING_DEPRECATED) != 0 ? 1024 : 2048;
+    mbedtls_ssl_conf_cert_profile(&tls->config, &tls->profile);
+    return 0;
+}
+#endif
+
+static int load_shared_key(void) {
+    const CwBytes psk = cw_bytes(CW_SETTING_PSK);
+    const CwBytes identity = cw_bytes(CW_SETTING_PSK_IDENTITY);
     if (psk.size > 0) {
 #ifdef MBEDTLS_SSL_HANDSHAKE_WITH_PSK_ENABLED
         CW_TRY(cw_check(
@@ -161,18 +202,6 @@ static int load_credentials(void) {
         return cw_fail("unsupported", "this mbedTLS has no PSK");
 #endif
     }
-    const bool verifies = !tls->server || cw_bytes(CW_SETTING_CA).size > 0;
-    mbedtls_ssl_conf_authmode(&tls->config,
-                              verifies ? MBEDTLS_SSL_VERIFY_REQUIRED : MBEDTLS_SSL_VERIFY_NONE);
-    mbedtls_ssl_conf_ca_chain(&tls->config, &tls->trusted, NULL);
-#ifndef MBEDTLS_HAVE_TIME_DATE
-    mbedtls_ssl_conf_verify(&tls->config, check_dates, NULL);
-#endif
-    /* The peer's curve is held to `groups`, so the profile need not restrict it again. */
-    tls->profile = mbedtls_x509_crt_profile_default;
-    tls->profile.allowed_curves = UINT32_MAX;
-    tls->profile.rsa_min_bitlen = cw_number(CW_SETTING_DEPRECATED) != 0 ? 1024 : 2048;
-    mbedtls_ssl_conf_cert_profile(&tls->config, &tls->profile);
     return 0;
 }
 
@@ -184,9 +213,11 @@ static int pin(void) {
     }
     tls->groups[0] = (uint16_t)cw_number(CW_SETTING_GROUP);
     tls->groups[1] = (uint16_t)cw_number(CW_SETTING_KEY_GROUP);
+#ifndef CW_OWN_BUILD /* It may have no curve, and the host offers only those that it has. */
     if (mbedtls_ecp_curve_info_from_tls_id(tls->groups[0]) == NULL) {
         return cw_fail("unsupported", "this mbedTLS does not support the group");
     }
+#endif
     mbedtls_ssl_conf_ciphersuites(&tls->config, tls->suites);
     mbedtls_ssl_conf_groups(&tls->config, tls->groups);
     mbedtls_ssl_conf_min_tls_version(&tls->config, version);
@@ -204,18 +235,23 @@ static int pin(void) {
 }
 
 static int set_up_tickets(void) {
+#ifdef TAKES_TICKETS
     if (!tls->server) {
         mbedtls_ssl_conf_session_tickets(&tls->config, tls->resumption);
 #if defined(MBEDTLS_SSL_PROTO_TLS1_3) && MBEDTLS_VERSION_NUMBER >= 0x03060100
         mbedtls_ssl_conf_tls13_enable_signal_new_session_tickets(&tls->config, tls->resumption);
 #endif
-    } else if (tls->resumption) {
-        CW_TRY(cw_check(mbedtls_ssl_ticket_setup(&tls->tickets, cw_random, NULL,
-                                                 MBEDTLS_CIPHER_AES_128_GCM, TICKET_LIFETIME_S),
+    }
+#endif
+#ifdef ISSUES_TICKETS
+    if (tls->server && tls->resumption) {
+        CW_TRY(cw_check(mbedtls_ssl_ticket_setup(&tls->tickets, cw_random, NULL, TICKET_CIPHER,
+                                                 TICKET_LIFETIME_S),
                         "tls", "tickets cannot be set up"));
         mbedtls_ssl_conf_session_tickets_cb(&tls->config, mbedtls_ssl_ticket_write,
                                             mbedtls_ssl_ticket_parse, &tls->tickets);
     }
+#endif
     return 0;
 }
 
@@ -249,16 +285,18 @@ int cw_tls_prepare(bool server, bool datagram) {
         return -1;
     }
     mbedtls_ssl_config_init(&tls->config);
+#ifdef ISSUES_TICKETS
     mbedtls_ssl_ticket_init(&tls->tickets);
+#endif
     tls->server = server;
     tls->datagram = datagram;
     tls->suites[0] = (int)cw_number(CW_SETTING_SUITE);
     tls->tls13 = tls->suites[0] >> 8 == CW_TLS13_SUITES;
     tls->resumption = cw_number(CW_SETTING_RESUMPTION) != 0;
-#ifdef CW_BUNDLED
+#ifdef CW_WITH_DYNAMIC_BUFFERS
     CW_TRY(cw_tls_size_buffers(datagram, tls->tls13));
 #endif
-#ifdef MBEDTLS_SSL_PROTO_TLS1_3
+#ifdef USES_PSA
     CW_TRY(cw_check(psa_crypto_init(), "crypto", "PSA did not start"));
 #endif
     CW_TRY(cw_check(mbedtls_ssl_config_defaults(
@@ -272,7 +310,10 @@ int cw_tls_prepare(bool server, bool datagram) {
                                        1000 * CW_DTLS_LONGEST_WAIT_S);
 #endif
     CW_TRY(pin());
-    CW_TRY(load_credentials());
+#ifdef MBEDTLS_X509_CRT_PARSE_C
+    CW_TRY(load_certificates());
+#endif
+    CW_TRY(load_shared_key());
     CW_TRY(offer_protocol());
     CW_TRY(limit_fragments());
     return set_up_tickets();
@@ -364,12 +405,15 @@ static int failed(int result) {
 }
 
 static void keep_session(void) {
+#ifdef TAKES_TICKETS
     if (tls->resumption && !tls->server) {
         mbedtls_ssl_session_free(&tls->session);
         tls->has_session = mbedtls_ssl_get_session(&tls->connection, &tls->session) == 0;
     }
+#endif
 }
 
+#ifdef TAKES_TICKETS
 size_t cw_tls_save(uint8_t *data, size_t room) {
     size_t size = 0;
     if (tls != NULL && tls->has_session) {
@@ -385,12 +429,16 @@ int cw_tls_load(CwBytes saved) {
     tls->has_session = true;
     return 0;
 }
+#else
+size_t cw_tls_save(uint8_t *data, size_t room) { return 0; }
+int cw_tls_load(CwBytes saved) { return cw_fail("unsupported", "this mbedTLS has no tickets"); }
+#endif
 
 static int connect_context(void) {
     mbedtls_ssl_context *connection = &tls->connection;
     mbedtls_ssl_init(connection);
     tls->connected = true;
-#ifdef CW_BUNDLED
+#ifdef CW_WITH_CERTIFICATE_BUNDLE
     tls->bundle.anchored = false;
 #endif
     CW_TRY(cw_check(mbedtls_ssl_setup(connection, &tls->config), "memory",
@@ -402,10 +450,15 @@ static int connect_context(void) {
         mbedtls_ssl_set_mtu(connection, DATAGRAM_BYTES);
     }
 #endif
+#ifdef MBEDTLS_X509_CRT_PARSE_C
     if (!tls->server) {
         CW_TRY(failed(mbedtls_ssl_set_hostname(connection, cw_text(CW_SETTING_SERVER_NAME))));
     }
-    return tls->has_session ? failed(mbedtls_ssl_set_session(connection, &tls->session)) : 0;
+#endif
+#ifdef TAKES_TICKETS
+    CW_TRY(tls->has_session ? failed(mbedtls_ssl_set_session(connection, &tls->session)) : 0);
+#endif
+    return 0;
 }
 
 static bool is_retry(int result) {
@@ -483,12 +536,16 @@ void cw_tls_report(void) {
 void cw_tls_release(void) {
     if (tls != NULL) {
         mbedtls_ssl_session_free(&tls->session);
+#ifdef ISSUES_TICKETS
         mbedtls_ssl_ticket_free(&tls->tickets);
+#endif
         mbedtls_ssl_config_free(&tls->config);
+#ifdef MBEDTLS_X509_CRT_PARSE_C
         mbedtls_pk_free(&tls->key);
         mbedtls_x509_crt_free(&tls->own);
         mbedtls_x509_crt_free(&tls->trusted);
-#ifdef CW_BUNDLED
+#endif
+#if defined(CW_BUNDLED) && defined(USES_PSA)
         mbedtls_psa_crypto_free(); /* Its key store would count towards the next setup's heap. */
 #endif
         cw_free(tls);

@@ -23,14 +23,14 @@ OPTIMISATION = Setting(
     ),
     advanced=True, traits=(Trait.IMPLIED,),
 )  # fmt: skip
-_ABOUT_4 = (
+ABOUT_4 = (
     "mbedTLS 4 is estimated by running 3.6 with version 4's constant-time big-number code, which "
     "is what makes it slower. Its heap, flash size and handshake messages are those of 3.6."
 )
 MBEDTLS_VERSION = Setting(
     "mbedtls_version", "mbedTLS version", _OWN_VERSION,
     "ESP-IDF 6 has mbedTLS 4, which takes about a third longer on elliptic curves in software.",
-    (Choice(_OWN_VERSION), Choice(_VERSION_4, help=_ABOUT_4, own_image=True)),
+    (Choice(_OWN_VERSION), Choice(_VERSION_4, help=ABOUT_4, own_image=True)),
     advanced=True, traits=(Trait.IMPLIED,),
 )  # fmt: skip
 _ONLY_GCC = Reason("mbedTLS 4 is only built with GCC.", "Choose optimisation Os, Og or O2.")
@@ -57,7 +57,7 @@ def build_notes(options: Values) -> Values:
     """Return, as provenance, how the image may differ from a product with the same library."""
     if options.get("library") == WOLFSSL:
         return {"ranking_note": WOLFSSL_BUILD}
-    return {"mbedtls_note": _ABOUT_4} if _is_version_4(options) else {}
+    return {"mbedtls_note": ABOUT_4} if _is_version_4(options) else {}
 
 
 def _is_version_4(values: Values) -> bool:

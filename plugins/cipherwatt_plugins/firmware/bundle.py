@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
 
-from cipherwatt.plugin import InputError, data_folder
+from cipherwatt.plugin import InputError, data_folder, user_folder
 
 _REINSTALL = "Install CipherWatt again."
 
@@ -23,6 +24,23 @@ class Image:
     def end(self) -> int:
         """The first offset after the image."""
         return self.offset + len(self.data)
+
+
+def own_bundles() -> Path:
+    """Return the folder of the images that were compiled from the user's builds."""
+    return user_folder("cache") / "images"
+
+
+def write_bundle(folder: Path, images: Iterable[Image], **facts: object) -> None:
+    """Store images, and then their manifest."""
+    folder.mkdir(parents=True, exist_ok=True)
+    listed = []
+    for image in images:
+        (folder / image.name).write_bytes(image.data)
+        digest = hashlib.sha256(image.data).hexdigest()
+        listed.append({"file": image.name, "offset": image.offset, "sha256": digest})
+    content = {"format": 1, **facts, "images": listed}
+    (folder / "manifest.json").write_text(json.dumps(content, indent=2) + "\n")
 
 
 def is_bundled(name: str) -> bool:
@@ -42,6 +60,7 @@ class Bundle:
             self.features = tuple(manifest["features"])
             self.compiler: str = manifest["compiler"]
             self._library_bytes: int = manifest.get("library_bytes", 0)
+            self._sizes: dict[str, str | int] = manifest.get("sizes", {})
             self._images = list(map(itemgetter("file", "offset", "sha256"), manifest["images"]))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(
@@ -66,4 +85,5 @@ class Bundle:
         name, _, digest = self._images[-1]
         size = (self._folder / name).stat().st_size
         library = {"library_flash_bytes": self._library_bytes} if self._library_bytes else {}
-        return {"image_sha256": digest, "flash_bytes": size, "compiler": self.compiler, **library}
+        found = {"image_sha256": digest, "flash_bytes": size, "compiler": self.compiler, **library}
+        return found | self._sizes

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
+from cipherwatt_plugins.firmware import symbols
 from cipherwatt_plugins.firmware.settings import SLEEP_MODES
 from cipherwatt_plugins.virtual import image
 from cipherwatt_plugins.virtual.chips.atecc608 import BUSY_A, Atecc608
@@ -13,7 +14,6 @@ from cipherwatt_plugins.virtual.cpu import Fault, Trap
 from cipherwatt_plugins.virtual.flash import Flash
 from cipherwatt_plugins.virtual.model import Model
 from cipherwatt_plugins.virtual.processor import Processor
-from cipherwatt_plugins.virtual.profiling import symbols
 from cipherwatt_plugins.virtual.profiling.profiler import Profiler
 from cipherwatt_plugins.virtual.radio import Radio
 from cipherwatt_plugins.virtual.radio_model import RATED_MHZ, RadioModel

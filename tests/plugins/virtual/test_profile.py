@@ -7,19 +7,20 @@ from collections import Counter
 from functools import partial
 
 import pytest
-from tools.firmware import modules, symbols
+from tools.firmware import symbols
 from unicorn import UC_HOOK_CODE
 
 import cipherwatt
 from cipherwatt.analysis.functions import breakdown
 from cipherwatt.analysis.results import analyse
 from cipherwatt.plugin import FunctionProfile, data_folder
+from cipherwatt_plugins.building import modules
 from cipherwatt_plugins.firmware.bundle import Bundle
+from cipherwatt_plugins.firmware.symbols import Symbols, find
 from cipherwatt_plugins.virtual import image, machine
 from cipherwatt_plugins.virtual.cpu import Cpu
 from cipherwatt_plugins.virtual.flash import Flash
 from cipherwatt_plugins.virtual.profiling import call_tree
-from cipherwatt_plugins.virtual.profiling.symbols import Symbols, find
 from support.benches import bench_on, catalog, cli, outcomes, virtual_bench
 from support.offered import draw, takes_long
 
@@ -260,12 +261,12 @@ def test_modules_come_from_the_link_map(tmp_path):
         " 8000000  8000000       2a     2         /a b/ecp_curves-0123456789ab.o:(.text.add32)\n"
         " 8000000  8000000       2a     1                 add32\n"
         " 800002a  800002a       10     4         /usr/lib/libc.a(memcpy.c.o):(.text)\n"
-        " 800003a  800003a      100     4         /a b/camellia-0123456789ab.o:(.rodata.box)\n"
+        " 800003a  800003a      100     4         /a b/serpent-0123456789ab.o:(.rodata.box)\n"
     )
     assert modules.sections(link_map) == [
         (0x8000000, 42, ".text.add32", "ECP"),
         (0x800002A, 16, ".text", "C library"),
-        (0x800003A, 256, ".rodata.box", "camellia.c"),
+        (0x800003A, 256, ".rodata.box", "serpent.c"),
     ]
 
 

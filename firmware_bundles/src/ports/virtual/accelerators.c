@@ -3,7 +3,7 @@
 #include "registers.h"
 
 enum { BIGNUM = 0x50, SHA = 0x54, AES = 0x58, BIGNUM_WORDS = 0x60 };
-enum { ECC = 0x100, EXTRAS = 0x104, BESIDE_WIFI = 0x108 };
+enum { ECC = 0x100, EXTRAS = 0x104 };
 enum { HAS_SHA_512 = 1, HAS_AES_192 = 2, KNOWN = 0x100 };
 enum { BLOCK_ENCRYPT, BLOCK_DECRYPT, CHAINED, CONTINUES = 0x100 };
 
@@ -22,11 +22,6 @@ static bool has(uint32_t extra) {
         extras = AT(EXTRAS) | KNOWN;
     }
     return (extras & extra) != 0;
-}
-
-bool cw_port_simulate_wifi_load(bool beside) {
-    AT(BESIDE_WIFI) = beside;
-    return true;
 }
 
 bool cw_port_multiply(uint32_t *z, const uint32_t *x, size_t x_words, const uint32_t *y,
@@ -66,12 +61,22 @@ bool cw_port_sha_blocks(uint32_t kind, void *state, const uint8_t *blocks, size_
     }
     start(SHA, count * size);
     for (const uint8_t *block = blocks; block < blocks + (count * size); block += size) {
-        if (kind == 1) {
+        switch (kind) {
+#ifdef MBEDTLS_SHA1_C
+        case 1:
             soft_mbedtls_internal_sha1_process(OWNER(mbedtls_sha1_context, state), block);
-        } else if (kind == 256) {
+            break;
+#endif
+#if defined(MBEDTLS_SHA224_C) || defined(MBEDTLS_SHA256_C)
+        case 256:
             soft_mbedtls_internal_sha256_process(OWNER(mbedtls_sha256_context, state), block);
-        } else {
+            break;
+#endif
+        default:
+#if defined(MBEDTLS_SHA384_C) || defined(MBEDTLS_SHA512_C)
             soft_mbedtls_internal_sha512_process(OWNER(mbedtls_sha512_context, state), block);
+#endif
+            break;
         }
     }
     start(SHA, 0);

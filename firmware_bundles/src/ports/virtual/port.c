@@ -20,6 +20,7 @@ enum {
     I2C = 0x5C,
     LENT_BYTES = 0x80,
     LAST_RESET = 0x84,
+    BESIDE_WIFI = 0x108,
 };
 enum { ACCELERATORS = 0x0F, HAS_I2C = 0x10, HAS_ENTROPY = 0x20 };
 
@@ -89,6 +90,11 @@ bool cw_port_entropy(uint8_t *data, size_t size) {
 
 uint32_t cw_port_accelerators(void) { return features & ACCELERATORS; }
 bool cw_port_has_i2c(void) { return (features & HAS_I2C) != 0; }
+
+bool cw_port_simulate_wifi_load(bool beside) {
+    AT(BESIDE_WIFI) = beside;
+    return true;
+}
 
 bool cw_port_i2c(uint8_t address, const uint8_t *out, size_t out_size, uint8_t *in,
                  size_t in_size) {

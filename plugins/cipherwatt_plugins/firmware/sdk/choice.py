@@ -85,11 +85,16 @@ def sdk_defaults(profile: Profile, chosen: Values) -> Values:
     defaults = stock_values(sdk)
     if config:
         defaults |= {name: use.value for name, use in uses(config, sdk).items()}
-        if profile.simulated and (twin := VIRTUAL.get(_NEAREST.get(config.target, config.target))):
-            defaults["board"] = twin
+        defaults |= board_for(config) if profile.simulated else {}
     return defaults | {
         name: value for name, value in _profile_defaults(profile).items() if name != SDK.name
     }
+
+
+def board_for(config: Sdkconfig) -> dict[str, Value]:
+    """Return the virtual board for an sdkconfig's chip as a default, if it names one."""
+    twin = VIRTUAL.get(_NEAREST.get(config.target, config.target))
+    return {"board": twin} if twin else {}
 
 
 def _default_sdk(profile: Profile, config: Sdkconfig | None) -> Value:

@@ -130,7 +130,12 @@ def _needed(setup: Setup) -> Iterator[str]:
         yield "ESP_TLS_CLIENT_SESSION_TICKETS"
     for curve in (setup.key, options.get("client_key"), options.get("group")):
         if curve in GROUPS:
-            name = str(curve).upper()
-            for ours, theirs in _CURVE_NAMES.items():
-                name = name.replace(ours, theirs)
-            yield f"MBEDTLS_ECP_DP_{name}_ENABLED"
+            yield curve_option(str(curve))
+
+
+def curve_option(curve: str) -> str:
+    """Return the option of mbedTLS that turns a curve on."""
+    name = curve.upper()
+    for ours, theirs in _CURVE_NAMES.items():
+        name = name.replace(ours, theirs)
+    return f"MBEDTLS_ECP_DP_{name}_ENABLED"

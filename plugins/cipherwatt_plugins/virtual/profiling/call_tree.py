@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from cipherwatt_plugins.firmware.symbols import Symbols
 from cipherwatt_plugins.virtual.counter import Counts
 from cipherwatt_plugins.virtual.cpu import Cpu
-from cipherwatt_plugins.virtual.profiling.symbols import Symbols
 
 MOST_NODES = 1 << 17
 """A further stack would count as its caller's. A handshake has under a tenth as many."""

@@ -7,12 +7,12 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from cipherwatt_plugins.firmware.symbols import Symbols
 from cipherwatt_plugins.virtual import timing
 from cipherwatt_plugins.virtual.counter import Counts
 from cipherwatt_plugins.virtual.model import Model
 from cipherwatt_plugins.virtual.processor import ACCELERATORS, Processor, Spent
 from cipherwatt_plugins.virtual.profiling.call_tree import CallTree
-from cipherwatt_plugins.virtual.profiling.symbols import Symbols
 
 Seconds = NDArray[np.float64]
 Hardware = tuple[str, str]

@@ -1,4 +1,4 @@
-"""The functions of a bundled image, as `tools/firmware/symbols.py` stores them beside it."""
+"""The functions of a virtual board's image, as a build stores them beside it."""
 
 import gzip
 import hashlib
@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from cipherwatt.plugin import data_folder
+from cipherwatt_plugins.firmware.bundle import own_bundles
 
 
 class Symbols(msgspec.Struct, frozen=True):
@@ -32,6 +33,13 @@ def read(path: Path) -> Symbols:
     return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=Symbols)
 
 
+def write(path: Path, symbols: Symbols) -> None:
+    """Write a file of symbols."""
+    path.write_bytes(gzip.compress(msgspec.json.encode(symbols), mtime=0))
+
+
 def find(code: bytes) -> Symbols | None:
     """Return the symbols of the code in a board's flash, if it is a bundle's."""
-    return next(map(read, data_folder("firmware_bundles").glob(f"*/{file_name(code)}")), None)
+    folders = data_folder("firmware_bundles"), own_bundles()
+    paths = (path for folder in folders for path in folder.glob(f"*/{file_name(code)}"))
+    return next(map(read, paths), None)

@@ -1,0 +1,1 @@
+"""Builds firmware: the bundles for `tools/firmware`, and a user's own on their computer."""
