@@ -93,6 +93,7 @@ def test_several_boards_give_one_row_for_each_setup():
     ]
     outcomes = ["Fits all 3 boards", "Fits F091 and F401RE", "Fits F401RE"]
     assert section.findings == [f"{a}: {row[0]}." for a, row in zip(outcomes, rows, strict=True)]
+    assert "digest" not in str(rows)
     assert "from the F401RE" in section.table.notes[0]
 
 
@@ -136,6 +137,14 @@ def test_show_fits_100_columns_and_keeps_the_runs_that_do_not_fit_in_json(tmp_pa
     assert max(map(len, answer.splitlines())) <= 100
     lacks = [run["fit"]["lacks"] for run in cli_json("show", path)["runs"]]
     assert sorted(filter(None, lacks)) == [["flash"], ["flash", "ram"], ["ram"]]
+
+
+def test_compare_catches_a_configuration_that_has_grown(tmp_path):
+    (tmp_path / "new").mkdir()
+    grown = built_run(facts={"flash_bytes": 50 * KIB, "build_digest": "other"})
+    paths = saved(tmp_path, built_run()), saved(tmp_path / "new", grown)
+    status, out, _ = cli("compare", *paths, "--metric", "flash_bytes", "--max-increase", "5%")
+    assert status == 1 and "+25.0 %" in out
 
 
 @pytest.mark.slow

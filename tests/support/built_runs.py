@@ -35,7 +35,9 @@ def build_facts(board="virtual-nucleo-f401re", **changes):
 def built_run(board="virtual-nucleo-f401re", heap_kib=12, facts=(), run_id=1, **settings):
     """Static RAM and stack take 3 KiB. The run fails as a board's does if the RAM is too small."""
     setup = catalog().resolve({"board": board, "workload": "https-client", **settings})
-    info = {"setup": setup, "provenance": build_facts(board, **dict(facts))}
+    provenance = build_facts(board, **{"build_digest": f"digest-{run_id}", **dict(facts)})
+    conditions = {"build_digest": provenance["build_digest"]}
+    info = {"setup": setup, "provenance": provenance, "conditions": conditions}
     counters = Counters(heap_peak_bytes=heap_kib * KIB, stack_peak_bytes=KIB)
     run = make_run(count=2, jitter=0, noise_a=0, counters=counters, run_id=run_id, info=info)
     if heap_kib + 3 < BOARDS[board][1]:

@@ -16,7 +16,7 @@ from cipherwatt.analysis.comparison import (
 from cipherwatt.analysis.labels import counted, listed
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
-from cipherwatt.analysis.setting_table import SettingTable, run_values
+from cipherwatt.analysis.setting_table import SettingTable, bench_conditions, run_values
 from cipherwatt.model.errors import InputError, suggestion
 from cipherwatt.model.settings import Trait
 from cipherwatt.model.setup import Purpose
@@ -176,7 +176,7 @@ def _task(result: RunResult) -> _Task:
     info, purpose, values = result.run.info, _purpose(result), run_values(result.run)
     names = (*purpose.same, *info.setup.having(Trait.BETWEEN_TRANSACTIONS))
     same = {name: values[name] for name in names if values.get(name)}
-    return {"origin": info.origin, "job": purpose.job, **same, **info.conditions}
+    return {"origin": info.origin, "job": purpose.job, **same, **bench_conditions(result.run)}
 
 
 def _comparable_groups(results: Sequence[RunResult], metric: str) -> list[list[RunResult]]:

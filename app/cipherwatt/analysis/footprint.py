@@ -10,6 +10,7 @@ from cipherwatt.model.units import MISSING
 
 CONFIGURATION, MODULES = "build_configuration", "build_modules"
 """In a run's provenance. Both are too long for a table's cell."""
+DIGEST = "build_digest"
 SIZE_METRICS = ("flash_bytes", "library_flash_bytes", "static_ram_bytes")
 OWN_SIZE = "On a virtual board, set sdk=minimal, or use a build from cipherwatt build."
 """How to get the size of a setup that ran on the image with everything in it."""
@@ -75,7 +76,7 @@ class Footprint:
 
 def is_whole_image(provenance: Values) -> bool:
     """Whether a run used the bundled image, whose size is not that of its setup."""
-    return "firmware_digest" in provenance and "build_digest" not in provenance
+    return "firmware_digest" in provenance and DIGEST not in provenance
 
 
 def own_size(provenance: Values, name: str) -> int | None:

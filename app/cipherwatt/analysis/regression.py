@@ -16,7 +16,7 @@ from cipherwatt.analysis.contrast import contrast
 from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
-from cipherwatt.analysis.setting_table import SettingTable
+from cipherwatt.analysis.setting_table import SettingTable, bench_conditions
 from cipherwatt.analysis.statistics import MIN_COUNT, describe
 from cipherwatt.model.settings import Trait, Value, Values
 from cipherwatt.model.setup import Setup
@@ -86,7 +86,7 @@ def check(
 def _checked(
     label: str, old: RunResult, new: RunResult, metric: str, limit: float, phase_limit: float
 ) -> Check:
-    if _conflict(old.run.info.conditions, new.run.info.conditions):
+    if _conflict(bench_conditions(old.run), bench_conditions(new.run)):
         return Check(label, Difference(None, doubt="link or measuring point differ"), "unknown")
     compared = contrast(old, new, metric)
     found, changes = compared.difference, compared.changes_text

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from cipherwatt.analysis.footprint import DIGEST
 from cipherwatt.model.run import Run
 from cipherwatt.model.settings import Description, Trait, Value, Values
 from cipherwatt.model.setup import Setup
@@ -13,9 +14,14 @@ _TRAIT_ORDER = {Trait.SUBJECT: 2, Trait.IN_NAME: 3, Trait.LEADING: 7}
 _LAST = 8
 
 
+def bench_conditions(run: Run) -> dict[str, Value]:
+    """Leave out a build's digest. A build is what is compared, and `sdk` names it."""
+    return {name: value for name, value in run.info.conditions.items() if name != DIGEST}
+
+
 def run_values(run: Run) -> dict[str, Value]:
     """Return a run's settings and the conditions that it ran under."""
-    return {**run.info.conditions, **run.info.setup.values()}
+    return {**bench_conditions(run), **run.info.setup.values()}
 
 
 class SettingTable:
