@@ -24,6 +24,12 @@
 #define HAVE_GMTIME_R
 #define XTIME(unused) ((time_t)cw_unix_time_s())
 
+/* Only calls of the OpenSSL layer, which we never make, convert addresses. */
+#define WOLFSSL_IP4 4
+#define WOLFSSL_IP6 6
+#define XINET_PTON(family, text, address) 0
+#define XINET_NTOP(family, address, text, room) NULL
+
 #ifdef WC_NO_HASHDRBG
 #define CUSTOM_RAND_GENERATE_BLOCK cw_wolfssl_seed
 #else

@@ -29,6 +29,8 @@ class Configuration:
     """The options that the user's files started from."""
     missing: list[str] = field(default_factory=list)
     """The headers that were not found, and were taken as empty."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences on the options that reading the files has added."""
 
 
 def name_of(key: str) -> str:

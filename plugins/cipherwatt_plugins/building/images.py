@@ -27,13 +27,14 @@ from cipherwatt_plugins.building.origins import own_source, pinned_source
 from cipherwatt_plugins.building.patches import calls_mbedtls
 from cipherwatt_plugins.building.symbol_table import symbols_of
 from cipherwatt_plugins.building.waiting import holding
+from cipherwatt_plugins.building.wolfssl_build import Wolfssl
 from cipherwatt_plugins.building.zig import COMPILER, ToolFailed, Zig, zig, zig_folder
 from cipherwatt_plugins.crypto.libraries import TITLES
 from cipherwatt_plugins.firmware import symbols
 from cipherwatt_plugins.firmware.bundle import Bundle, Image, own_bundles, write_bundle
 from cipherwatt_plugins.firmware.sdk.recipe import Recipe
 
-LIBRARIES: dict[str, Library] = {library.name: library for library in (Mbedtls(),)}
+LIBRARIES: dict[str, Library] = {library.name: library for library in (Mbedtls(), Wolfssl())}
 _FOLDERS = re.compile(r"(?:[A-Za-z]:)?(?:[/\\][^/\\:\n]+)+[/\\](?=[\w.+-]+\.[cho]\b)")
 
 

@@ -24,6 +24,8 @@ class Target:
 
     core: str
     has_accelerators: bool = False
+    real_core: str = ""
+    """The core of the chip that it stands for, if the emulator runs another."""
 
 
 @dataclass(frozen=True)

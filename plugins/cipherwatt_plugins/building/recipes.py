@@ -93,6 +93,7 @@ def draft_of(request: BuildRequest, profile: Profile, target: Target, job: Job) 
 
 def _adapted(library: Library, recipe: Recipe, users: Configuration) -> Draft:
     options, replaced, notes = library.adapt(users.options)
+    notes = [*users.notes, *notes]
     if users.missing:
         notes.insert(
             0,
