@@ -14,6 +14,7 @@ from pathlib import Path
 from cipherwatt.plugin import data_folder
 
 SOURCES = data_folder("firmware_bundles") / "src"
+LINKER_SCRIPT = SOURCES / "ports" / "bare" / "image.ld"
 FLASH_ADDRESS = 0x08000000
 Unit = tuple[Path, tuple[str, ...]]
 """A source file, and the flags that only it gets."""
@@ -83,11 +84,12 @@ class Toolchain(ABC):
             pool.shutdown(cancel_futures=True)
         return found
 
-    def link(self, elf: Path, objects: Iterable[Path], *flags: str) -> tuple[bytes, int]:
+    def link(
+        self, elf: Path, objects: Iterable[Path], *flags: str, script: Path = LINKER_SCRIPT
+    ) -> tuple[bytes, int]:
         """Link a port that has no SDK. Return what goes into flash, and the entry point."""
         from elftools.elf.elffile import ELFFile  # It comes with the extra `build`.
 
-        script = SOURCES / "ports" / "bare" / "image.ld"
         options = ("--gc-sections", f"--Map={elf.with_suffix('.map')}", *flags, "-T", script)
         self.run_linker(*options, *objects, *self.runtime(), "-o", elf)
         code = b""

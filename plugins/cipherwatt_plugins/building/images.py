@@ -14,6 +14,7 @@ from pathlib import Path
 from cipherwatt.plugin import InputError, Job
 from cipherwatt_plugins.building import modules
 from cipherwatt_plugins.building.compiling import (
+    LINKER_SCRIPT,
     SOURCES,
     bare_port,
     own_flags,
@@ -138,7 +139,10 @@ class _Workshop:
         flags = [*self.flags(), *files.flags, *(f"-ffile-prefix-map={root}=." for root in roots)]
         objects = self.toolchain.objects(flags, units, self.work / "objects", progress=report)
         elf = self.work / "firmware.elf"
-        code, entry = self.toolchain.link(elf, objects, *files.link_flags)
+        # The bundled images have little static data, but wolfSSL's usual session cache is 40 kB.
+        script = self.work / LINKER_SCRIPT.name
+        script.write_text(LINKER_SCRIPT.read_text("utf-8").replace("= 16K", "= 16M"), "utf-8")
+        code, entry = self.toolchain.link(elf, objects, *files.link_flags, script=script)
         sizes = modules.sizes(elf.with_suffix(".map"))
         library = (own for name, own in sizes.items() if name not in modules.OUTSIDE_LIBRARY)
         shutil.rmtree(folder, ignore_errors=True)
