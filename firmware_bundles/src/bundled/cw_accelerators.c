@@ -298,6 +298,7 @@ int mbedtls_ecp_mul_restartable(mbedtls_ecp_group *grp, mbedtls_ecp_point *R, co
                : soft_mbedtls_ecp_mul_restartable(grp, R, m, P, f_rng, p_rng, rs_ctx);
 }
 
+#ifdef MBEDTLS_ECP_SHORT_WEIERSTRASS_ENABLED
 int mbedtls_ecp_muladd_restartable(mbedtls_ecp_group *grp, mbedtls_ecp_point *R,
                                    const mbedtls_mpi *m, const mbedtls_ecp_point *P,
                                    const mbedtls_mpi *n, const mbedtls_ecp_point *Q,
@@ -315,3 +316,4 @@ int mbedtls_ecp_muladd_restartable(mbedtls_ecp_group *grp, mbedtls_ecp_point *R,
     mbedtls_ecp_point_free(&second);
     return result;
 }
+#endif

@@ -51,7 +51,9 @@ CW_HOOKED(mbedtls_internal_aes_decrypt);
 #endif
 CW_HOOKED(mbedtls_ecp_group_load);
 CW_HOOKED(mbedtls_ecp_mul_restartable);
+#ifdef MBEDTLS_ECP_SHORT_WEIERSTRASS_ENABLED
 CW_HOOKED(mbedtls_ecp_muladd_restartable);
+#endif
 CW_HOOKED(mbedtls_ecdsa_sign_restartable);
 CW_HOOKED(mbedtls_ecdsa_verify_restartable);
 CW_HOOKED(mbedtls_ecdh_gen_public);

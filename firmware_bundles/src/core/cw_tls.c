@@ -398,7 +398,12 @@ static int failed(int result) {
     if (result == MBEDTLS_ERR_SSL_CONN_EOF || result == MBEDTLS_ERR_SSL_PEER_CLOSE_NOTIFY) {
         return cw_fail("closed", "the peer closed the connection");
     }
-    CW_TRY(result != 0 ? check_buffers(result) : 0);
+    if (result != 0 && check_buffers(result) != 0) {
+#ifdef CW_OWN_BUILD
+        cw_info_number("compiled_in", 1);
+#endif
+        return -1;
+    }
     return cw_check(result, "tls",
                     result == MBEDTLS_ERR_SSL_FATAL_ALERT_MESSAGE ? "the peer refused the handshake"
                                                                   : "TLS failed");

@@ -2,10 +2,8 @@
 
 import hashlib
 import tarfile
-import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 
 from cipherwatt.plugin import CipherWattError, Job, replacing
@@ -55,6 +53,9 @@ class Crate:
         return hashlib.sha256(data).hexdigest() == self.sha256
 
     def _download(self, url: str, job: Job) -> bytes:
+        import urllib.request  # Slow to import, and seldom needed.
+        from http.client import HTTPException
+
         data = bytearray()
         try:
             with urllib.request.urlopen(url, timeout=_TIMEOUT_S) as reply:

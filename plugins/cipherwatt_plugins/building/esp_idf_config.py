@@ -1,4 +1,4 @@
-"""Between an sdkconfig and mbedTLS's own options, as ESP-IDF 5.5 has it in Kconfig and esp_config.h.
+"""Between an sdkconfig and mbedTLS's options, as in Kconfig and esp_config.h of ESP-IDF 5.5.
 
 Names are without CONFIG_MBEDTLS_ and MBEDTLS_.
 """
@@ -50,8 +50,8 @@ _BY_CURVE = "KEY_EXCHANGE_ELLIPTIC_CURVE ECDH_C"
 _SWITCHES = (
     *_switches(True, "HAVE_TIME AES_C ECP_C SHA1_C ECDSA_DETERMINISTIC SSL_KEEP_PEER_CERTIFICATE"),
     *_switches(True, "PEM_PARSE_C PEM_WRITE_C X509_CRL_PARSE_C X509_CSR_PARSE_C"),
-    *_switches(False, "CAMELLIA_C DES_C DHM_C CHACHA20_C POLY1305_C HKDF_C RIPEMD160_C SHA3_C CMAC_C"),
-    *_switches(False, "NIST_KW_C SSL_CONTEXT_SERIALIZATION SSL_VARIABLE_BUFFER_LENGTH"),
+    *_switches(False, "CAMELLIA_C DES_C DHM_C CHACHA20_C POLY1305_C HKDF_C RIPEMD160_C SHA3_C"),
+    *_switches(False, "CMAC_C NIST_KW_C SSL_CONTEXT_SERIALIZATION SSL_VARIABLE_BUFFER_LENGTH"),
     _Switch("HAVE_TIME_DATE", False, "HAVE_TIME"),
     _Switch("SHA512_C", True, macros="SHA384_C SHA512_C"),
     _Switch("ERROR_STRINGS", True, macros="ERROR_C"),

@@ -65,7 +65,7 @@ def read_header(
                 place = (stand_ins / absent[1]).resolve() if absent else Path()
                 is_inside = place.is_relative_to(Path(name).resolve())
                 if not absent or not is_inside or len(found.missing) >= _MOST_MISSING:
-                    cause = f"{path} cannot be read as a C header:\n{error.lines[0]}"
+                    cause = f"{path} cannot be read as a C header: {error.lines[0]}."
                     fix = "Correct that line, or name the folder of its headers with --include."
                     raise InputError(cause, fix, code="build-failed") from error
                 found.missing.append(absent[1])

@@ -160,7 +160,7 @@ class _Workshop:
         )  # fmt: skip
 
     def culprit(self, error: ToolFailed, users: Configuration) -> str:
-        """Return the user's line without which the error goes away. Those it names are tried first."""
+        """Return the user's line without which the error goes away."""
         if error.words[0] != "clang":
             return ""
         words = [word for word in error.words if word != "-dM"]
@@ -169,12 +169,12 @@ class _Workshop:
         named = set(re.findall(r"\w+", " ".join(error.lines)))
         # What was turned off comes first: the options that need it are not at fault.
         suspects = sorted(
-            reversed(users.lines),
+            users.lines,
             key=lambda name: (name in users.options or name not in users.before, name not in named),
         )
+        self.job.progress("Looking for the line that causes the error", None)
         for name in suspects:
             self.job.check()
-            self.job.progress("Looking for the line that causes the error", None)
             options = {
                 key: value for key, value in self.recipe.options.items() if name_of(key) != name
             }
@@ -205,10 +205,10 @@ def _workshop(
         try:
             yield workshop
         except ToolFailed as error:
-            said = _FOLDERS.sub("", "\n".join(error.lines))
+            said = _FOLDERS.sub("", error.lines[0]).rstrip(".")
             step = "compile" if error.words[0] == "clang" else "link"
-            cause = f"The configuration does not {step}:\n{said}\n"
+            cause = f"The configuration does not {step}: {said}."
             fix = "Correct the configuration, and build again."
             if line := workshop.culprit(error, users) if users else "":
-                cause += f"It is caused by {line}\n"
+                cause += f" It is caused by {line}."
             raise InputError(cause, fix, code="build-failed") from error

@@ -72,9 +72,9 @@ class Library(ABC):
     def offers(self, recipe: Recipe, source: Path, preprocess: Preprocessor) -> Offers:
         """List the "workloads", "suites", "keys", "primitives", "options" and "features".
 
-        Among the options, "client resumption" and "server resumption" stand for `resumption`, and
-        "no certificates" and "short psk" limit the credentials. The features are "alpn" and
-        "max-fragment".
+        Beside the options of the bundles there are "client resumption" and "server resumption", and
+        the limits "no tls13 certificates", "no tls13 psk alone", "no tls13 psk with group" and
+        "short psk". The one feature is "max-fragment".
         """
 
     @abstractmethod

@@ -150,21 +150,24 @@ class Mbedtls(Library):
         has_tls = TLS in recipe.parts and "SSL_TLS_C" in has
         psk_bytes = _number(found, "MBEDTLS_PSK_MAX_LEN", 32)
         suites = _suites(preprocess(suite_file), psk_bytes) if has_tls else ()
+        if "AES_ONLY_128_BIT_KEY_LENGTH" in has:
+            suites = tuple(name for name in suites if not re.search("AES_?256", name))
         tables = (SOURCES / "core" / f"cw_{name}.c" for name in ("symmetric", "public_key"))
         text = "".join(map(preprocess, tables)) if PRIMITIVES in recipe.parts else ""
         names = set(re.findall(r'\{\s*"([\w-]+)",', re.sub(r'"\s+"', "", text)))
         primitives = tuple(name for name in ALL_PRIMITIVES if name in names)
-        is_client, tickets = has_tls and "SSL_CLI_C" in has, "SSL_SESSION_TICKETS" in has
+        is_client, tickets = suites and "SSL_CLI_C" in has, "SSL_SESSION_TICKETS" in has
+        is_plain = not recipe.parts  # A minimal build for plain text.
         modes = "SSL_TLS1_3_KEY_EXCHANGE_MODE_{}_ENABLED".format
         return {
             "suites": suites,
             "keys": tuple(key.name for key in (RSA_KEYS | GROUPS).values() if _has(key, found)),
             "primitives": primitives,
             "workloads": _those({
-                "https": has_tls and "SSL_SRV_C" in has,
-                "https-client": is_client or recipe.parts == (),
-                "mqtt": is_client or recipe.parts == (),
-                "dtls": is_client and "SSL_PROTO_DTLS" in has,
+                "https": (suites and "SSL_SRV_C" in has) or is_plain,
+                "https-client": is_client or is_plain,
+                "mqtt": is_client or is_plain,
+                "dtls": (is_client and "SSL_PROTO_DTLS" in has) or is_plain,
                 "primitive": primitives,
             }),
             "options": _those({
@@ -176,11 +179,8 @@ class Mbedtls(Library):
                 "no tls13 psk alone": modes("PSK") not in has,
                 "no tls13 psk with group": modes("PSK_EPHEMERAL") not in has,
                 "short psk": psk_bytes < 32,
-                "only aes128": "AES_ONLY_128_BIT_KEY_LENGTH" in has,
             }),
-            "features": _those({
-                "alpn": "SSL_ALPN" in has, "max-fragment": "SSL_MAX_FRAGMENT_LENGTH" in has,
-            }),
+            "features": _those({"max-fragment": "SSL_MAX_FRAGMENT_LENGTH" in has}),
         }  # fmt: skip
 
     def sources(self, recipe: Recipe, source: Path, work: Path, target: Target) -> Sources:
@@ -188,7 +188,8 @@ class Mbedtls(Library):
         own = ["own/cw_absent", "core/cw_mbedtls", "core/cw_random", "bundled/cw_library"]
         every = [name for name in patches.hook_names() if not name.startswith(_NOT_IN_OWN_BUILDS)]
         hooks = [name for name in every if name.startswith("mbedtls_pk_")]
-        changes, flags = [patches.CARRIES_OF_4] if CARRIES_OF_4 in parts else [], []
+        changes = [patches.CARRIES_OF_4] if CARRIES_OF_4 in parts else []
+        flags = ["-DMBEDTLS_TEST_SW_INET_PTON"]  # The headers declare a function that is not there.
         if TLS in parts and "MBEDTLS_SSL_TLS_C" in options:
             own.append("core/cw_tls")
         if PRIMITIVES in parts:

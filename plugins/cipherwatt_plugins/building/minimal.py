@@ -1,7 +1,7 @@
 """The smallest configuration of mbedTLS that does one setup. Names are without MBEDTLS_.
 
-It leaves out what the setup does not use. It keeps what trades a little flash for much time or RAM,
-such as the AES tables in flash and the fast reduction of the NIST curves.
+It leaves out what the setup does not use, and takes the library's smaller and slower code. It keeps
+the AES tables in flash, to spare RAM, and the fast reduction of the NIST curves, which is small.
 """
 
 import re
@@ -13,9 +13,10 @@ from cipherwatt_plugins.crypto.primitives import PRIMITIVES
 from cipherwatt_plugins.crypto.suite_names import iana_name
 from cipherwatt_plugins.crypto.suites import GROUPS, KEYS, SUITES, Key, Suite, client_key
 from cipherwatt_plugins.firmware.sdk.notes import curve_option
+from cipherwatt_plugins.firmware.sdk.own import IN_MBEDTLS
 from cipherwatt_plugins.net.servers.catalogue import server_of
 
-_RANDOM = "ENTROPY_C CTR_DRBG_C AES_C AES_ROM_TABLES SHA256_C MD_C"
+_RANDOM = "ENTROPY_C CTR_DRBG_C AES_C AES_ROM_TABLES AES_FEWER_TABLES SHA256_C SHA256_SMALLER MD_C"
 _KEY_FILES = "ASN1_PARSE_C OID_C PK_C PK_PARSE_C"
 _CERTIFICATES = (
     f"{_KEY_FILES} X509_USE_C X509_CRT_PARSE_C X509_REMOVE_INFO HAVE_TIME HAVE_TIME_DATE"
@@ -47,6 +48,12 @@ def minimal_options(setup: Setup) -> Options:
     everything = [*keys, *filter(None, [group])]
     names += [_RANDOM, *(own for key in everything for own in _for_key(key))]
     options = dict.fromkeys(sorted({f"MBEDTLS_{name}" for name in " ".join(names).split()}), "")
+    if {"MBEDTLS_SHA384_C", "MBEDTLS_SHA512_C"} & options.keys():
+        options["MBEDTLS_SHA512_SMALLER"] = ""
+    if "MBEDTLS_CIPHER_MODE_CBC" not in options and "ecb" not in str(
+        setup.options.get("primitive")
+    ):
+        options["MBEDTLS_BLOCK_CIPHER_NO_DECRYPT"] = ""
     if everything:
         options["MBEDTLS_MPI_MAX_SIZE"] = str(max(map(_bytes, everything)))
     if "MBEDTLS_ECP_C" in options:
@@ -86,7 +93,7 @@ def _for_words(name: str) -> Iterator[str]:
 
 def _for_primitive(name: str) -> Iterator[str]:
     primitive = PRIMITIVES[name]
-    if primitive.needs not in ("", "chacha20", "sha3"):
+    if primitive.needs not in IN_MBEDTLS:
         raise InputError(f"mbedTLS does not have {name}.", "Choose another primitive or sdk.")
     yield from _for_words(name)
     if primitive.family == "rsa":

@@ -36,10 +36,12 @@ _SOURCES = {
     "TLS": "ssl* mps_* tls* dtls* internal keys wolfio",
     "Library utilities": "platform* memory wc_port version* debug error logging",
 }
+_STRINGS = "Strings and constants"
+"""The linker merges those of all files."""
 _ARCHIVES = {"libc.a": "C library", "libgcc.a": "Compiler runtime"}
-_ROW = re.compile(r"^ *(\w+) +\w+ +(\w+) +\d+ +(.+\.o\)?):\((\.[^)]+)\)$", re.MULTILINE)
+_ROW = re.compile(r"^ *(\w+) +\w+ +(\w+) +\d+ +(.+\.o\)?|<internal>):\((\.[^)]+)\)$", re.MULTILINE)
 _KINDS = re.compile(r"\.(?:(?P<constant>text|s?rodata)|s?data|(?P<zeros>s?bss))\b")
-OUTSIDE_LIBRARY = ("Accelerator drivers", "CipherWatt firmware", *_ARCHIVES.values())
+OUTSIDE_LIBRARY = ("Accelerator drivers", "CipherWatt firmware", _STRINGS, *_ARCHIVES.values())
 
 
 class Section(NamedTuple):
@@ -53,6 +55,8 @@ class Section(NamedTuple):
 
 def module_of(made: str) -> str:
     """Name the module of an object file, or of "archive(member)". Unknown ones keep their name."""
+    if made == "<internal>":
+        return _STRINGS
     if made.endswith(")"):
         archive = Path(made.rpartition("(")[0]).name
         return _ARCHIVES.get(archive, archive)

@@ -71,8 +71,8 @@ class Zig(Toolchain):
     @property
     def compile_flags(self) -> tuple[str, ...]:
         library = zig_folder() / "lib"
-        family = "arm" if self.name.startswith("cortex") else "riscv32"
-        folders = ("include", f"libc/include/{family}-linux-musl", "libc/include/generic-musl")
+        # RISC-V's have picolibc's types on every core. Arm's would rename the functions of time.h.
+        folders = ("libc/include/riscv32-linux-musl", "libc/include/generic-musl", "include")
         headers = (f"-isystem{library / name}" for name in folders)
         # Other configurations leave some of our functions and parameters unused.
         return (*self.flags, *BARE_FLAGS, "-nostdinc", *headers, "-w", "-fno-caret-diagnostics")

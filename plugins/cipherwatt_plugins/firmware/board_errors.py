@@ -76,6 +76,9 @@ def explain(error: str, results: Mapping[str, bytes], kind: type[Error]) -> Erro
         text += f" ({needed:,} bytes, with room for {available:,})"
     if code in _BUFFERS:
         fix = _buffer_fix(code, needed, available)
+        if "compiled_in" in results:
+            option = f"MBEDTLS_SSL_{'OUT' if code == 'output' else 'IN'}_CONTENT_LEN"
+            fix += f" In a named build that is {option}: change it, and build again."
         return kind(f"The board reports: {text}.", fix, code="board-buffer")
     return kind(f"The board reports: {text}.", _FIXES.get(code, ""), code=f"board-{code}")
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cipherwatt.plugin import Choice, Reason, Setting, Trait, Values
 from cipherwatt_plugins.crypto.libraries import WOLFSSL, WOLFSSL_BUILD
+from cipherwatt_plugins.firmware.sdk.recipe import is_own_build
 
 OWN_LEVEL, _OWN_VERSION, _VERSION_4 = "clang-Os", "3.6", "4"
 _LEVELS = {
@@ -55,7 +56,7 @@ def bundle_ending(options: Values) -> str:
 
 def build_notes(options: Values) -> Values:
     """Return, as provenance, how the image may differ from a product with the same library."""
-    if options.get("library") == WOLFSSL:
+    if options.get("library") == WOLFSSL and not is_own_build(options):
         return {"ranking_note": WOLFSSL_BUILD}
     return {"mbedtls_note": ABOUT_4} if _is_version_4(options) else {}
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from cipherwatt.plugin import Choice, Reason, Setting, Value, Values
 from cipherwatt_plugins.crypto.suites import SUITES
+from cipherwatt_plugins.firmware.sdk.own import BUFFER_SIZES, OWN_MBEDTLS
+from cipherwatt_plugins.firmware.sdk.recipe import CERTIFICATE_BUNDLE
 from cipherwatt_plugins.firmware.settings import option
 
 _BUNDLE_FLASH_BYTES = {"common": 17_924, "full": 68_983}
@@ -39,16 +41,18 @@ class MemoryOffer:
             return []
         is_client, datagram = chosen.get("workload") != "https", chosen.get("workload") == "dtls"
         settings = []
-        if "tls-options" in self.features:
+        is_variable = "tls-options" in self.features
+        if is_variable or BUFFER_SIZES in self.features:
             for name in ("tls_in_bytes", "tls_out_bytes"):
                 size = self._option(name)
                 settings.append(replace(size, minimum=_LEAST_DTLS_BYTES) if datagram else size)
+        if is_variable:
             settings.append(_ruled_out(option("dynamic_buffers"), _NOT_IN_DTLS if datagram else ""))
             if chosen.get("key") and (is_client or chosen.get("client_certificate") is True):
                 why = _KEPT_IN_TLS13 if suite.tls13 else ""
                 settings.append(_ruled_out(option("keep_peer_certificate"), why))
-            if chosen.get("key") and is_client:
-                settings.append(option("certificate_bundle"))
+        if (is_variable or CERTIFICATE_BUNDLE in self.features) and chosen.get("key") and is_client:
+            settings.append(option("certificate_bundle"))
         # A datagram is small already.
         if "max-fragment" in self.features and is_client and not datagram:
             settings.append(self._fragment_setting(chosen, suite.tls13))
@@ -66,7 +70,7 @@ class MemoryOffer:
 
     def _fragment_setting(self, chosen: Values, tls13: bool) -> Setting:
         setting = option("max_fragment_bytes")
-        if "tls-options" not in self.features:
+        if not {"tls-options", OWN_MBEDTLS} & set(self.features):
             return setting
         if tls13:
             return _ruled_out(setting, _NOT_IN_TLS13)

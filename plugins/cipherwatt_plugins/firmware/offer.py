@@ -26,6 +26,7 @@ from cipherwatt_plugins.firmware.sdk.choice import (
     sdk_defaults,
     sdk_settings,
 )
+from cipherwatt_plugins.firmware.sdk.own import build_features, runs_build
 from cipherwatt_plugins.firmware.settings import BOARD, SETTINGS, off_or_on, offered_options, option
 
 FIRST_BAUD = int(SETTINGS["baud"].default)
@@ -42,7 +43,7 @@ _TABLE = (
     Setting("features", "", ""),
 )
 _NOT_ACCELERATED = Reason(
-    "The bundled wolfSSL uses no accelerator.", "To compare the libraries, turn them off for both."
+    "wolfSSL uses no accelerator here.", "To compare the libraries, turn them off for both."
 )
 _NO_WIFI = Reason(
     "wolfSSL's licence does not allow linking it with Espressif's Wi-Fi libraries.",
@@ -89,6 +90,11 @@ class Firmware:
 
     def for_options(self, options: Values) -> "Firmware":
         """Return the image that a setup needs. The one with wolfSSL computes in software alone."""
+        if runs_build(self.profile, options):
+            own = replace(self, secure_element=False, features=build_features(options))
+            if options.get("library") == WOLFSSL:
+                return replace(own, library=WOLFSSL, accelerators=())
+            return own
         if options.get("library") != WOLFSSL:
             return replace(self, build=options)
         second = replace(self, library=WOLFSSL, accelerators=(), secure_element=False)
@@ -137,7 +143,8 @@ class Firmware:
         """Declare the board's options in a setup."""
         workload, is_wolfssl = chosen.get("workload"), chosen.get("library") == WOLFSSL
         settings = sdk_settings(self.profile, chosen)
-        if self._has_sdk_builds and not is_wolfssl:
+        image = self.for_options(chosen) if self.profile.bundle else self
+        if self._has_sdk_builds and not is_wolfssl and not runs_build(self.profile, chosen):
             settings += build_settings({**sdk_defaults(self.profile, chosen), **chosen})
         if workload != "primitive":
             settings += self.radio.settings(chosen)
@@ -145,9 +152,8 @@ class Firmware:
             rates = [rate for rate in (FIRST_BAUD, 230400, 460800, 921600) if rate <= self.baud]
             choices = tuple(map(Choice, rates))
             settings.append(replace(option("baud"), default=rates[-1], choices=choices))
-        features = self.accelerators if is_wolfssl else self._all_features
+        features = self.accelerators if is_wolfssl else image._all_features
         settings += offered_options(BOARD, workload, chosen, (*features, *more_features))
-        image = self.for_options(chosen) if self.profile.bundle else self
         settings += image.memory.settings(chosen)
         return tuple(self._restricted(setting, chosen) for setting in settings)
 

@@ -17,6 +17,7 @@ from cipherwatt.plugin import (
 )
 from cipherwatt_plugins.crypto.suites import KEYS, PLAIN, SUITES, TLS_GROUPS, client_key
 from cipherwatt_plugins.firmware.declaration import Encoding, Given
+from cipherwatt_plugins.firmware.sdk.own import psk_bytes
 from cipherwatt_plugins.firmware.settings import SETTINGS, WORKLOAD, chosen_values
 from cipherwatt_plugins.firmware.transactor import Transactor
 from cipherwatt_plugins.net import pki
@@ -87,7 +88,8 @@ def configs(
     if (server := pinned(setup, datagram)) is None:
         return None
     if setup.key is None:
-        server = replace(server, psk=secrets.token_bytes(32), psk_identity="cipherwatt")
+        psk = secrets.token_bytes(psk_bytes(setup.options))
+        server = replace(server, psk=psk, psk_identity="cipherwatt")
     client = replace(server, server=False, server_name=pki.SERVER_NAME)
     if setup.key is not None:
         identity, root = _authentication(transactor, setup, server, board_serves, of_server=True)

@@ -23,8 +23,11 @@ from cipherwatt.plugin import (
     Values,
 )
 from cipherwatt_plugins.boards.espressif.board import EspressifBoard
+from cipherwatt_plugins.firmware.bundle import Bundle
+from cipherwatt_plugins.firmware.sdk.own import build_capabilities, runs_build
 from cipherwatt_plugins.meters.measuring_point import point_at
 from cipherwatt_plugins.virtual import accuracy
+from cipherwatt_plugins.virtual.builder import VirtualBuilder, board_sizes, own_image
 from cipherwatt_plugins.virtual.calibration.service import VirtualCalibrator
 from cipherwatt_plugins.virtual.metering import RAIL
 from cipherwatt_plugins.virtual.model import Model
@@ -84,17 +87,28 @@ class VirtualBoard(EspressifBoard):
 
     process: BenchProcess | None = None
     starts_flashed = False
+    _own_image: Bundle | None = None
     profiled_s = 0.0
     """The computing time in the last profile by function."""
 
     @classmethod
     def services(cls, profile: Profile) -> tuple[type[Service], ...]:
-        return (*super().services(profile), _Controls, VirtualKit, VirtualCalibrator)
+        return (
+            *super().services(profile),
+            _Controls,
+            VirtualKit,
+            VirtualCalibrator,
+            VirtualBuilder,
+        )
 
     @classmethod
     def capabilities(cls, profile: Profile) -> Capabilities:
         RadioModel.of(profile)  # The bench is another process, and could only exit at a bad value.
         return Model.of(profile).firmware.capabilities()
+
+    @classmethod
+    def narrowed(cls, profile: Profile, chosen: Values) -> Capabilities:
+        return build_capabilities(chosen) if runs_build(profile, chosen) else {}
 
     @classmethod
     def settings(cls, profile: Profile, chosen: Values) -> tuple[Setting, ...]:
@@ -122,7 +136,11 @@ class VirtualBoard(EspressifBoard):
             )
         super().open(job)
 
+    def bundle(self, job: Job) -> Bundle:
+        return self._own_image or super().bundle(job)
+
     def prepare(self, setup: Setup, job: Job) -> BoardState:
+        self._own_image, of_build = own_image(self.profile, setup, job) or (None, {})
         state = super().prepare(setup, job)
         model = Model.of(self.profile)
         estimate = accuracy.provenance(setup, model)
@@ -134,7 +152,10 @@ class VirtualBoard(EspressifBoard):
                 idle_a, rated_a = (model.currents_near(mhz)[0] for mhz in clocks_mhz)
                 resting_a = radio.resting_a(setup.options, idle_a, rated_a)
                 estimate = {**estimate, "resting_current_a": resting_a}
-        return replace(state, provenance={**state.provenance, **estimate})
+        provenance = {**state.provenance, **of_build, **board_sizes(self.profile), **estimate}
+        # A name may be built again, and runs of two configurations must not be pooled.
+        digest = {"build_digest": of_build["build_digest"]} if of_build else {}
+        return replace(state, provenance=provenance, conditions={**state.conditions, **digest})
 
     def install(self, job: Job) -> None:
         if not self.connection.get(_ASK.name):

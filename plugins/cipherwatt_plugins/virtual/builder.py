@@ -35,7 +35,7 @@ from cipherwatt_plugins.firmware.sdk.recipe import (
     is_minimal,
     stored_recipes,
 )
-from cipherwatt_plugins.firmware.sdk.stock import SDK
+from cipherwatt_plugins.firmware.sdk.stock import OWN, SDK
 from cipherwatt_plugins.virtual.model import Model
 
 _SDKCONFIG = "sdkconfig.defaults"
@@ -59,7 +59,11 @@ def own_image(profile: Profile, setup: Setup, job: Job) -> tuple[Bundle, Values]
         minimal_draft(setup).recipe if is_minimal(setup.options) else chosen_recipe(setup.options)
     )
     if recipe is None:
-        return None
+        if (name := setup.options.get(SDK.name, OWN)) in (choice.value for choice in SDK.choices):
+            return None
+        raise InputError(
+            f"The build '{name}' has been removed.", "Build it again.", code="unknown-build"
+        )
     bundle = images.image_of(recipe, _target(profile), job)
     return bundle, _provenance(str(setup.options[SDK.name]), recipe)
 

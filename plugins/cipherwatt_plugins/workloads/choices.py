@@ -17,8 +17,10 @@ _NO_WOLFSSL = Reason(
 )
 
 
-def unsupported(name: str) -> str:
+def unsupported(name: str, capabilities: Capabilities) -> str:
     """Return the reason for a choice that the board does not declare."""
+    if build := capabilities.get("build"):
+        return Reason(f"The build {build[0]} has no {name}.", "Choose another, or another sdk.")
     return Reason(f"This board does not support {name}.", "Choose another, or another board.")
 
 
@@ -63,11 +65,23 @@ def library_setting(capabilities: Capabilities, default: str = MBEDTLS) -> list[
     text += f" {WOLFSSL_BUILD}"
     refusal = "" if WOLFSSL in capabilities["libraries"] else _NO_WOLFSSL
     wolfssl = Choice(WOLFSSL, TITLES[WOLFSSL], text, refusal, own_image=True, short=TITLES[WOLFSSL])
+    if "build" in capabilities:
+        (default,) = capabilities["libraries"]
+        mbedtls, wolfssl = (
+            replace(
+                own,
+                help="",
+                unavailable="" if own.value == default else unsupported(own.label, capabilities),
+            )
+            for own in (mbedtls, wolfssl)
+        )
     return [replace(_LIBRARY, default=default, choices=(mbedtls, wolfssl))]
 
 
 def chosen_library(capabilities: Capabilities, chosen: Values, default: str = MBEDTLS) -> str:
     """Return the library that the form will settle on."""
+    if "build" in capabilities:
+        return capabilities["libraries"][0]
     name = str(chosen.get("library", default)).strip().lower()
     return name if name in capabilities.get("libraries", ()) else MBEDTLS
 

@@ -114,7 +114,8 @@ def _tls_settings(capabilities: Capabilities, chosen: Values, role: str) -> list
     default = WOLFSSL if needs_wolfssl else MBEDTLS
     authentication = "psk" if is_early and not server else "certificate"
     library = chosen_library(capabilities, chosen, default)
-    usable = {**capabilities, **WOLFSSL_HAS} if library == WOLFSSL else capabilities
+    is_bundled_wolfssl = library == WOLFSSL and "build" not in capabilities
+    usable = {**capabilities, **WOLFSSL_HAS} if is_bundled_wolfssl else capabilities
     offer = _Offer(usable, library, datagram, server)
     settings = [] if role == "https" else server_settings(chosen, datagram)
     settings += [*library_setting(capabilities, default), offer.suite_setting(default_suite)]
@@ -163,18 +164,27 @@ class _Offer:
     def _missing(self, kind: str, name: str, title: str = "") -> str:
         if name in self.capabilities.get(kind, ()):
             return ""
+        if "build" in self.capabilities:
+            return unsupported(title or name, self.capabilities)
         if self.library == WOLFSSL:
             return Reason(f"The bundled wolfSSL has no {title or name}.", "Choose library mbedtls.")
         if name in WOLFSSL_HAS[kind] and WOLFSSL in self.capabilities.get("libraries", ()):
             return Reason(f"mbedTLS has no {title or name}.", "Choose library wolfssl.")
-        return unsupported(title or name)
+        return unsupported(title or name, self.capabilities)
+
+    def _ruled_out(self, limit: str, title: str) -> str:
+        """Refuse what every bundled image has, and a user's own build may lack."""
+        is_limited = limit in self.capabilities.get("options", ())
+        return unsupported(title, self.capabilities) if is_limited else ""
 
     def suite_setting(self, default: str) -> Setting:
         def refusal(suite: Suite) -> str:
             if self.server and (reason := self.server.no_suite(suite)):
                 return reason
             if self.datagram and suite.tls13:
-                return self._missing("options", "dtls13", "DTLS 1.3")
+                reason = self._missing("options", "dtls13", "DTLS 1.3")
+                if reason or "build" not in self.capabilities:
+                    return reason
             return self._missing("suites", suite.name)
 
         choices = [suite_choice(suite, refusal(suite), self.datagram) for suite in SUITES.values()]
@@ -212,8 +222,9 @@ class _Offer:
         if authentication == "certificate" and not self.server:
             settings.append(_CHAIN)
         # In TLS 1.3 a ticket is itself a pre-shared key, so it would save nothing.
-        if "resumption" in self.capabilities.get("options", ()) and (key or not suite.tls13):
-            refusal = self.server.no_resumption(suite) if self.server else ""
+        no_tickets = self._missing("options", "resumption", "session tickets")
+        if (not no_tickets or "build" in self.capabilities) and (key or not suite.tls13):
+            refusal = no_tickets or (self.server.no_resumption(suite) if self.server else "")
             resumption = option("resumption")
             settings.append(off_or_on(resumption, refusal) if refusal else resumption)
         return settings
@@ -233,11 +244,14 @@ class _Offer:
             no_psk = no_psk or Reason(
                 "mbedTLS takes a PSK only with SHA-256.", "Choose another suite."
             )
+        elif suite.bits > 128:
+            no_psk = no_psk or self._ruled_out("short psk", "room for a 256-bit PSK")
+        no_chain = self._ruled_out("no tls13 certificates", "certificates") if suite.tls13 else ""
         no_raw_keys = self._missing("options", "raw keys", "raw public keys")
         if self.server:
             no_psk = no_raw_keys = self.server.needs_certificates()
         choices = (
-            Choice("certificate", "Certificates", _CHAIN_HELP, traits=(Trait.IMPLIED,)),
+            Choice("certificate", "Certificates", _CHAIN_HELP, no_chain, traits=(Trait.IMPLIED,)),
             Choice("raw-key", "Raw public keys", _RAW_KEY_HELP, no_raw_keys),
             Choice("psk", "Pre-shared key", _PSK_HELP, no_psk),
         )
@@ -252,7 +266,8 @@ class _Offer:
             "Only a PSK in TLS 1.3 works without a key exchange.", "Set authentication to psk."
         )
         text = "The pre-shared key alone: the lowest energy, but no forward secrecy."
-        choices += (Choice(NO_GROUP, "None", text, needs if key or not suite.tls13 else ""),)
+        alone = self._ruled_out("no tls13 psk alone", "PSK without a key exchange")
+        choices += (Choice(NO_GROUP, "None", text, needs if key or not suite.tls13 else alone),)
         default = key.name if key and key.is_curve else DEFAULT_CURVE
         text = "How the two sides agree on a fresh secret."
         if not self.server:
@@ -333,6 +348,9 @@ class _Offer:
             )
         if refusal := self._missing("keys", group.name):
             return refusal
+        with_psk = self._ruled_out("no tls13 psk with group", "PSK with a key exchange")
+        if with_psk and suite.tls13 and key is None:
+            return with_psk
         curves = [key.name] if key and key.is_curve else []
         if curves and key is not group and "second curve" not in self.capabilities["options"]:
             return Reason(

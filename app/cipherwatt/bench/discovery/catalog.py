@@ -8,7 +8,7 @@ from cipherwatt.analysis.results import RunResult, analyse
 from cipherwatt.bench.discovery.loading import Found
 from cipherwatt.model.defaults import DEFAULTS
 from cipherwatt.model.errors import InputError, suggestion
-from cipherwatt.model.profile import Profile
+from cipherwatt.model.profile import Capabilities, Profile
 from cipherwatt.model.run import Run
 from cipherwatt.model.settings import Choice, Reason, Setting, Trait, Value, Values, refuse_unknown
 from cipherwatt.model.setup import CLOCK, Security, Setup
@@ -151,10 +151,10 @@ class Catalog(Found):
             raise InputError(f"No board could be loaded. {reasons}", "Install CipherWatt again.")
         board = self._board_setting()
         profile = self.profiles[str(_pick(board, chosen)[0])]
-        capabilities = self.capabilities[profile.name]
         plugin = self.boards[profile.plugin]
+        capabilities = {**self.capabilities[profile.name], **plugin.narrowed(profile, chosen)}
         defaults = plugin.defaults(profile, chosen)
-        settings = [board, *_clock_setting(profile), self._workload_setting(profile)]
+        settings = [board, *_clock_setting(profile), self._workload_setting(profile, capabilities)]
         settings = [_following(setting, defaults) for setting in settings]
         chosen = chosen | {setting.name: _pick(setting, chosen)[0] for setting in settings}
         options: list[Setting] = []
@@ -173,8 +173,8 @@ class Catalog(Found):
             choices.append(Choice(name, profile.title, profile.description, refusal))
         return replace(_BOARD, default=choices[0].value, choices=tuple(choices))
 
-    def _workload_setting(self, profile: Profile) -> Setting:
-        able = self.capabilities[profile.name].get("workloads", ())
+    def _workload_setting(self, profile: Profile, capabilities: Capabilities) -> Setting:
+        able = capabilities.get("workloads", ())
         usable, choices = [name for name in able if name in self.workloads], []
         for name in dict.fromkeys([*usable, *self.workloads]):
             workload = self.workloads[name]
@@ -182,6 +182,8 @@ class Catalog(Found):
             if name not in usable:
                 unmet = " or ".join(service.title for service in self.unmet(workload, profile))
                 why = f": it does not have {unmet}" if unmet else ""
+                if not unmet and (build := capabilities.get("build")):
+                    why = f" with the build {build[0]}"
                 cause = f"{profile.title} cannot run the workload {name}{why}."
                 choice = replace(choice, unavailable=Reason(cause, suggestion("", usable)))
             choices.append(choice)

@@ -77,6 +77,11 @@ class Board(ABC):
         """
         return {}
 
+    @classmethod
+    def narrowed(cls, profile: Profile, chosen: Values) -> Capabilities:
+        """Return the capabilities that a choice, such as a build of the firmware, replaces."""
+        return {}
+
     def service(self, kind: type[S]) -> S:
         """Return one of the open board's services."""
         for service in self.services(self.profile):

@@ -17,8 +17,10 @@ from cipherwatt.plugin import (
     parse_table,
 )
 from cipherwatt_plugins.firmware.sdk.options import sdk_of, uses
+from cipherwatt_plugins.firmware.sdk.own import build_choices, build_defaults, can_build
+from cipherwatt_plugins.firmware.sdk.recipe import chosen_recipe, is_own_build
 from cipherwatt_plugins.firmware.sdk.sdkconfig import Sdkconfig, read_sdkconfig
-from cipherwatt_plugins.firmware.sdk.stock import ARDUINO, IDF_5, OWN, SDK, stock_values
+from cipherwatt_plugins.firmware.sdk.stock import ARDUINO, IDF_5, IDF_6, OWN, SDK, stock_values
 from cipherwatt_plugins.firmware.settings import option
 
 SDKCONFIG = Setting(
@@ -69,23 +71,37 @@ def chosen_sdkconfig(profile: Profile, chosen: Values) -> Sdkconfig | None:
 
 def sdk_settings(profile: Profile, chosen: Values) -> list[Setting]:
     """Declare the choice of SDK and of its configuration."""
+    builds = build_choices(profile, chosen)
     if not (chip := chip_of(profile)):
-        return []
+        # An ESP32's SDK does not apply here, so a plan for both kinds of board may name one.
+        is_for_esp32 = str(chosen.get(SDK.name)).strip().lower() in (IDF_5, IDF_6, ARDUINO)
+        own = (*(choice for choice in SDK.choices if choice.value == OWN), *builds)
+        return [replace(SDK, choices=own, advanced=True)] if builds and not is_for_esp32 else []
     default = _default_sdk(profile, chosen_sdkconfig(profile, chosen))
-    check = partial(read_sdkconfig, chip=chip)
-    return [replace(SDK, default=default), replace(SDKCONFIG, check=check)]
+    sdk = replace(SDK, default=default, choices=(*SDK.choices, *builds))
+    return [sdk, replace(SDKCONFIG, check=partial(read_sdkconfig, chip=chip))]
+
+
+def stock_sdk(profile: Profile, chosen: Values) -> str:
+    """Return a setup's SDK. For a build, it is the one that gives what is not compiled."""
+    usual = str(_default_sdk(profile, chosen_sdkconfig(profile, chosen)))
+    if not is_own_build(chosen):
+        return str(chosen.get(SDK.name, usual))
+    recipe = chosen_recipe(chosen)
+    return recipe.sdk if recipe and recipe.sdk else usual
 
 
 def sdk_defaults(profile: Profile, chosen: Values) -> Values:
     """Return the defaults of a setup. What a profile says was measured, so it has the last word."""
+    of_build = build_defaults(chosen) if can_build(profile) else {}
     if not chip_of(profile):
-        return {}
-    config = chosen_sdkconfig(profile, chosen)
-    sdk = str(chosen.get(SDK.name, _default_sdk(profile, config)))
+        return of_build
+    config, sdk = chosen_sdkconfig(profile, chosen), stock_sdk(profile, chosen)
     defaults = stock_values(sdk)
     if config:
         defaults |= {name: use.value for name, use in uses(config, sdk).items()}
         defaults |= board_for(config) if profile.simulated else {}
+    defaults |= of_build
     return defaults | {
         name: value for name, value in _profile_defaults(profile).items() if name != SDK.name
     }

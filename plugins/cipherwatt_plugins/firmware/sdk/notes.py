@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from cipherwatt.plugin import Profile, Setup, Value, Values, value_text
 from cipherwatt_plugins.crypto.libraries import MBEDTLS
 from cipherwatt_plugins.crypto.suites import GROUPS, SUITES, Suite
-from cipherwatt_plugins.firmware.sdk.choice import chip_of, chosen_sdkconfig
+from cipherwatt_plugins.firmware.sdk.choice import chip_of, chosen_sdkconfig, stock_sdk
 from cipherwatt_plugins.firmware.sdk.options import not_modelled, sdk_of, uses
+from cipherwatt_plugins.firmware.sdk.recipe import is_own_build
 from cipherwatt_plugins.firmware.sdk.sdkconfig import Sdkconfig
 from cipherwatt_plugins.firmware.sdk.stock import SDK, STOCK_LACKS, stock_values
 from cipherwatt_plugins.firmware.settings import SETTINGS
@@ -22,8 +23,11 @@ _CURVE_NAMES = {"X25519": "CURVE25519", "BRAINPOOLP": "BP"}
 
 def sdk_provenance(profile: Profile, setup: Setup) -> Values:
     """Return the notes for a run, and the digest of its sdkconfig."""
-    config, sdk = chosen_sdkconfig(profile, setup.options), str(setup.options.get(SDK.name))
-    found = {"sdk_lacks_note": _lacks_note(setup, sdk, config)}
+    config, sdk = chosen_sdkconfig(profile, setup.options), stock_sdk(profile, setup.options)
+    # A build offers only what it has.
+    found = (
+        {} if is_own_build(setup.options) else {"sdk_lacks_note": _lacks_note(setup, sdk, config)}
+    )
     if config:
         found["sdkconfig_sha256"] = config.sha256
         found["sdkconfig_note"] = " ".join(_origin(config, sdk, profile))

@@ -56,7 +56,7 @@ class EndToEndWorkload(Workload):
     def settings(self, capabilities: Capabilities, chosen: Values) -> tuple[Setting, ...]:
         supported = capabilities.get("schemes", ())
         choices = tuple(
-            Choice(name, label, text, "" if name in supported else unsupported(name))
+            Choice(name, label, text, "" if name in supported else unsupported(name, capabilities))
             for name, (label, text, _) in _SCHEMES.items()
         )
         keys = _SCHEMES.get(str(chosen.get("scheme")), _SCHEMES["ecies"])[2]

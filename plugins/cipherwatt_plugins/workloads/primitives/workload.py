@@ -49,7 +49,7 @@ def offered_keys(keys: dict[str, Key], capabilities: Capabilities) -> Setting:
 
     def refusal(key: Key) -> str:
         declared = key.name in capabilities.get("keys", ()) or key.name not in KEYS | GROUPS
-        return "" if declared else unsupported(key.name)
+        return "" if declared else unsupported(key.name, capabilities)
 
     default = next((name for name in _USUAL_KEYS if name in keys), next(iter(keys)))
     return key_setting(default, "The key, with its security level.", key_choices(keys, refusal))
@@ -58,7 +58,7 @@ def offered_keys(keys: dict[str, Key], capabilities: Capabilities) -> Setting:
 def _library_setting(primitive: Primitive, capabilities: Capabilities) -> list[Setting]:
     if primitive.name not in WOLFSSL_HAS["primitives"]:
         return []
-    if primitive.needs != "post-quantum":
+    if primitive.needs != "post-quantum" or "build" in capabilities:
         return library_setting(capabilities)
     title = f"{primitive.family.replace('-', '')}-native"
     text = "mbedTLS 3.6 has no post-quantum algorithms, so its image includes this library."
@@ -79,7 +79,12 @@ class PrimitiveWorkload(Workload):
     def settings(self, capabilities: Capabilities, chosen: Values) -> tuple[Setting, ...]:
         supported = capabilities.get("primitives", ())
         choices = tuple(
-            Choice(name, name, primitive.help, "" if name in supported else unsupported(name))
+            Choice(
+                name,
+                name,
+                primitive.help,
+                "" if name in supported else unsupported(name, capabilities),
+            )
             for name, primitive in PRIMITIVES.items()
         )
         settings = [replace(_PRIMITIVE, choices=choices)]
@@ -87,7 +92,8 @@ class PrimitiveWorkload(Workload):
         library = _library_setting(primitive, capabilities)
         settings += library
         if library and chosen_library(capabilities, chosen) == WOLFSSL:
-            capabilities = {**capabilities, "keys": ("secp256r1", "secp384r1")}
+            curves = {"secp256r1", "secp384r1"} & set(capabilities["keys"])
+            capabilities = {**capabilities, "keys": tuple(curves)}
         if primitive.keys:
             settings.append(offered_keys(dict(primitive.keys), capabilities))
         large = "large messages" in capabilities.get("options", ())
