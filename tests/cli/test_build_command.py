@@ -3,7 +3,7 @@
 import pytest
 
 from support.benches import cli, cli_json
-from support.builder import COMPILER_LINES, fake_builder
+from support.builder import fake_builder
 
 BUILD = ("build", "--name", "mine", "--mbedtls-config", "config.h")
 
@@ -40,6 +40,12 @@ def test_an_sdkconfig_chooses_the_board(tmp_path):
     assert cli_json(*words, "--board", "virtual-esp32")["board"] == "virtual-esp32"
 
 
+def test_minimal_takes_a_setup(builder):
+    cli_json("build", "--name", "small", "--minimal", "--suite", "PSK-AES128-CCM8")
+    ((_, request),) = builder.asked
+    assert (request.minimal.suite, request.minimal.options["sdk"]) == ("PSK-AES128-CCM8", "minimal")
+
+
 def test_out_replaces_another_file_only_with_force(tmp_path):
     copy = tmp_path / "project" / "mbedtls_config.h"
     for _ in range(2):
@@ -47,11 +53,6 @@ def test_out_replaces_another_file_only_with_force(tmp_path):
     copy.write_text("edited")
     assert cli(*BUILD, "--out", "project")[0] == 2 and copy.read_text() == "edited"
     assert cli(*BUILD, "--out", "project", "--force")[0] == 0 and "AES" in copy.read_text()
-
-
-def test_a_compiler_s_error_keeps_its_lines():
-    status, _, err = cli("build", "--name", "broken", "--mbedtls-config", "config.h")
-    assert status == 2 and f"{COMPILER_LINES}\nCorrect that line." in err
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,21 @@ def test_a_failed_build_returns_to_its_dialog_with_the_compiler_s_lines(desk, bu
     assert dialog.findChild(Form).values["file"] == "config.h"
 
 
+def test_a_minimal_build_is_for_the_setup_in_the_panel(desk, builder):
+    desk.window.panel.setup_form.choose(board="virtual-esp32c3", workload="mqtt", server="aws-iot")
+    shown = desk.window.panel.setup()
+    desk.menu("Build firmware…")
+    desk.answer(kind="minimal")
+    desk.settle()
+    ((board, request),) = builder.asked
+    assert (board, request.minimal.suite, request.minimal.key) == (
+        shown.board,
+        shown.suite,
+        shown.key,
+    )
+    assert request.minimal.options.items() >= {"sdk": "minimal", "server": "aws-iot"}.items()
+
+
 def test_stop_ends_a_build(desk, builder):
     build(desk, "slow")
     desk.until(lambda: desk.window.worker.status == ("Compiling", 0.5))

@@ -35,7 +35,7 @@ def fake_builder(monkeypatch, folder):
             job.progress("Compiling", 0.5)
             if request.name == "broken":
                 cause = f"The configuration does not compile.\n{COMPILER_LINES}"
-                raise InputError(cause, "Correct that line.", code="compile-failed")
+                raise InputError(cause, "Correct that line.", code="build-failed")
             if request.name == "slow":
                 job.sleep(60)
             stored[request.name] = Build(

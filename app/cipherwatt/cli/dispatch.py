@@ -147,10 +147,7 @@ def _run_command(words: list[str], verbosity: int, stopping: threading.Event) ->
 
 def _fail(error: CipherWattError, words: list[str]) -> int:
     _log.error("%s", str(error))
-    lines = [str(error)]
-    if error.code == "compile-failed":  # Its cause quotes a compiler's lines.
-        lines = guard.stored(guard.shown(f"{error.cause}\n{error.fix}")).splitlines()
-    print(*map(printable, lines), sep="\n", file=sys.stderr)
+    print(printable(str(error)), file=sys.stderr)
     if "--json" in words:
         cause, fix = guard.shown(error.cause), guard.shown(error.fix)
         print(json.dumps({"error": str(error), "code": error.code, "cause": cause, "fix": fix}))

@@ -13,7 +13,7 @@ from cipherwatt.gui.setup_panel import SetupPanel
 from cipherwatt.gui.widgets import label
 from cipherwatt.model.errors import CipherWattError, InputError, Stopped
 from cipherwatt.model.settings import Choice, Setting, Values
-from cipherwatt.model.setup import Setup
+from cipherwatt.model.setup import MAIN_SETTINGS, Setup
 
 
 class BuildCommands(Part):
@@ -25,20 +25,25 @@ class BuildCommands(Part):
         self._entered: Values = {}
         """The last entries, since a configuration is often edited and built again."""
 
-    def build(self, error: CipherWattError | None = None) -> None:
-        """Ask what to build. After a failure, the dialog shows its error."""
+    def build(self) -> None:
+        """Ask what to build."""
         self.worker.require_idle()
         self._panel.finish_entry()
+        self._ask(self._entered)
+
+    def _ask(self, entered: Values, error: CipherWattError | None = None) -> None:
         taken = [build.name for build in self._stored()]
         settings = partial(building.settings, self.catalog, self._panel.board, taken)
-        form = Form(plain(settings), self._entered)
+        form = Form(plain(settings), entered)
         building.ask_build(self.owner, form, partial(self._start, form), error)
 
     def _stored(self) -> list[Build]:
         return builds.builder_of(self.catalog, DEFAULT_BOARD).builds()
 
     def _start(self, form: Form, values: Values) -> None:
-        self._entered = {name: value for name, value in form.chosen.items() if name != "board"}
+        self._entered = {
+            name: value for name, value in form.chosen.items() if name not in ("board", "force")
+        }
         board = str(values.get("board", self._panel.board))
         builder, setup = builds.builder_of(self.catalog, board), None
         if values["kind"] == building.MINIMAL:
@@ -47,18 +52,21 @@ class BuildCommands(Part):
 
         def failed(error: CipherWattError) -> None:
             if not isinstance(error, Stopped):
-                self._entered = form.chosen
-                self.build(error)
+                self._ask(form.chosen, error)
 
         self.notice.hide()
         show = partial(self._show, board, setup)
         self.worker.start("Building", partial(builder.build, request), show, failed)
 
     def _minimal_setup(self) -> Setup:
-        """Keep what the user chose, and what decides the TLS connection that the panel shows."""
-        shown, form = self._panel.setup(), self._panel.setup_form
-        main = {name: value for name, value in shown.values().items() if name not in shown.options}
-        return builds.minimal_setup(self.catalog, {**main, **form.stated})
+        """Keep the panel's workload as it is, and of the board's options those that were chosen."""
+        shown, kept = self._panel.setup().values(), self._panel.setup_form.stated
+        able = self.catalog.capabilities[self._panel.board]
+        declared = self.catalog.workloads[str(shown["workload"])].settings(able, shown)
+        for name in (*MAIN_SETTINGS, *(setting.name for setting in declared)):
+            if name in shown:
+                kept[name] = shown[name]
+        return builds.minimal_setup(self.catalog, kept)
 
     def _show(self, board: str, setup: Setup | None, build: Build) -> None:
         form = self._panel.setup_form

@@ -33,7 +33,9 @@ _KIND = Setting(
 )  # fmt: skip
 _FILE = Setting("file", "File", "", "Your project's configuration.", picker="file")
 _NAME = Setting("name", "Name", "my-build", "The list of SDKs offers the build by this name.")
-_FORCE = Setting("force", "Replace it", False, "A build of this name exists already.")
+_FORCE = Setting(
+    "force", "Replace", False, "A build of this name exists. Its own file always replaces it."
+)
 _SOURCE = Setting(
     "source", "Library folder", "", "The library's source, such as the one in your SDK.",
     picker="folder", placeholder="None: the pinned version",
@@ -54,7 +56,7 @@ def settings(catalog: Catalog, shown: str, taken: Collection[str], chosen: Value
     kind = chosen.get(_KIND.name, MINIMAL)
     found = [_KIND] if kind == MINIMAL else [_KIND, _FILE, _board(catalog, shown, chosen)]
     found.append(_NAME)
-    if chosen.get(_NAME.name, _NAME.default) in taken:
+    if str(chosen.get(_NAME.name, _NAME.default)).strip().lower() in taken:
         found.append(_FORCE)
     found += [builds.OPTIMISATION, _SOURCE]
     if kind == "mbedtls_config":
