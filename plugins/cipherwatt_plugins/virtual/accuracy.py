@@ -7,6 +7,7 @@ from typing import Any
 
 from cipherwatt.plugin import Setup, Value, Values, data_folder
 from cipherwatt_plugins.crypto.suites import SUITES, client_key
+from cipherwatt_plugins.firmware.sdk.recipe import is_own_build
 from cipherwatt_plugins.net.servers.catalogue import server_of
 from cipherwatt_plugins.virtual.model import Model
 
@@ -158,6 +159,8 @@ def provenance(setup: Setup, model: Model) -> Values:
     known = board["errors"].get(case, {}) if is_fitted else {}
     pooled = stored["pooled"][case]
     by_kind = [known.get(kind, pooled) for kind in kinds]
+    if is_built := is_own_build(setup.options):  # The model is fitted on other images.
+        known, by_kind = {}, [*by_kind, pooled]
     chip = profile.title.removeprefix("Virtual ")
     found: dict[str, Value] = {
         "model_error": max(errors["time"] for errors in by_kind),
@@ -169,7 +172,7 @@ def provenance(setup: Setup, model: Model) -> Values:
     if "current" in board and board["currents_a"] == currents_of(model):
         found["model_current_error"] = board["current"]
     times, currents = [errors["range"] for errors in by_kind], [stored["current_range"]]
-    if setup.options.get("library", "mbedtls") not in ("mbedtls", "native"):
+    if setup.options.get("library", "mbedtls") not in ("mbedtls", "native") and not is_built:
         times.append(radio_errors()["other library"]["range"])
         found["model_other_builds"] = True
     found |= _calibrated(setup, model, kinds)

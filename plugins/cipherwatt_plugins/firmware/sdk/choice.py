@@ -71,12 +71,13 @@ def chosen_sdkconfig(profile: Profile, chosen: Values) -> Sdkconfig | None:
 
 def sdk_settings(profile: Profile, chosen: Values) -> list[Setting]:
     """Declare the choice of SDK and of its configuration."""
-    builds = build_choices(profile, chosen)
+    builds = build_choices(profile)
     if not (chip := chip_of(profile)):
         # An ESP32's SDK does not apply here, so a plan for both kinds of board may name one.
         is_for_esp32 = str(chosen.get(SDK.name)).strip().lower() in (IDF_5, IDF_6, ARDUINO)
         own = (*(choice for choice in SDK.choices if choice.value == OWN), *builds)
-        return [replace(SDK, choices=own, advanced=True)] if builds and not is_for_esp32 else []
+        is_offered = can_build(profile) and not is_for_esp32
+        return [replace(SDK, choices=own, advanced=True)] if is_offered else []
     default = _default_sdk(profile, chosen_sdkconfig(profile, chosen))
     sdk = replace(SDK, default=default, choices=(*SDK.choices, *builds))
     return [sdk, replace(SDKCONFIG, check=partial(read_sdkconfig, chip=chip))]

@@ -1,5 +1,7 @@
 """What a setup may choose when its `sdk` is a user's own build, or the minimal one."""
 
+from dataclasses import replace
+
 from cipherwatt.plugin import Capabilities, Choice, Profile, Reason, Value, Values
 from cipherwatt_plugins.crypto.libraries import MBEDTLS, TITLES
 from cipherwatt_plugins.crypto.primitives import PRIMITIVES
@@ -41,11 +43,8 @@ def runs_build(profile: Profile, chosen: Values) -> bool:
     return can_build(profile) and is_own_build(chosen)
 
 
-def build_choices(profile: Profile, chosen: Values) -> list[Choice]:
-    """Offer the builds. A real board lists one only to say why it cannot run that."""
-    if not can_build(profile):
-        name = str(chosen.get("sdk", "")).strip().lower()
-        return [Choice(name, unavailable=_ONLY_VIRTUAL)] if is_own_build(chosen) else []
+def build_choices(profile: Profile) -> list[Choice]:
+    """Offer the builds, or say why a real board cannot run them."""
     stored = (
         Choice(
             name, f"Build {name}", f"{TITLES[own.library]} {own.version}, from {own.origin}.",
@@ -54,7 +53,8 @@ def build_choices(profile: Profile, chosen: Values) -> list[Choice]:
         for name, own in stored_recipes().items()
         if own.library in TITLES
     )  # fmt: skip
-    return [_MINIMAL, *stored]
+    refusal = "" if can_build(profile) else _ONLY_VIRTUAL
+    return [replace(choice, unavailable=refusal) for choice in (_MINIMAL, *stored)]
 
 
 def build_capabilities(chosen: Values) -> Capabilities:
