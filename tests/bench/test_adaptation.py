@@ -9,12 +9,17 @@ from support.benches import catalog, cli_json
 
 @pytest.mark.slow
 @pytest.mark.parametrize("board", ["esp32", "esp32c3"])
-@pytest.mark.parametrize("name", bundled_plans())
+@pytest.mark.parametrize("name", [name for name in bundled_plans() if name != "minimal-builds"])
 def test_every_bundled_plan_moves_to_a_real_board(name, board):
     plan = load_plan(name).with_settings({"board": board})
     found = plan.expand(catalog())
     assert {setup.board for setup in found.setups} == {board}
     assert Plan.from_stored(plan.stored()).expand(catalog()) == found
+
+
+def test_the_plan_of_builds_says_that_it_needs_a_virtual_board():
+    with pytest.raises(InputError, match="only on a virtual board"):
+        load_plan("minimal-builds").with_settings({"board": "esp32"}).expand(catalog())
 
 
 def test_what_is_dropped_or_changed_is_said():

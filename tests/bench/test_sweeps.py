@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -248,6 +249,12 @@ def test_each_bundled_plan_runs_with_nothing_plugged_in_and_gives_a_report(tmp_p
         assert failed
         failed = [(label, why) for label, why in failed if "esp32" in label or "not fit" not in why]
         assert swept["flashes"] >= 7
+    elif name == "minimal-builds":
+        fitting = Counter(run["setup"]["board"] for run in swept["runs"] if run["fit"]["fits"])
+        assert fitting["virtual-nucleo-f401re"] == 6 > fitting["virtual-frdm-kl25z"] > 0
+        assert all(30_000 < run["fit"]["flash_bytes"] < 128 * 1024 for run in swept["runs"])
+        assert len(failed) == 36 - fitting.total()
+        failed = [(label, why) for label, why in failed if "not fit" not in why]
     elif name in ("tls-libraries", "handshake-score"):
         # Each further core has a board of its own, which starts with the default image.
         assert 2 <= swept["flashes"] <= 2 * os.cpu_count()

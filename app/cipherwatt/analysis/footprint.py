@@ -21,7 +21,7 @@ SCOPE_LINES = (
 SCOPE = " ".join(SCOPE_LINES)
 _NOT_LIBRARY = (
     "CipherWatt firmware", "Accelerator drivers", "Secure element driver", "C library",
-    "Compiler runtime",
+    "Compiler runtime", "Strings and constants",
 )  # fmt: skip
 
 

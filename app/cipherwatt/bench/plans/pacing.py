@@ -81,6 +81,8 @@ def size_text(plan: Plan, setups: Sequence[Setup], catalog: Catalog) -> str:
     """Say how much a plan runs: "21 setups, 10 transactions each"."""
     found = paces(plan, setups, catalog)
     text, early = counted(len(found), "setup"), sum(pace.stops_early for pace in found)
+    if any(setup.options.get("sdk") == "minimal" for setup in setups):
+        text += " (not counting the time to compile them once)"
     if early == len(found):
         return f"{text}, each until its mean is stable"
     each = f"{counted(found[0].count, 'transaction')} each"

@@ -189,6 +189,8 @@ class Sweep:
         waiting = [item for item in items if not item.done]
         if not waiting:
             return
+        if bare.options.get("sdk") == "minimal":  # Such an image needs a whole setup to be built.
+            bare = waiting[0].runner.setup
         # What goes wrong here, such as a refusal to flash, would go wrong for every setup.
         waiting[0].runner.flashes += self._bench.make_ready(bare, job).flashed
         most = _MOST_BOARDS if self._bench.can_copy else 1
