@@ -118,7 +118,7 @@ def show_build(parent: QWidget, build: Build, board: Profile, use: Callable[[], 
     """Show whether a build fits, its modules, what it offers, and its notes."""
     table = TextTable("Flash and RAM by module")
     table.setFixedWidth(440)
-    table.setMinimumHeight(380)
+    table.setMinimumHeight(460)
     if own := footprint_of(build.sizes):
         titles, *rows = footprint_table(own).texts()
         table.fill(titles, rows)
