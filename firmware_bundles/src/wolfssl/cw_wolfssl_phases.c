@@ -33,7 +33,10 @@ WRAPPED(SetKeysSide, (WOLFSSL * ssl, enum encrypt_side side)) {
 }
 
 /* clang-format off */
-#ifndef NO_CERTS
+#if !defined(NO_CERTS) && LIBWOLFSSL_VERSION_HEX < 0x05007002
+WRAPPED_IN(ParseCertRelative, CW_CERTIFICATE,
+           (DecodedCert *cert, int type, int verify, void *manager), (cert, type, verify, manager))
+#elif !defined(NO_CERTS)
 WRAPPED_IN(ParseCertRelative, CW_CERTIFICATE,
            (DecodedCert *cert, int type, int verify, void *manager, Signer *more),
            (cert, type, verify, manager, more))

@@ -61,6 +61,12 @@
 #undef WOLFSSL_SP_RISCV32
 #endif
 
+/* wolfSSL takes 32 bytes with the SDKs' GCC, but 64 with clang, which alone defines __ILP32__ here.
+ * Its cache-resistant AES would then read half as many lines as in the user's product. */
+#if defined(CW_OWN_BUILD) && !defined(WC_CACHE_LINE_SZ)
+#define WC_CACHE_LINE_SZ 32
+#endif
+
 uint64_t cw_unix_time_s(void);
 int cw_wolfssl_seed(unsigned char *data, unsigned size);
 void *cw_calloc(size_t count, size_t size);

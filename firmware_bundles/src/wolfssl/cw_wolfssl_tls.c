@@ -117,11 +117,14 @@ static int set_suite(const byte name[2]) {
 #endif
 }
 
-/* Without the extension, the host's end alone pins the group. */
 static int set_groups(void) {
     int result = WOLFSSL_SUCCESS;
-#ifdef HAVE_SUPPORTED_CURVES
+#if defined(HAVE_SUPPORTED_CURVES) && defined(CW_WITH_NEW_API)
     result = wolfSSL_CTX_set_groups(tls->context, tls->groups, tls->groups[1] != 0 ? 2 : 1);
+#elif defined(HAVE_SUPPORTED_CURVES) /* That call was for TLS 1.3 alone. */
+    for (size_t i = 0; i < 2 && tls->groups[i] != 0 && result == WOLFSSL_SUCCESS; i++) {
+        result = wolfSSL_CTX_UseSupportedCurve(tls->context, (word16)tls->groups[i]);
+    }
 #endif
 #ifdef CW_OWN_BUILD
     /* A handshake without a key exchange is given the default group, which may be left out. */

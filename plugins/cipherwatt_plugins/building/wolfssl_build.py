@@ -23,7 +23,7 @@ from cipherwatt_plugins.crypto.suites import ML_DSA, ML_KEM, SUITES, Suite
 from cipherwatt_plugins.firmware.sdk.recipe import Recipe
 
 OWN = SOURCES / "wolfssl"
-_OLDEST = (5, 6, 3)
+_OLDEST = (5, 6, 6)
 _TYPICAL_OPTION = re.compile(r"WOLF|WC_|HAVE_|NO_|USE_\w+_MATH|OPENSSL_")
 
 # The files of each folder, by a macro that makes the settings need them. The slowest come first,
@@ -81,6 +81,7 @@ _FILES = {
     },
 }
 _WITH_ARM_ASSEMBLY = re.compile(r"WOLFSSL_SP_ARM\w+|WOLFSSL_ARMASM|TFM_ARM")
+_ONE_REGISTER = re.compile(r'"(LD|ST)M\s+([%\w\[\]]+)(!?),\s*\{([%\w\[\]]+)\}', re.IGNORECASE)
 _AS_XTENSA = ("-DCURVE25519_SMALL", "-DED25519_SMALL", "-DCURVE448_SMALL", "-DED448_SMALL")
 """What settings.h selects on Xtensa, for which a virtual ESP32 or S3 has a RISC-V core."""
 
@@ -137,9 +138,8 @@ _OPTIONS = {
     "no tls13 certificates": "[NO_CERTS] || ![HAVE_SUPPORTED_CURVES]",
     "no tls13 psk with group": "![HAVE_SUPPORTED_CURVES]",
     "no client certificate": f"[WOLFSSL_NO_CLIENT_AUTH] || !({_SIGNS})",
-    "only aes128": "![WOLFSSL_AES_256]",
 }
-_FEATURES = {"alpn": "[HAVE_ALPN]", "max-fragment": "[HAVE_MAX_FRAGMENT]"}
+_FEATURES = {"max-fragment": "[HAVE_MAX_FRAGMENT]"}
 _PROBE = """
 #include "cw_wolfssl.h"
 #include "wolfssl/wolfcrypt/rsa.h"
@@ -227,9 +227,27 @@ class Wolfssl(Library):
         own = ("-fomit-frame-pointer",) if any(map(_WITH_ARM_ASSEMBLY.fullmatch, defined)) else ()
         wrapped = dict.fromkeys(re.findall(r"\bint __wrap_(\w+)", text))
         return Sources(
-            [(path, own) for path in paths if path.is_file()],
+            [(_assemblable(path, work), own) for path in paths if path.is_file()],
             sorted(OWN.glob("*.c")), flags, [f"--wrap={name}" for name in wrapped],
         )  # fmt: skip
+
+
+def _assemblable(path: Path, work: Path) -> Path:
+    """Return the file, or a copy in which LDM and STM of one register are LDR and STR.
+
+    GNU's assembler makes that change itself. clang keeps an encoding that the architecture calls
+    unpredictable, and that the emulator refuses.
+    """
+    if not path.name.startswith(("sp_cortexm", "thumb2-")):
+        return path
+
+    def single(found: re.Match[str]) -> str:
+        kind, base, write_back, register = found.groups()
+        return f'"{kind}R {register}, [{base}]{", #4" if write_back else ""}'
+
+    copy = work / path.name
+    copy.write_text(_ONE_REGISTER.sub(single, path.read_text("utf-8", "replace")), "utf-8")
+    return copy
 
 
 def _defined_at_end(text: str) -> set[str]:

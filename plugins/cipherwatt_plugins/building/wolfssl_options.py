@@ -130,13 +130,31 @@ def _complete(kept: Options) -> list[str]:
     notes = []
     if kept.pop("NO_SHA256", None) is not None:
         notes.append("Removed for the firmware's random numbers: NO_SHA256.")
-    if not kept.keys() & {"NO_DH", "WOLFSSL_DH_CONST", "WOLFSSL_TINY_TLS13"}:
+    if added := [name for name in _needed_by_openssl(kept) if name not in kept]:
+        kept |= dict.fromkeys(added, "")
+        notes.append(f"Added, since OpenSSL 3 needs them of its peer: {', '.join(added)}.")
+    if not kept.keys() & {"NO_DH", "WOLFSSL_DH_CONST"} and not _is_tiny(kept):
         kept["WOLFSSL_DH_CONST"] = ""
         notes.append("Added, since the firmware has no pow() and log(): WOLFSSL_DH_CONST.")
     if "WOLFSSL_ARMASM" in kept and "WOLFSSL_ARMASM_INLINE" not in kept:
         kept["WOLFSSL_ARMASM_INLINE"] = ""
         notes.append("Added, to take the same assembly from C files: WOLFSSL_ARMASM_INLINE.")
     return notes
+
+
+def _is_tiny(kept: Options) -> bool:
+    """Whether settings.h chooses the options, for its smallest profile of TLS 1.3."""
+    return any(name.startswith("WOLFSSL_TINY_TLS13") for name in kept)
+
+
+def _needed_by_openssl(kept: Options) -> list[str]:
+    """It shares no curve with a client that lists none, and refuses a server without RFC 5746."""
+    if kept.keys() & {"WOLFCRYPT_ONLY", "NO_TLS"} or _is_tiny(kept):
+        return []
+    needed = ["HAVE_SUPPORTED_CURVES"] if kept.keys() & {"HAVE_ECC", "HAVE_CURVE25519"} else []
+    if not kept.keys() & {"NO_WOLFSSL_SERVER", "WOLFSSL_NO_TLS12", "HAVE_SECURE_RENEGOTIATION"}:
+        needed.append("HAVE_SERVER_RENEGOTIATION_INFO")
+    return ["HAVE_TLS_EXTENSIONS", *needed] if needed else []
 
 
 def _differences(kept: Options, replaced: list[str]) -> list[str]:
