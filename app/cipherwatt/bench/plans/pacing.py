@@ -82,7 +82,7 @@ def size_text(plan: Plan, setups: Sequence[Setup], catalog: Catalog) -> str:
     found = paces(plan, setups, catalog)
     text, early = counted(len(found), "setup"), sum(pace.stops_early for pace in found)
     if any(setup.options.get("sdk") == "minimal" for setup in setups):
-        text += " (not counting the time to compile them once)"
+        text += " (compile time not included)"
     if early == len(found):
         return f"{text}, each until its mean is stable"
     each = f"{counted(found[0].count, 'transaction')} each"
