@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    builds,
     device_log,
     frames,
     instructions,
@@ -32,6 +33,7 @@ ALL = {
         ppk2.ppk2,
         *(profiles.profile_time, profiles.list_sizes),
         sweeps.sweep,
+        builds.builds,
         post_quantum.lattices,
         instructions.instructions,
     )

@@ -19,6 +19,10 @@
 #include "mbedtls/ssl.h"
 #include "mbedtls/x509_crt.h"
 
+#if MBEDTLS_VERSION_NUMBER < 0x03060300
+typedef int mbedtls_f_rng_t(void *context, unsigned char *output, size_t size);
+#endif
+
 int mbedtls_mpi_exp_mod_unsafe(mbedtls_mpi *X, const mbedtls_mpi *A, const mbedtls_mpi *E,
                                const mbedtls_mpi *N, mbedtls_mpi *prec_RR);
 int mbedtls_ssl_fetch_input(mbedtls_ssl_context *ssl, size_t nb_want);

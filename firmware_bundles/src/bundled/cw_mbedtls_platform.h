@@ -7,6 +7,7 @@
 #define MBEDTLS_PLATFORM_NO_STD_FUNCTIONS
 #define MBEDTLS_PLATFORM_SNPRINTF_MACRO snprintf
 #define MBEDTLS_PLATFORM_VSNPRINTF_MACRO vsnprintf
+#define MBEDTLS_PLATFORM_PRINTF_MACRO(...) 0
 #define MBEDTLS_NO_PLATFORM_ENTROPY
 
 #ifdef MBEDTLS_HAVE_TIME
@@ -22,6 +23,7 @@
 
 #include <stdint.h>
 #include <stdio.h>
+#include <time.h>
 uint64_t cw_unix_time_s(void);
 extern size_t cw_in_room_bytes, cw_out_room_bytes;
 

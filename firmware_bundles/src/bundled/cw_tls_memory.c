@@ -41,6 +41,7 @@ int mbedtls_ssl_setup(mbedtls_ssl_context *ssl, const mbedtls_ssl_config *conf) 
     return soft_mbedtls_ssl_setup(ssl, conf);
 }
 
+#ifndef CW_OWN_BUILD
 /* DTLS passes over a message that is too large, and would wait for it for ever. */
 int mbedtls_ssl_prepare_handshake_record(mbedtls_ssl_context *ssl) {
     const int result = soft_mbedtls_ssl_prepare_handshake_record(ssl);
@@ -51,6 +52,7 @@ int mbedtls_ssl_prepare_handshake_record(mbedtls_ssl_context *ssl) {
     }
     return result;
 }
+#endif
 
 /* ---- Without MBEDTLS_SSL_KEEP_PEER_CERTIFICATE ----
  *
@@ -87,6 +89,12 @@ static void drop_peer_key(mbedtls_ssl_context *ssl) {
  * The input buffer is as large as the record in it. The output buffer has its full size, but only
  * while something is written. In between, they hold the sequence number and have room for an alert.
  */
+
+#if MBEDTLS_VERSION_NUMBER < 0x03060300
+#define EARLIER_FRAGMENTS(ssl) 0 /* It takes no handshake message in pieces. */
+#else
+#define EARLIER_FRAGMENTS(ssl) ((ssl)->badmac_seen_or_in_hsfraglen)
+#endif
 
 /* Moves a buffer, which is the first of `pointers`, with its first `kept` bytes. */
 static int resize(unsigned char **const *pointers, size_t *room, size_t wanted, size_t kept) {
@@ -131,7 +139,7 @@ static int release_buffers(mbedtls_ssl_context *ssl, int result) {
     }
     const bool has_more_messages = ssl->in_hslen != 0 && ssl->in_hslen < ssl->in_msglen;
     const bool is_unread = ssl->keep_current_message || ssl->in_offt != NULL || has_more_messages;
-    const bool is_partial = ssl->in_left != 0 || ssl->badmac_seen_or_in_hsfraglen != 0;
+    const bool is_partial = ssl->in_left != 0 || EARLIER_FRAGMENTS(ssl) != 0;
     int error = is_unread || is_partial ? 0 : resize_input(ssl, 0);
     if (error == 0 && ssl->out_left == 0) {
         error = resize_output(ssl, ALERT_BYTES);
@@ -145,7 +153,7 @@ int mbedtls_ssl_fetch_input(mbedtls_ssl_context *ssl, size_t nb_want) {
     if (result != 0 || !cw_board.dynamic_buffers || nb_want != RECORD_HEADER) {
         return result;
     }
-    const size_t earlier_fragments = ssl->badmac_seen_or_in_hsfraglen;
+    const size_t earlier_fragments = EARLIER_FRAGMENTS(ssl);
     const size_t record = ((size_t)ssl->in_hdr[3] << 8U) | ssl->in_hdr[4];
     return resize_input(ssl, cw_min(earlier_fragments + record, cw_in_content_bytes));
 }

@@ -166,8 +166,9 @@ def _options(given: dict[str, str], usual: Options, is_version_6: bool) -> Optio
 
 def drivers(config: Sdkconfig) -> list[str]:
     """Name the options that put ESP-IDF's drivers in, where the virtual board has ours."""
+    absent = "n" if config.is_whole else "y"
     names = (f"MBEDTLS_HARDWARE_{name}" for name in _DRIVERS)
-    return [f"CONFIG_{name}" for name in names if config.options.get(name) == "y"]
+    return [f"CONFIG_{name}" for name in names if config.options.get(name, absent) == "y"]
 
 
 def sdkconfig_lines(options: Options) -> Iterator[str]:

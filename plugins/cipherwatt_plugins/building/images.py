@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -30,7 +30,7 @@ from cipherwatt_plugins.building.symbol_table import symbols_of
 from cipherwatt_plugins.building.waiting import holding
 from cipherwatt_plugins.building.wolfssl_build import Wolfssl
 from cipherwatt_plugins.building.zig import COMPILER, ToolFailed, Zig, zig, zig_folder
-from cipherwatt_plugins.crypto.libraries import TITLES
+from cipherwatt_plugins.crypto.libraries import TITLES, WOLFSSL
 from cipherwatt_plugins.firmware import symbols
 from cipherwatt_plugins.firmware.bundle import Bundle, Image, own_bundles, write_bundle
 from cipherwatt_plugins.firmware.sdk.recipe import Recipe
@@ -47,6 +47,8 @@ def _firmware_digest() -> bytes:
 
 
 def _place(recipe: Recipe, target: Target) -> Path:
+    if recipe.library != WOLFSSL:  # Only wolfSSL has other code for the real core.
+        target = replace(target, real_core="")
     key = hashlib.sha256(_firmware_digest() + f"{recipe.digest} {target}".encode())
     return own_bundles() / key.hexdigest()[:16]
 

@@ -73,8 +73,8 @@ class Library(ABC):
         """List the "workloads", "suites", "keys", "primitives", "options" and "features".
 
         Beside the options of the bundles there are "client resumption" and "server resumption", and
-        the limits "no tls13 certificates", "no tls13 psk alone", "no tls13 psk with group" and
-        "short psk". The one feature is "max-fragment".
+        the limits "no tls13 certificates", "no tls13 psk alone", "no tls13 psk with group",
+        "no client certificate" and "short psk". The one feature is "max-fragment".
         """
 
     @abstractmethod

@@ -81,10 +81,10 @@ class Mbedtls(Library):
             if path.stem in ("build_info", "version")
         )
         found = re.search(r'define MBEDTLS_VERSION_STRING +"([\d.]+)"', "".join(texts))
-        if not found or not re.fullmatch(r"3\.6\.(?![012]$)\d+", found[1]):
+        if not found or not re.fullmatch(r"3\.6\.(?!0$)\d+", found[1]):
             raise InputError(
                 f"{source} has mbedTLS {found[1] if found else 'of an unknown version'}, and the "
-                "firmware needs 3.6.3 or a later 3.6.",
+                "firmware needs 3.6.1 or a later 3.6.",
                 "Leave out --source to use the pinned version.",
                 code="build-failed",
             )

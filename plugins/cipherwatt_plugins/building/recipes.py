@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cipherwatt.plugin import BuildRequest, InputError, Job, Profile, Setup, real_path
+from cipherwatt.plugin import BuildRequest, InputError, Job, Profile, Setup, read_file, real_path
 from cipherwatt_plugins.building import esp_idf_config
 from cipherwatt_plugins.building.headers import Configuration
 from cipherwatt_plugins.building.images import LIBRARIES
@@ -60,10 +60,8 @@ def draft_of(request: BuildRequest, profile: Profile, target: Target, job: Job) 
     """Read the user's file. The library's source is fetched if need be."""
     zig_folder()
     name = request.mbedtls_config or request.wolfssl_settings or request.sdkconfig
-    if name and not real_path(name).is_file():
-        raise InputError(
-            f"There is no file {real_path(name)}.", "Check its name.", code="file-missing"
-        )
+    if name:
+        read_file(name)  # A file that cannot be read is refused before anything is downloaded.
     library = LIBRARIES[WOLFSSL if request.wolfssl_settings else MBEDTLS]
     if request.source:
         source, digest = own_source(library, request.source)

@@ -38,7 +38,7 @@ def zig_folder() -> Path:
     if found is None or found.origin is None or not importlib.util.find_spec("elftools"):
         raise InputError(
             "Building firmware needs a compiler, which is in the extra 'build'.",
-            'Install CipherWatt with it, as in: pip install "cipherwatt[build]"',
+            "Install CipherWatt as a Python package with it, as the manual's page Builds shows.",
             code="missing-extra",
         )
     return Path(found.origin).parent

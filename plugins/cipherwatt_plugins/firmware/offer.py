@@ -110,6 +110,11 @@ class Firmware:
         """What it offers to change and limit the memory that TLS takes."""
         return MemoryOffer(self.profile.bundle, self.features)
 
+    @property
+    def real_core(self) -> str:
+        """The core of the chip that a virtual board stands for, if that is not its own."""
+        return str(parse_table(self.profile, "stands_for", [Setting("core", "", "")])["core"])
+
     def bundle(self) -> Bundle:
         """Return the bundled images."""
         if self.library != WOLFSSL:
@@ -118,8 +123,7 @@ class Firmware:
             build = sdk_defaults(self.profile, {}) if self.build is None else self.build
             return Bundle(self.profile.bundle + bundle_ending(build))
         # wolfSSL selects other code on some cores, and a virtual board must run that code too.
-        real_core = parse_table(self.profile, "stands_for", [Setting("core", "", "")])["core"]
-        for_real_core = f"{self.profile.bundle}-{real_core}-{WOLFSSL}"
+        for_real_core = f"{self.profile.bundle}-{self.real_core}-{WOLFSSL}"
         if is_bundled(for_real_core):
             return Bundle(for_real_core)
         return Bundle(f"{self.profile.bundle}-{WOLFSSL}")

@@ -8,6 +8,7 @@ import msgspec
 
 from cipherwatt.plugin import (
     LEVELS,
+    OUT_OF_MEMORY,
     Build,
     Builder,
     BuildRequest,
@@ -25,7 +26,9 @@ from cipherwatt_plugins.building.library import Target
 from cipherwatt_plugins.building.recipes import Draft, draft_of, minimal_draft
 from cipherwatt_plugins.crypto.libraries import TITLES
 from cipherwatt_plugins.firmware.bundle import Bundle
+from cipherwatt_plugins.firmware.memory_offer import bundle_provenance
 from cipherwatt_plugins.firmware.sdk.recipe import (
+    CERTIFICATE_BUNDLE,
     FILE,
     MINIMAL,
     NAME,
@@ -35,7 +38,7 @@ from cipherwatt_plugins.firmware.sdk.recipe import (
     is_minimal,
     stored_recipes,
 )
-from cipherwatt_plugins.firmware.sdk.stock import OWN, SDK
+from cipherwatt_plugins.firmware.sdk.stock import OWN, SDK, stock_values
 from cipherwatt_plugins.virtual.model import Model
 
 _SDKCONFIG = "sdkconfig.defaults"
@@ -50,7 +53,7 @@ _OF_ESP_IDF = (
 
 def _target(profile: Profile) -> Target:
     model = Model.of(profile)
-    return Target(model.core, bool(model.firmware.accelerators))
+    return Target(model.core, bool(model.firmware.accelerators), model.firmware.real_core)
 
 
 def own_image(profile: Profile, setup: Setup, job: Job) -> tuple[Bundle, Values] | None:
@@ -65,6 +68,14 @@ def own_image(profile: Profile, setup: Setup, job: Job) -> tuple[Bundle, Values]
             f"The build '{name}' has been removed.", "Build it again.", code="unknown-build"
         )
     bundle = images.image_of(recipe, _target(profile), job)
+    needed, available = int(bundle.provenance()["static_ram_bytes"]), Model.of(profile).ram_bytes
+    if needed > available:
+        raise InputError(
+            f"The build does not fit this board's RAM: its static data takes {needed:,} bytes, and "
+            f"the board has {available:,}.",
+            "`cipherwatt build` lists the modules that take it. Or choose a board with more RAM.",
+            code=OUT_OF_MEMORY,
+        )
     return bundle, _provenance(str(setup.options[SDK.name]), recipe)
 
 
@@ -124,6 +135,7 @@ class VirtualBuilder(Builder):
         bundle = images.image_of(recipe, target, job, draft.users)
         _store(name, Draft(recipe, draft.users), is_minimal=request.minimal is not None)
         sizes = {**bundle.provenance(), **_provenance(name, recipe), **board_sizes(profile)}
+        sizes |= bundle_provenance(_bundle_of(recipe))
         return replace(_described(name, recipe), sizes=sizes, unchanged=unchanged)
 
     def builds(self) -> list[Build]:
@@ -136,6 +148,11 @@ class VirtualBuilder(Builder):
             fix = f"Choose from: {known}." if known else "No build has been made yet."
             raise InputError(f"There is no build '{folder.name}'.", fix, code="unknown-build")
         shutil.rmtree(folder)
+
+
+def _bundle_of(recipe: Recipe) -> Values:
+    """Return the choice of root certificates that a client with this build has by default."""
+    return stock_values(recipe.sdk) | recipe.defaults if CERTIFICATE_BUNDLE in recipe.parts else {}
 
 
 def _checked_name(given: str) -> str:

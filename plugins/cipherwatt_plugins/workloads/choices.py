@@ -6,6 +6,7 @@ from dataclasses import replace
 from cipherwatt.plugin import Capabilities, Choice, Purpose, Reason, Setting, Setup, Trait, Values
 from cipherwatt_plugins.crypto.libraries import MBEDTLS, TITLES, WOLFSSL, WOLFSSL_BUILD
 from cipherwatt_plugins.crypto.suites import Key
+from cipherwatt_plugins.firmware.sdk.recipe import MINIMAL
 
 _LIBRARY = Setting(
     "library", "Library", MBEDTLS,
@@ -19,7 +20,10 @@ _NO_WOLFSSL = Reason(
 
 def unsupported(name: str, capabilities: Capabilities) -> str:
     """Return the reason for a choice that the board does not declare."""
-    if build := capabilities.get("build"):
+    if (build := capabilities.get("build")) == (MINIMAL,):
+        cause = f"A minimal build is of mbedTLS alone, which has no {name}."
+        return Reason(cause, "Choose another, or another sdk.")
+    if build:
         return Reason(f"The build {build[0]} has no {name}.", "Choose another, or another sdk.")
     return Reason(f"This board does not support {name}.", "Choose another, or another board.")
 
@@ -67,11 +71,13 @@ def library_setting(capabilities: Capabilities, default: str = MBEDTLS) -> list[
     wolfssl = Choice(WOLFSSL, TITLES[WOLFSSL], text, refusal, own_image=True, short=TITLES[WOLFSSL])
     if "build" in capabilities:
         (default,) = capabilities["libraries"]
+        cause = f"The build {capabilities['build'][0]} is of {TITLES[default]}."
+        only = Reason(cause, "Leave library unset, or choose another sdk.")
         mbedtls, wolfssl = (
             replace(
                 own,
                 help="",
-                unavailable="" if own.value == default else unsupported(own.label, capabilities),
+                unavailable="" if own.value == default else only,
             )
             for own in (mbedtls, wolfssl)
         )

@@ -216,7 +216,9 @@ class _Offer:
             settings.append(self._group_setting(suite, key))
         if key is not None:
             text = "The client authenticates too."
-            settings.append(Setting("client_certificate", "Client certificate", mutual, text))
+            setting = Setting("client_certificate", "Client certificate", mutual, text)
+            refusal = self._ruled_out("no client certificate", "client certificates")
+            settings.append(off_or_on(setting, refusal) if refusal else setting)
             if _is_on({"client_certificate": mutual, **chosen}, "client_certificate"):
                 settings.append(self._client_key_setting(suite, key, str(chosen.get("group"))))
         if authentication == "certificate" and not self.server:

@@ -7,8 +7,6 @@
 
 #include "cw_port.h"
 
-enum { MOST_STACK_BYTES = 16384 };
-
 /* From image.ld. */
 extern uint8_t cw_ram_start[], cw_data_end[], cw_data_source[], cw_bss_end[];
 
@@ -28,7 +26,7 @@ void bare_start(size_t ram_bytes) {
     memset(cw_data_end, 0, (uintptr_t)cw_bss_end - (uintptr_t)cw_data_end);
     heap_end = cw_bss_end;
     ram_end = cw_ram_start + ram_bytes;
-    heap_limit = stack_limit = ram_end - least(ram_bytes / 4, MOST_STACK_BYTES);
+    heap_limit = stack_limit = ram_end - least(ram_bytes / 4, BARE_MOST_STACK_BYTES);
 #if defined(__arm__)
     _set_tls(thread_storage + 1);
 #elif defined(__riscv)
@@ -41,7 +39,8 @@ void bare_start(size_t ram_bytes) {
 void bare_move_heap(uint8_t *start, size_t size) {
     heap_end = start;
     heap_limit = start + size;
-    stack_limit = ram_end - least((uintptr_t)ram_end - (uintptr_t)cw_bss_end, MOST_STACK_BYTES);
+    stack_limit =
+        ram_end - least((uintptr_t)ram_end - (uintptr_t)cw_bss_end, BARE_MOST_STACK_BYTES);
 }
 
 void *sbrk(ptrdiff_t more) {

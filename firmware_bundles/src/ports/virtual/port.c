@@ -32,18 +32,28 @@ extern uint8_t cw_ram_start[], cw_bss_end[];
 
 /* The heap lies in memory that the bench lends, just past the stack. So a setup that is too
  * large runs to its end, and can say how much it needs. */
-static uint8_t *ram_end(void) { return cw_ram_start + AT(RAM_BYTES); }
+static uint8_t *ram_end(void) { return cw_ram_start + AT(RAM_BYTES) + BARE_LENT_STACK_BYTES; }
 
 size_t cw_port_ram_needed(uintptr_t heap_top, uintptr_t stack_bottom, size_t *available) {
     *available = AT(RAM_BYTES);
     return (uintptr_t)cw_bss_end - (uintptr_t)cw_ram_start + (heap_top - stack_bottom);
 }
 
-void cw_reset(void) {
-    bare_start(AT(RAM_BYTES));
-    bare_move_heap(ram_end(), AT(LENT_BYTES));
+static void boot(void) {
+    bare_start(AT(RAM_BYTES) + BARE_LENT_STACK_BYTES);
+    bare_move_heap(ram_end(), AT(LENT_BYTES) - BARE_LENT_STACK_BYTES);
     features = AT(FEATURES);
     cw_main();
+}
+
+void cw_reset(void) {
+#if !defined(CW_OWN_BUILD)
+    boot();
+#elif defined(__arm__)
+    __asm__ volatile("mov sp, %0; bx %1" : : "r"(ram_end()), "r"(boot));
+#else
+    __asm__ volatile("mv sp, %0; jr %1" : : "r"(ram_end()), "r"(boot));
+#endif
 }
 
 const char *cw_port_name(void) { return "virtual"; }
