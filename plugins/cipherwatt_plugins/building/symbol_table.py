@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from pathlib import Path
+from typing import Any
 
 from cipherwatt_plugins.building import modules
 from cipherwatt_plugins.building.compiling import FLASH_ADDRESS, SOURCES
@@ -18,7 +19,7 @@ def symbols_of(elf: Path, tools_digest: str = "") -> Symbols:
     from elftools.elf.elffile import ELFFile  # It comes with the extra `build`.
 
     with elf.open("rb") as file:
-        table = ELFFile(file).get_section_by_name(".symtab")
+        table: Any = ELFFile(file).get_section_by_name(".symtab")
         rows = [(own["st_value"], own["st_info"]["type"], own.name) for own in table.iter_symbols()]
     # Of several names for one address, the shortest wins. A suffix marks a copy that GCC made.
     names = {

@@ -8,7 +8,8 @@ from cipherwatt.plugin import Choice, Setting, Trait, Value, data_folder, read_t
 OWN, IDF_5, IDF_6, ARDUINO = "cipherwatt", "esp-idf-5", "esp-idf-6", "arduino"
 SDK = Setting(
     "sdk", "SDK", OWN,
-    "What your product is built with. This sets the defaults of the build and network options.",
+    "What your product is built with. This sets the defaults of the build and network options. "
+    "A virtual board also offers the builds that you have made.",
     (
         Choice(IDF_5, "ESP-IDF 5", "A stock build of ESP-IDF 5.5.", short="ESP-IDF 5"),
         Choice(IDF_6, "ESP-IDF 6", "A stock build of ESP-IDF 6.0.", short="ESP-IDF 6"),
