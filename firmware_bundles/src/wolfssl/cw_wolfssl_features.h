@@ -33,6 +33,9 @@
 #if defined(HAVE_SESSION_TICKET) && !defined(NO_SESSION_CACHE)
 #define CW_WITH_RESUMPTION
 #endif
+#if defined(CW_WITH_RESUMPTION) && (defined(HAVE_EXT_CACHE) || defined(OPENSSL_EXTRA))
+#define CW_WITH_SAVED_SESSIONS
+#endif
 #if defined(HAVE_RPK) && !defined(NO_CERTS) && defined(CW_WITH_NEW_API)
 #define CW_WITH_RAW_KEYS
 #endif

@@ -96,6 +96,10 @@ static int check_built(void) {
 #ifndef CW_WITH_RESUMPTION
     CW_TRY(tls->resumption && CW_LEFT_OUT("session tickets or the session cache"));
 #endif
+#ifndef CW_WITH_SAVED_SESSIONS
+    CW_TRY(tls->resumption && cw_number(CW_SETTING_SLEEP) == CW_SLEEP_DEEP &&
+           CW_LEFT_OUT("HAVE_EXT_CACHE, which saves a session in deep sleep"));
+#endif
 #ifndef CW_WITH_EARLY_DATA
     CW_TRY(cw_number(CW_SETTING_EARLY_DATA) != 0 && CW_LEFT_OUT("early data"));
 #endif
@@ -426,7 +430,7 @@ void cw_tls_close(bool politely) {
     tls->postponed = tls->new_ticket = tls->answered = false;
 }
 
-#if defined(CW_WITH_RESUMPTION) && (defined(HAVE_EXT_CACHE) || defined(OPENSSL_EXTRA))
+#ifdef CW_WITH_SAVED_SESSIONS
 size_t cw_tls_save(uint8_t *data, size_t room) {
     const int size =
         tls != NULL && tls->session != NULL ? wolfSSL_i2d_SSL_SESSION(tls->session, NULL) : 0;
@@ -442,13 +446,7 @@ int cw_tls_load(CwBytes saved) {
     return tls->session != NULL ? 0 : cw_fail("tls", "the saved session cannot be read");
 }
 #else
-size_t cw_tls_save(uint8_t *data, size_t room) {
-    if (tls != NULL && tls->resumption && !tls->server) {
-        CW_LEFT_OUT("HAVE_EXT_CACHE, so a session cannot outlast deep sleep");
-    }
-    return 0;
-}
-
+size_t cw_tls_save(uint8_t *data, size_t room) { return 0; }
 int cw_tls_load(CwBytes saved) { return CW_LEFT_OUT("HAVE_EXT_CACHE"); }
 #endif
 

@@ -121,7 +121,8 @@ _SIGNS = (
 )
 _TCP_CLIENT = "[CW_WITH_CLIENT] && ![WOLFSSL_DTLS_ONLY]"
 _WORKLOADS = {
-    "https": f"[CW_WITH_SERVER] && ![WOLFSSL_DTLS_ONLY] && ([NO_CERTS] || {_SIGNS})",
+    "https": f"[CW_WITH_SERVER] && ![WOLFSSL_DTLS_ONLY] && ([NO_CERTS] || {_SIGNS}) "
+    "&& ([WOLFSSL_NO_TLS12] || [HAVE_SERVER_RENEGOTIATION_INFO])",
     "https-client": _TCP_CLIENT,
     "mqtt": _TCP_CLIENT,
     "dtls": "[CW_WITH_CLIENT] && [CW_WITH_DTLS] && (![WOLFSSL_NO_TLS12] || [WOLFSSL_DTLS13])",

@@ -65,6 +65,8 @@ _ASSEMBLY = {
     r"WOLFSSL_SP_ARM_THUMB(_ASM)?": "Cortex-M",
     r"WOLFSSL_SP_RISCV32": "RISC-V",
 }
+_ARMASM_WITH_CLANG = ["WOLFSSL_ARMASM_INLINE", "WOLFSSL_ARMASM_AES_BLOCK_INLINE"]
+"""As a function of its own, the AES block returns a word in r7, which clang saves and restores."""
 _OTHER_HEAPS = re.compile(r"\w*STATIC_MEM\w*|WOLFSSL_NO_MALLOC")
 _DRIVERS = re.compile(
     r"WOLFSSL_(ESP32|ESPWROOM32\w*|STM32[A-Z]\w*|RENESAS\w+|SILABS\w+|ATECC\w+|SE050|CRYPTOCELL)"
@@ -130,15 +132,16 @@ def _complete(kept: Options) -> list[str]:
     notes = []
     if kept.pop("NO_SHA256", None) is not None:
         notes.append("Removed for the firmware's random numbers: NO_SHA256.")
-    if added := [name for name in _needed_by_openssl(kept) if name not in kept]:
-        kept |= dict.fromkeys(added, "")
-        notes.append(f"Added, since OpenSSL 3 needs them of its peer: {', '.join(added)}.")
-    if not kept.keys() & {"NO_DH", "WOLFSSL_DH_CONST"} and not _is_tiny(kept):
-        kept["WOLFSSL_DH_CONST"] = ""
-        notes.append("Added, since the firmware has no pow() and log(): WOLFSSL_DH_CONST.")
-    if "WOLFSSL_ARMASM" in kept and "WOLFSSL_ARMASM_INLINE" not in kept:
-        kept["WOLFSSL_ARMASM_INLINE"] = ""
-        notes.append("Added, to take the same assembly from C files: WOLFSSL_ARMASM_INLINE.")
+    has_dh = "NO_DH" not in kept and not _is_tiny(kept)
+    needs = {
+        "OpenSSL 3 on the host": _needed_by_openssl(kept),
+        "a C library without pow() and log()": ["WOLFSSL_DH_CONST"] if has_dh else [],
+        "clang's assembler": _ARMASM_WITH_CLANG if "WOLFSSL_ARMASM" in kept else [],
+    }
+    for reason, names in needs.items():
+        if added := [name for name in names if name not in kept]:
+            kept |= dict.fromkeys(added, "")
+            notes.append(f"Added for {reason}: {', '.join(added)}.")
     return notes
 
 
@@ -152,7 +155,9 @@ def _needed_by_openssl(kept: Options) -> list[str]:
     if kept.keys() & {"WOLFCRYPT_ONLY", "NO_TLS"} or _is_tiny(kept):
         return []
     needed = ["HAVE_SUPPORTED_CURVES"] if kept.keys() & {"HAVE_ECC", "HAVE_CURVE25519"} else []
-    if not kept.keys() & {"NO_WOLFSSL_SERVER", "WOLFSSL_NO_TLS12", "HAVE_SECURE_RENEGOTIATION"}:
+    # wolfSSL cannot compile that extension with NO_ASN, and such a server is not offered.
+    without = {"NO_WOLFSSL_SERVER", "WOLFSSL_NO_TLS12", "HAVE_SECURE_RENEGOTIATION", "NO_ASN"}
+    if not kept.keys() & without:
         needed.append("HAVE_SERVER_RENEGOTIATION_INFO")
     return ["HAVE_TLS_EXTENSIONS", *needed] if needed else []
 
