@@ -19,7 +19,7 @@ from cipherwatt_plugins.building.wolfssl_options import adapted, implied_options
 from cipherwatt_plugins.building.zig import Zig
 from cipherwatt_plugins.crypto.libraries import WOLFSSL
 from cipherwatt_plugins.crypto.primitives import PRIMITIVES
-from cipherwatt_plugins.crypto.suites import ML_DSA, ML_KEM, SUITES, Suite
+from cipherwatt_plugins.crypto.suites import ML_DSA, ML_KEM, SUITES, TLS_GROUPS, Suite
 from cipherwatt_plugins.firmware.sdk.recipe import Recipe
 
 OWN = SOURCES / "wolfssl"
@@ -70,6 +70,8 @@ _FILES = {
         "WOLFSSL_MD2": "md2",
         "WC_RC2": "rc2",
         "WOLFSSL_CMAC": "cmac",
+        "WOLFSSL_SIPHASH": "siphash",
+        "WOLFCRYPT_HAVE_SRP": "srp",
         "HAVE_HPKE": "hpke",
         "HAVE_PKCS7": "pkcs7",
         "HAVE_PKCS12": "pkcs12",
@@ -114,6 +116,10 @@ _KEYS = {
     },
     **{name: f"[CW_WITH_ML_DSA] && ![WOLFSSL_NO_ML_DSA_{name[-2:]}]" for name in ML_DSA},
 }
+_TLS13_GROUP = "[HAVE_SUPPORTED_CURVES] && ({})".format(
+    " || ".join(condition for name, condition in _KEYS.items() if name in TLS_GROUPS)
+)
+_TLS13_CERTIFICATES = f"{_CERTIFICATES} && {_TLS13_GROUP}"
 _SIGNS = (
     "(![HAVE_ECC] || [HAVE_ECC_SIGN]) && (![HAVE_ED25519] || [HAVE_ED25519_SIGN]) "
     "&& ([NO_RSA] || ![WOLFSSL_RSA_PUBLIC_ONLY] && ![WOLFSSL_RSA_VERIFY_ONLY]) "
@@ -136,8 +142,8 @@ _OPTIONS = {
     "dtls13": "[CW_WITH_DTLS] && [WOLFSSL_DTLS13]",
     "raw keys": "[CW_WITH_RAW_KEYS]",
     "early data": "[CW_WITH_EARLY_DATA] && ![NO_PSK]",
-    "no tls13 certificates": "[NO_CERTS] || ![HAVE_SUPPORTED_CURVES]",
-    "no tls13 psk with group": "![HAVE_SUPPORTED_CURVES]",
+    "no tls13 certificates": f"!({_TLS13_CERTIFICATES})",
+    "no tls13 psk with group": f"!({_TLS13_GROUP})",
     "no client certificate": f"[WOLFSSL_NO_CLIENT_AUTH] || !({_SIGNS})",
 }
 _FEATURES = {"max-fragment": "[HAVE_MAX_FRAGMENT]"}
@@ -259,7 +265,7 @@ def _defined_at_end(text: str) -> set[str]:
 
 def _suite_condition(suite: Suite) -> str:
     if suite.tls13:
-        return f"[BUILD_{suite.name}] && (![NO_CERTS] || ![NO_PSK])"
+        return f"[BUILD_{suite.name}] && ({_TLS13_CERTIFICATES} || ![NO_PSK])"
     name = re.sub(r"-(?=AES|CHACHA)", "_WITH_", suite.name).replace("-", "_")
     name = name.replace("AES", "AES_").replace("CCM8", "CCM_8").replace("1305", "1305_SHA256")
     # wolfSSL also builds these suites for keys that are not offered, such as Ed448.
