@@ -1,6 +1,6 @@
 /* Names the phases of wolfSSL's handshake, which is one call.
  *
- * The linker sends every call of a wrapped function here first (see tools/firmware/wolfssl.py).
+ * The linker sends every call of a wrapped function here first (see building/patches.py).
  */
 #include "cw_wolfssl.h"
 

@@ -15,7 +15,6 @@ from cipherwatt.gui.dialogs.basic import Dialog, Listing, ask, ask_values
 from cipherwatt.gui.form import Form
 from cipherwatt.gui.text_table import TextTable
 from cipherwatt.gui.widgets import file_viewer, label, row, simulated_badge
-from cipherwatt.model import guard
 from cipherwatt.model.errors import CipherWattError, InputError
 from cipherwatt.model.profile import Profile
 from cipherwatt.model.settings import Choice, Setting, Values
@@ -101,16 +100,7 @@ def ask_build(
     """Show the fields, above the error of the last attempt if there is one."""
     text = "Compile a virtual board's firmware with your configuration, and see its flash and RAM."
     form.setMinimumWidth(520)
-    below: list[QWidget] = []
-    if error is not None:
-        cause, _, lines = guard.shown(error.cause).partition("\n")
-        text_alone = cause if lines else str(error)
-        below.append(label(text_alone, "problem", wrap=True, selectable=True))
-        if lines:  # A compiler's lines must stay aligned.
-            viewer = file_viewer(lines)
-            below += [viewer, label(guard.shown(error.fix), wrap=True, selectable=True)]
-            viewer.setMinimumWidth(720)
-            viewer.setMaximumHeight(150)
+    below = [label(str(error), "problem", wrap=True, selectable=True)] if error else []
     ask_values(parent, "Build firmware", form, "Build", start, [label(text, wrap=True)], below)
 
 
