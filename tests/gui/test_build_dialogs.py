@@ -3,10 +3,10 @@
 import threading
 
 import pytest
-from PySide6.QtWidgets import QPlainTextEdit
+from PySide6.QtWidgets import QLabel
 
 from cipherwatt.gui.form import Form
-from support.builder import COMPILER_LINES, fake_builder
+from support.builder import COMPILER_ERROR, fake_builder
 
 
 @pytest.fixture
@@ -40,11 +40,11 @@ def test_a_build_shows_its_answer_saves_its_files_and_is_removed(desk, builder, 
     assert not builder(None).builds()
 
 
-def test_a_failed_build_returns_to_its_dialog_with_the_compiler_s_lines(desk, builder):
+def test_a_failed_build_returns_to_its_dialog_with_the_compilers_error(desk, builder):
     build(desk, "broken")
     desk.settle()
     (dialog,) = desk.dialogs
-    assert dialog.findChild(QPlainTextEdit).toPlainText() == COMPILER_LINES
+    assert any(COMPILER_ERROR in own.text() for own in dialog.findChildren(QLabel))
     assert dialog.findChild(Form).values["file"] == "config.h"
 
 

@@ -16,7 +16,7 @@ SIZES = {
     "board_ram_bytes": 20_480,
     "build_modules": json.dumps({"TLS": [40_000, 100], "CipherWatt firmware": [20_000, 2_900]}),
 }
-COMPILER_LINES = "config.h:3: error: <b>unknown</b> type\n    3 | oops x;\n      | ^"
+COMPILER_ERROR = "config.h:3: error: <b>unknown</b> type."
 
 
 def fake_builder(monkeypatch, folder):
@@ -34,7 +34,7 @@ def fake_builder(monkeypatch, folder):
             self.threads.add(threading.current_thread())
             job.progress("Compiling", 0.5)
             if request.name == "broken":
-                cause = f"The configuration does not compile.\n{COMPILER_LINES}"
+                cause = f"The configuration does not compile: {COMPILER_ERROR}"
                 raise InputError(cause, "Correct that line.", code="build-failed")
             if request.name == "slow":
                 job.sleep(60)

@@ -14,6 +14,7 @@ const CwSetting CW_TLS_SETTINGS[] = {CW_SETTING_ALPN,
                                      CW_SETTING_RAW_KEY,
                                      CW_SETTING_RESUMPTION,
                                      CW_SETTING_SERVER_NAME,
+                                     CW_SETTING_SLEEP,
                                      CW_SETTING_SUITE,
                                      CW_SETTING_MAX_FRAGMENT_BYTES,
                                      CW_SETTINGS_END};

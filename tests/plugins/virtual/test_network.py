@@ -172,4 +172,4 @@ def test_the_bench_takes_its_own_frames_off_the_line_however_they_are_cut():
         host, cuts = HostEnd(), sorted(rng.choices(range(len(line)), k=400))
         pieces = [line[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
         assert b"".join(map(host.sift, pieces)) == 2 * command
-        assert list(host.writes) == [(0.08, bytes(1024) + b"end")]
+        assert list(host.writes) == [((0.08, False), bytes(1024) + b"end")]
