@@ -6,10 +6,13 @@ from dataclasses import replace
 
 import pytest
 
+from cipherwatt.analysis.advice import advise
 from cipherwatt.analysis.fit import fit_section, footprint
 from cipherwatt.analysis.footprint import footprint_of, footprint_table, verdict
 from cipherwatt.analysis.results import analyse
 from cipherwatt.exporting.selection import Selection, copy_runs
+from cipherwatt.model.errors import OUT_OF_MEMORY
+from cipherwatt.model.setup import Security
 from cipherwatt.storage.writer import SessionWriter
 from cipherwatt_plugins.virtual.model import Model
 from support.benches import catalog, cli, cli_json
@@ -144,7 +147,7 @@ def test_compare_catches_a_configuration_that_has_grown(tmp_path):
     grown = built_run(facts={"flash_bytes": 50 * KIB, "build_digest": "other"})
     paths = saved(tmp_path, built_run()), saved(tmp_path / "new", grown)
     status, out, _ = cli("compare", *paths, "--metric", "flash_bytes", "--max-increase", "5%")
-    assert status == 1 and "+25.0 %" in out
+    assert status == 1 and "+25.00 %" in out
 
 
 @pytest.mark.slow
@@ -170,3 +173,34 @@ def test_the_report_has_the_answer_first_and_the_configuration_once_as_text(tmp_
 )  # fmt: skip
 def test_each_virtual_board_has_its_chips_flash(board, flash_kib):
     assert Model.of(catalog().profile(f"virtual-{board}")).flash_bytes == flash_kib * KIB
+
+
+def test_compare_takes_sizes_as_exact_also_from_a_run_that_lacked_ram(tmp_path):
+    (tmp_path / "new").mkdir()
+    grown = {"flash_bytes": 40 * KIB + 8, "build_digest": "other"}
+    old, new = (built_run("virtual-nucleo-f103", 20, facts) for facts in ((), grown))
+    paths = saved(tmp_path, old), saved(tmp_path / "new", new)
+    status, out, _ = cli("compare", *paths, "--metric", "flash_bytes", "--max-increase", "0%")
+    assert status == 1
+    assert "40,960 to 40,968 bytes" in out and "configuration digest-1 to other" in out
+
+
+def test_the_users_heap_limit_is_not_a_lack_of_the_board():
+    run = built_run(heap_limit_bytes=5000)
+    events = tuple(replace(own, error="Over the limit.") for own in run.transactions)
+    info = replace(run.info, status="failed", error_code=OUT_OF_MEMORY)
+    assert footprint(analyse(replace(run, info=info, transactions=events))).lacks == []
+
+
+def test_a_setting_that_only_one_board_has_does_not_split_a_setup():
+    plain, other = built_run(), built_run("virtual-nucleo-f091", run_id=2)
+    setup = replace(other.info.setup, options={**other.info.setup.options, "link": "wire"})
+    other = replace(other, info=replace(other.info, setup=setup))
+    assert len(fit_section([analyse(plain), analyse(other)]).table.rows) == 1
+
+
+def test_the_advice_numbers_like_runs_as_the_tables_do():
+    info = {"setup": built_run().info.setup, "security": Security(128)}
+    results = [analyse(make_run(time_s=s, jitter=0, info=info)) for s in (0.2, 0.1)]
+    (recommendation,) = advise(results, 128).recommendations
+    assert "#2" in recommendation.headline and "#1" not in recommendation.headline

@@ -451,3 +451,15 @@ def test_the_image_with_everything_in_it_leaves_the_flash_target_unknown():
     summary = summary_of(answer(run(facts=whole), targets={"flash_bytes": 100_000}))
     assert summary.targets.texts()[1] == ["Flash", "100 kB", "unknown", "Marginal"]
     assert "sdk=minimal" in summary.remedies[0]
+
+
+def test_a_change_that_adds_code_stays_while_it_meets_the_flash_target():
+    def build(size):
+        return {"build_digest": "cd", "flash_bytes": size, "library_flash_bytes": 50_000}
+
+    results = [run(facts=build(94_000))]
+    results.append(change("static-address", 0.1, build(98_000), static_address=True))
+    kept, dropped = (answer(*results, targets={"flash_bytes": n}) for n in (100_000, 96_000))
+    assert "static-address" in [own.key for own in kept.changes]
+    assert "static-address" not in [own.key for own in dropped.changes]
+    assert "the library takes 50.0 kB" in summary_of(kept).basis

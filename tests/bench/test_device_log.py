@@ -278,6 +278,13 @@ def test_pem_on_one_line_is_masked_and_the_next_lines_stay(kind):
     assert rest == ["connected", "/" * 64, "OK"]
 
 
+def test_the_log_goes_on_after_a_key_that_was_cut_off():
+    topic = "I (1000) mqtt: topic=sensors/temperature/room1 rssi=-60"
+    rest = [*[topic] * 8, "START", "connected", "21"]
+    lines = ["-----BEGIN PRIVATE KEY-----", BODY[0][:30], *rest]
+    assert texts("".join(f"{line}\n" for line in lines).encode())[1:] == ["[hidden]", *rest]
+
+
 def test_a_digest_and_the_lines_after_a_mention_of_a_key_stay():
     lines = ["no BEGIN PRIVATE KEY found", "try again", "connected", "sha256 " + "ab12" * 16]
     assert texts("".join(f"{line}\n" for line in lines).encode()) == lines

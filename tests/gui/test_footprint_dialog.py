@@ -32,3 +32,15 @@ def test_details_of_the_bundled_image_say_how_to_get_a_size(desk):
     texts = desk.texts()
     assert "sdk=minimal" in texts[texts.index("Flash size") + 1]
     assert list(desk.dialogs[0].buttons) == ["Close"]
+
+
+def test_compare_gives_the_table_of_setups_and_boards(desk):
+    boards = ("virtual-nucleo-f103", "virtual-nucleo-f091")
+    runs = [built_run(board, heap_kib=20, run_id=n) for n, board in enumerate(boards, 1)]
+    copy_runs(Selection(runs), desk.window.document.writer())
+    desk.settle()
+    button = desk.page(desk.window.compare).advice.fit
+    assert button.isVisible()
+    button.click()
+    row = desk.dialogs[0].findChild(TextTable).topLevelItem(0)
+    assert [row.text(place) for place in (1, 4, 5)] == ["40 KiB", "RAM", "yes"]

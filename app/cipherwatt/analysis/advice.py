@@ -117,11 +117,13 @@ def advise(results: Sequence[RunResult], bits: int, quantum_safe: str = "") -> A
     unrated = [
         result for result in results if metric in result.stats and not result.run.info.security
     ]
-    recommendations = []
+    recommendations, places = [], {result: place for place, result in enumerate(results)}
     for group, task in zip(shown, tasks, strict=True):
         if not all(_purpose(result).unfit for result in group):
             # The runs that remain are named by what sets them apart in their whole group.
-            named = {result: label for result, label in short_named(group) if result not in reasons}
+            # Runs that are alike are numbered in the order of the tables, and not by their rank.
+            labels = dict(short_named(sorted(group, key=places.__getitem__)))
+            named = {result: labels[result] for result in group if result not in reasons}
             name = _task_name(task, tasks, table)
             if named:
                 recommendations.append(_recommend(name, named, unrated, bits, demand, metric))

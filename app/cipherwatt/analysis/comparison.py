@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cipherwatt.analysis.footprint import SIZE_METRICS, own_size
 from cipherwatt.analysis.labels import followed_runs, natural_key, run_labels
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.model_error import JOINING, resolution
@@ -156,8 +157,12 @@ def difference(before: RunResult, after: RunResult, metric: str) -> Difference:
     old, new = before.headline(metric), after.headline(metric)
     if reason := why_incomparable(before, after):
         return Difference(None, doubt=reason)
+    if is_size := metric in SIZE_METRICS:  # A run that has failed knows its image too.
+        old, new = (own_size(own.run.info.provenance, metric) for own in (before, after))
     if not old or new is None:
         return Difference(None, doubt="a figure is missing")
+    if is_size:
+        return judged(new / old - 1, around(new / old - 1, 0.0), "", 0.0)
     values = before.values(metric), after.values(metric)
     change, doubt = (new - old) / abs(old), "the baseline could be zero"
     if min(map(len, values)) >= MIN_COUNT:

@@ -14,6 +14,7 @@ from cipherwatt.analysis.comparison import (
     resolution_between,
     why_incomparable,
 )
+from cipherwatt.analysis.footprint import DIGEST
 from cipherwatt.analysis.readings import voltage_text
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.setting_table import SettingTable
@@ -80,6 +81,11 @@ def changes(before: RunResult, after: RunResult) -> tuple[Change, ...]:
     chosen = before.run.info.setup.values() | after.run.info.setup.values()
     differing = _changed(SettingTable.of([before.run, after.run]))
     found = [change for change in differing if change.name in chosen]
+    digests = [own.run.info.provenance.get(DIGEST) for own in (before, after)]
+    # A name can be built again. A minimal build follows from the other settings.
+    names = {own.run.info.setup.options.get("sdk") for own in (before, after)}
+    if len(names) == 1 and digests[0] != digests[1] and not (found and "minimal" in names):
+        found.append(Change("configuration", str(digests[0]), str(digests[1]), SettingTable([])))
     low_v, high_v = sorted((before.voltage_v or math.nan, after.voltage_v or math.nan))
     if high_v > low_v * (1 + _SAME_VOLTAGE) and not any(
         change.name.endswith("_v") for change in found

@@ -36,7 +36,10 @@ def footprint(result: RunResult) -> Footprint | None:
         return max(filter(None, (getattr(own.counters, name) for own in events)), default=None)
 
     peaks = peak("heap_peak_bytes"), peak("stack_peak_bytes")
-    return footprint_of(result.run.info.provenance, *peaks, result.is_out_of_memory)
+    limit = int(result.run.info.setup.options.get("heap_limit_bytes", 0))
+    is_over_limit = 0 < limit < (peaks[0] or 0)  # That is the user's limit, and not the board's.
+    lacks_ram = result.is_out_of_memory and not is_over_limit
+    return footprint_of(result.run.info.provenance, *peaks, lacks_ram)
 
 
 def size_note(results: Iterable[RunResult], metrics: Iterable[str]) -> str:
@@ -91,13 +94,17 @@ def _board_names(boards: Sequence[str]) -> dict[str, str]:
     return dict(zip(boards, short if len(set(short)) == len(short) else boards, strict=True))
 
 
-def _groups(results: Iterable[RunResult]) -> list[dict[str, RunResult]]:
+def _groups(results: Sequence[RunResult]) -> list[dict[str, RunResult]]:
     """Gather each setup's runs by board. A setup that a board ran again starts another group."""
     groups: dict[Hashable, dict[str, RunResult]] = {}
     seen = Counter[Hashable]()
+    offered: dict[str, set[str]] = {}
+    for result in results:
+        offered.setdefault(_board(result), set()).update(result.run.info.setup.values())
+    names = set.intersection(*offered.values()).difference(_OF_THE_BOARD)
     for result in results:
         values = result.run.info.setup.values()
-        shared = frozenset(item for item in values.items() if item[0] not in _OF_THE_BOARD)
+        shared = frozenset(item for item in values.items() if item[0] in names)
         seen[shared, _board(result)] += 1
         groups.setdefault((shared, seen[shared, _board(result)]), {})[_board(result)] = result
     return list(groups.values())
@@ -172,7 +179,7 @@ def _table(
         "A board's column says yes, or what the board lacks, from its own build and run.",
         f"The boards' flash in KiB: {', '.join(flash)}.",
         f"The boards' RAM in KiB: {', '.join(ram)}.",
-        "RAM is static RAM with the heap and stack peaks. A verdict adds the allocator's overhead.",
+        "RAM is static RAM with the heap and stack peaks. The allocator needs about 1 KiB more.",
         *SCOPE_LINES,
     ]
     return Table([*columns, *map(board_column, boards)], rows, notes)

@@ -13,6 +13,7 @@ from cipherwatt.analysis.comparison import (
     ranking_notes,
 )
 from cipherwatt.analysis.contrast import contrast
+from cipherwatt.analysis.footprint import SIZE_METRICS, own_size
 from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import METRICS
 from cipherwatt.analysis.results import RunResult
@@ -92,6 +93,10 @@ def _checked(
     found, changes = compared.difference, compared.changes_text
     if compared.by_period:
         changes += ", so whole periods are compared"
+    if metric in SIZE_METRICS:
+        before, after = (own_size(own.run.info.provenance, metric) for own in (old, new))
+        sizes = (f"{label}: {before:,} to {after:,} bytes.",) if before and after else ()
+        return Check(label, found, _verdict(found, limit), (), changes, sizes)
     phases, notes = _phases(old, new, metric, phase_limit), tuple(ranking_notes([old, new]))
     return Check(label, found, _verdict(found, limit), phases, changes, notes)
 

@@ -44,7 +44,7 @@ def print_results(results: Sequence[RunResult], metrics: Sequence[str] = ()) -> 
         print_with_notes(fit.table)
         print()
         # The answer covers these, and each would add an empty row and a long warning.
-        unfit = {result for result in results if result.is_out_of_memory and footprint(result)}
+        unfit = {one for one in results if (own := footprint(one)) and own.is_out_of_memory}
         results = [result for result in results if result not in unfit] or results
     marked, warnings = columns.marked_rows(columns.shown_rows(results))
     recordings = columns.recordings_table(marked)

@@ -13,10 +13,13 @@ from cipherwatt.analysis.advice import (
     Recommendation,
     advise,
 )
+from cipherwatt.analysis.comparison import planned
+from cipherwatt.analysis.footprint import DIGEST
 from cipherwatt.analysis.results import RunResult
 from cipherwatt.analysis.short_names import shared_text
 from cipherwatt.gui.background import Background
 from cipherwatt.gui.dialogs.basic import Listing, show
+from cipherwatt.gui.dialogs.footprint import show_fit
 from cipherwatt.gui.dialogs.results import quantum_safety
 from cipherwatt.gui.widgets import ComboBox, Surface, button, column, label, row
 
@@ -47,7 +50,9 @@ class AdvicePanel(Surface):
         self.reasons = label(role="muted", wrap=True, selectable=True)
         self.more = button("", self._show_all)
         self.more.hide()
-        controls = row(self.level, self.quantum, self.more, None, spacing=4)
+        self.fit = button("Flash and RAM…", lambda: show_fit(self, self._results))
+        self.fit.hide()
+        controls = row(self.level, self.quantum, self.more, self.fit, None, spacing=4)
         lines = self.headline, self.reasons, controls
         self.setLayout(column(*lines, margins=(12, 7, 10, 4), spacing=3))
 
@@ -100,6 +105,7 @@ class AdvicePanel(Surface):
         reasons += filter(None, [shared])
         if filtered_out:
             reasons.append(f"The table's filter hides {filtered_out} more.")
+        self.fit.setVisible(any(DIGEST in own.run.info.provenance for own in planned(results)))
         self.headline.setText(headline)
         self.reasons.setText(" ".join(reasons))
         counts = {"more": len(advice.recommendations[1:]), "excluded": len(advice.left_out)}

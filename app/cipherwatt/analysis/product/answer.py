@@ -244,6 +244,8 @@ def _helps(option: Option, best: Option) -> bool:
 
 
 def _is_worse(check: Check, before: Check | None) -> bool:
+    if check.name == "flash_bytes" and check.figure and check.is_met_by(check.figure[0]):
+        return False  # Most changes add a little code, and the range is far wider than that.
     if before is None or rank(check.verdict) > rank(before.verdict):
         return True
     if not (rank(check.verdict) and check.figure and before.figure):

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from cipherwatt.analysis.battery.life import Life, peak_warning
 from cipherwatt.analysis.battery.rest import sleeper_among
+from cipherwatt.analysis.fit import footprint
 from cipherwatt.analysis.labels import listed
 from cipherwatt.analysis.metrics import METRICS, percent
 from cipherwatt.analysis.product import remedies
@@ -98,7 +99,7 @@ def summary_of(answer: Answer) -> Summary:
         _parts(best.life),
         _changes(answer, answer.changes[:_MOST_CHANGES]),
         [(title, text) for title, text in closing.items() if text],
-        " ".join(_basis(best.life)),
+        " ".join([*_flash_scope(best), *_basis(best.life)]),
     )
     return _shortened(summary, answer)
 
@@ -242,6 +243,15 @@ def _measurement(answer: Answer) -> str:
         f"The life's range narrows from a factor of {found.before:.1f} to about {found.after:.1f}."
     )
     return f"{_MEASUREMENTS[found.kind]} {narrows}"
+
+
+def _flash_scope(best: Option) -> Iterator[str]:
+    check, own = best.checks["flash_bytes"], footprint(best.result)
+    if check.figure and own and own.library_flash_bytes:
+        yield (
+            f"Of the flash, the library takes {written(check.name, own.library_flash_bytes)}. The "
+            "rest is our test firmware and any root certificates, with no OS or network stack."
+        )
 
 
 def _basis(life: Life) -> Iterator[str]:

@@ -13,12 +13,13 @@ _NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f\ufffd]")
 _LEVEL = re.compile(r"([EW]) \(\d")
 _LEVELS = {"E": "error", "W": "warning"}
 _KEY_EDGE = re.compile(r"-(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY|(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY-")
-_KEY_TEXT = re.compile(r"[A-Za-z0-9+/=]{16,}|[A-Za-z0-9+/]{2,}=+(?!\w)|^[A-Za-z0-9+/=]+$")
+_KEY_TEXT = re.compile(r"[A-Za-z0-9+/=]{16,}|[A-Za-z0-9+/]{2,}=+(?=\W*$|\\n)|^[A-Za-z0-9+/=]+$")
 _PEM_LINE = re.compile(r"[A-Za-z0-9+/]{60,}")
 _NOT_PEM = re.compile(r"[0-9A-Fa-f]+|[^A-Z]+|[^a-z]+")
 """A digest in hexadecimal, or a row of signs."""
-_MOST_KEY_LINES = 200
-"""RSA-4096 has 51 lines, and other tasks may print between them."""
+_MOST_OTHER_LINES = 8
+"""Other tasks may print between the lines of a key. After so many, it has been cut off."""
+_PART_OF_KEY = re.compile(r"[A-Za-z0-9+/]{32,}")
 _QUIET_S = 0.2
 
 
@@ -80,9 +81,16 @@ class LogText:
         is_pem = any(not _NOT_PEM.fullmatch(run) for run in _PEM_LINE.findall(text))
         is_key = is_pem or "BEGIN" in edges or self._key_lines > 0
         if edges:
-            self._key_lines = _MOST_KEY_LINES if edges[-1] == "BEGIN" else 0
+            self._key_lines = _MOST_OTHER_LINES if edges[-1] == "BEGIN" else 0
+        elif self._key_lines > 1 and _PART_OF_KEY.search(text):
+            self._key_lines = _MOST_OTHER_LINES
         elif text:  # After a full line may come the short last one.
             self._key_lines = max(self._key_lines - 1, is_pem and "-END " not in text)
         if is_key:
-            text = _KEY_TEXT.sub(guard.HIDDEN, text)
+            text = _KEY_TEXT.sub(_hidden, text)
         return guard.heard(text)
+
+
+def _hidden(found: re.Match[str]) -> str:
+    """A long word in lower case, such as a topic, is not Base64."""
+    return found[0] if len(found[0]) >= 16 and found[0].islower() else guard.HIDDEN
