@@ -109,6 +109,8 @@ _OFF_IN_6 = (
     "ECP_DP_SECP192K1_ENABLED", "ECP_DP_SECP224K1_ENABLED", "KEY_EXCHANGE_RSA",
     "KEY_EXCHANGE_RSA_PSK", "KEY_EXCHANGE_ECDH_RSA", "KEY_EXCHANGE_ECDH_ECDSA",
 )  # fmt: skip
+_SWITCHED_IN_6 = {"SHA384_C": "y", "ARIA_C": "n"}
+"""With their defaults."""
 _IN_BYTES, _OUT_BYTES = "MBEDTLS_SSL_IN_CONTENT_LEN", "MBEDTLS_SSL_OUT_CONTENT_LEN"
 
 
@@ -161,6 +163,9 @@ def _options(given: dict[str, str], usual: Options, is_version_6: bool) -> Optio
     options = {name: value for name, value in usual.items() if name not in decided}
     options |= {name: "" for own in _SWITCHES if own.name in on for name in own.macro_names}
     options |= {f"MBEDTLS_{name}": "" for name in (*_ALWAYS, *roles, *(_WITH_TLS if roles else ()))}
+    for name in _SWITCHED_IN_6 if is_version_6 else ():
+        options.pop(f"MBEDTLS_{name}", None)
+        options |= {f"MBEDTLS_{name}": ""} if given.get(name, _SWITCHED_IN_6[name]) == "y" else {}
     return options
 
 

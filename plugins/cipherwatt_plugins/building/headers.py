@@ -84,7 +84,8 @@ def _directives(output: str, own_file: str) -> Iterator[tuple[str, re.Match[str]
     file, number, is_users = "", 0, False
     for line in output.splitlines():
         if marker := _MARKER.fullmatch(line):
-            file, number = re.split(r"[/\\]", marker[2])[-1], int(marker[1])
+            path = marker[2].encode().decode("unicode_escape").encode("latin-1")
+            file, number = re.split(r"[/\\]", path.decode(errors="replace"))[-1], int(marker[1])
             is_users = "3" not in marker[3] and file != own_file and not file.startswith("<")
             continue
         if is_users and (directive := _DIRECTIVE.fullmatch(line.rstrip())):

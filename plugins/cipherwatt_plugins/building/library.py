@@ -72,9 +72,9 @@ class Library(ABC):
     def offers(self, recipe: Recipe, source: Path, preprocess: Preprocessor) -> Offers:
         """List the "workloads", "suites", "keys", "primitives", "options" and "features".
 
-        Beside the options of the bundles there are "client resumption" and "server resumption", and
-        the limits "no tls13 certificates", "no tls13 psk alone", "no tls13 psk with group",
-        "no client certificate" and "short psk". The one feature is "max-fragment".
+        Beside the options of the bundles there are "client resumption" and "server resumption",
+        and the limits that `tls_choices.py` asks for, such as "no tls13 resumption". The one
+        feature is "max-fragment".
         """
 
     @abstractmethod

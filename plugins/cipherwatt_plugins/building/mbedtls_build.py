@@ -22,7 +22,7 @@ from cipherwatt_plugins.building.library import Library, Offers, Preprocessor, S
 from cipherwatt_plugins.building.zig import Zig
 from cipherwatt_plugins.crypto.libraries import MBEDTLS
 from cipherwatt_plugins.crypto.primitives import PRIMITIVES as ALL_PRIMITIVES
-from cipherwatt_plugins.crypto.suites import GROUPS, RSA_KEYS, SUITES, Key
+from cipherwatt_plugins.crypto.suites import GROUPS, KEYS, RSA_KEYS, SUITES, Key
 from cipherwatt_plugins.firmware.sdk.notes import curve_option
 from cipherwatt_plugins.firmware.sdk.recipe import (
     CARRIES_OF_4,
@@ -47,9 +47,25 @@ _PLATFORM = re.compile(
     re.VERBOSE,
 )
 _OTHER_LIBRARIES = ("MBEDTLS_ECDH_VARIANT_EVEREST_ENABLED", "MBEDTLS_PSA_P256M_DRIVER_ENABLED")
-_FURTHER_FILES = "".join(
-    f"#ifdef MBEDTLS_{name}_FILE\n#include MBEDTLS_{name}_FILE\n#endif\n"
-    for name in ("USER_CONFIG", "PSA_CRYPTO_CONFIG", "PSA_CRYPTO_USER_CONFIG")
+_FURTHER_FILES = """
+#ifdef MBEDTLS_USER_CONFIG_FILE
+#include MBEDTLS_USER_CONFIG_FILE
+#endif
+#ifdef MBEDTLS_PSA_CRYPTO_CONFIG
+#if defined(MBEDTLS_PSA_CRYPTO_CONFIG_FILE)
+#include MBEDTLS_PSA_CRYPTO_CONFIG_FILE
+#elif defined(MBEDTLS_PSA_CRYPTO_USER_CONFIG_FILE)
+#include "psa/crypto_config.h"
+#endif
+#ifdef MBEDTLS_PSA_CRYPTO_USER_CONFIG_FILE
+#include MBEDTLS_PSA_CRYPTO_USER_CONFIG_FILE
+#endif
+#endif
+"""
+"""What the library reads after a configuration."""
+_LEAST_MODULES = 3
+_MAY_BE_OVERLAY = (
+    "It has no TLS. If it only changes the defaults, build with --config-kind overlay."
 )
 _FINAL_CHECKS = ("mbedtls/check_config.h", "mbedtls/build_info.h", "check_config.h")
 """Configurations for older versions end with these. The library includes them itself."""
@@ -101,9 +117,11 @@ class Mbedtls(Library):
         # An overlay has no reason to turn on a module that is on already.
         turned_on = sum(name in found.options and name.endswith("_C") for name in usual)
         turned_off = sum(name in found.lines and name not in found.options for name in usual)
-        is_overlay = kind == "overlay" if kind else turned_on <= turned_off
+        is_overlay = kind == "overlay" if kind else turned_on <= max(turned_off, _LEAST_MODULES - 1)
         if is_overlay:
             found = read_after(usual)
+        elif not kind and "MBEDTLS_SSL_TLS_C" not in found.options:
+            found.notes.append(_MAY_BE_OVERLAY)
         if not any(map(_OPTION.match, found.lines)):
             raise InputError(
                 f"{path} is not a configuration of mbedTLS: it has no line such as #define "
@@ -178,7 +196,9 @@ class Mbedtls(Library):
                 "no tls13 certificates": modes("EPHEMERAL") not in has,
                 "no tls13 psk alone": modes("PSK") not in has,
                 "no tls13 psk with group": modes("PSK_EPHEMERAL") not in has,
+                "no tls13 resumption": modes("PSK_EPHEMERAL") not in has,
                 "short psk": psk_bytes < 32,
+                **{f"no certificate {key.name}": not _verifies(key, has) for key in KEYS.values()},
             }),
             "features": _those({"max-fragment": "SSL_MAX_FRAGMENT_LENGTH" in has}),
         }  # fmt: skip
@@ -225,6 +245,13 @@ def _has(key: Key, found: Options) -> bool:
         return "MBEDTLS_ECP_C" in found and curve_option(key.name) in found
     most_bits = 8 * _number(found, "MBEDTLS_MPI_MAX_SIZE", 1024)
     return "MBEDTLS_RSA_C" in found and key.rsa_bits <= most_bits
+
+
+def _verifies(key: Key, has: set[str]) -> bool:
+    """Whether it has the signature and the hash of the host's certificates with this key."""
+    bits = 0 if key.rsa_bits else int(key.name[-5:-2])
+    digest = 512 if bits > 384 else 384 if bits > 256 else 256
+    return f"MD_CAN_SHA{digest}" in has and ("PKCS1_V15" if key.rsa_bits else "ECDSA_C") in has
 
 
 def _suites(text: str, psk_bytes: int) -> tuple[str, ...]:

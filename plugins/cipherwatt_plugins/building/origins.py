@@ -1,7 +1,9 @@
 """Where a library's source is: in a folder of the user's, or unpacked from the pinned crate."""
 
 import hashlib
+import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from cipherwatt.plugin import InputError, Job, real_path, user_folder
@@ -10,6 +12,8 @@ from cipherwatt_plugins.building.waiting import holding
 
 _USUAL_PLACES = (".", "mbedtls", "components/mbedtls/mbedtls", "wolfssl", "components/wolfssl")
 """Where a library is in the folder that a user may name, such as ESP-IDF's."""
+_NO_OPTIONS = re.compile(r"^(configs|examples|IDE)/|/port/|certs_test|/sp_(?!int)\w+\.c$")
+"""Examples, drivers, and large generated files."""
 
 
 def pinned_source(library: Library, job: Job) -> Path:
@@ -25,6 +29,21 @@ def pinned_source(library: Library, job: Job) -> Path:
                 crate.unpack(file, folder, lambda name: bool(library.files.fullmatch(name)))
                 done.touch()
     return folder
+
+
+def known_names(library: Library, source: Path, names: Iterable[str]) -> set[str]:
+    """Return those of some macros' names that occur in the library's code."""
+    unknown, found = set(names), set()
+    for path in sorted(source.rglob("*.[ch]"), key=lambda path: path.suffix != ".h"):
+        inside = path.relative_to(source).as_posix()
+        if unknown and library.files.fullmatch(inside) and not _NO_OPTIONS.search(inside):
+            data = path.read_bytes()
+            near = (name for name in unknown if name.encode() in data)
+            found |= {
+                name for name in near if re.search(rb"\b%b\b" % re.escape(name.encode()), data)
+            }
+            unknown -= found
+    return found
 
 
 def own_source(library: Library, name: str) -> tuple[Path, str]:

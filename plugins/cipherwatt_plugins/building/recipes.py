@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from cipherwatt.plugin import BuildRequest, InputError, Job, Profile, Setup, read_file, real_path
 from cipherwatt_plugins.building import esp_idf_config
-from cipherwatt_plugins.building.headers import Configuration
+from cipherwatt_plugins.building.headers import Configuration, Options, name_of, with_references
 from cipherwatt_plugins.building.images import LIBRARIES
 from cipherwatt_plugins.building.library import Library, Target
 from cipherwatt_plugins.building.mbedtls_build import default_options
 from cipherwatt_plugins.building.minimal import minimal_options
-from cipherwatt_plugins.building.origins import own_source, pinned_source
+from cipherwatt_plugins.building.origins import known_names, own_source, pinned_source
 from cipherwatt_plugins.building.zig import Zig, zig_folder
 from cipherwatt_plugins.crypto.libraries import MBEDTLS, WOLFSSL
 from cipherwatt_plugins.firmware.builds import ABOUT_4
@@ -29,6 +29,7 @@ _OF_THE_SETUP = (
     "payload_bytes",
 )  # fmt: skip
 """The settings that a minimal build keeps as its defaults."""
+_NOT_DYNAMIC = ("MBEDTLS_SSL_PROTO_DTLS", "MBEDTLS_SSL_VARIABLE_BUFFER_LENGTH")
 _COMPILED = ("MBEDTLS_SSL_VARIABLE_BUFFER_LENGTH", "MBEDTLS_ECP_RESTARTABLE", "OPTIMIZATION_NONE")
 _AS_CLANG = (
     "ESP-IDF compiles with GCC, and this build with clang, whose code differs in size and speed."
@@ -79,6 +80,7 @@ def draft_of(request: BuildRequest, profile: Profile, target: Target, job: Job) 
                 f"There is no folder {absent}.", "Check --include.", code="file-missing"
             )
         users, kind = library.read(real_path(name), source, folders, toolchain, request.config_kind)
+        users.options = _without_own_values(users.options, library, source)
         origin = f"the {kind} {real_path(name).name}"
         draft = _adapted(library, Recipe(library.name, {}, origin=origin), users)
     recipe = replace(
@@ -87,6 +89,13 @@ def draft_of(request: BuildRequest, profile: Profile, target: Target, job: Job) 
         optimisation=request.optimisation or draft.recipe.optimisation,
     )  # fmt: skip
     return Draft(recipe, draft.users)
+
+
+def _without_own_values(options: Options, library: Library, source: Path) -> Options:
+    """Leave out the values that the library never reads. They may be the user's secrets."""
+    known = known_names(library, source, (name_of(key) for key, value in options.items() if value))
+    kept = {key: value for key, value in options.items() if not value or name_of(key) in known}
+    return with_references(kept, options)
 
 
 def _adapted(library: Library, recipe: Recipe, users: Configuration) -> Draft:
@@ -116,9 +125,8 @@ def _from_sdkconfig(path: Path, profile: Profile, source: Path, toolchain: Zig) 
         config, path.name, default_options(source, toolchain), sizes
     )
     users.options["MBEDTLS_ECP_FIXED_POINT_OPTIM"] = "1" if values["fixed_point"] else "0"
-    has_dynamic_buffers = (
-        values["dynamic_buffers"] and "MBEDTLS_SSL_PROTO_DTLS" not in users.options
-    )
+    against = [name for name in _NOT_DYNAMIC if name in users.options]
+    has_dynamic_buffers = values["dynamic_buffers"] and not against
     wanted = {
         parts.TLS: True,
         parts.PRIMITIVES: True,
@@ -133,6 +141,10 @@ def _from_sdkconfig(path: Path, profile: Profile, source: Path, toolchain: Zig) 
     left = [line for line in not_modelled(config) if not any(own in line for own in _COMPILED)]
     notes = [_AS_CLANG, ABOUT_4 if sdk == IDF_6 else ""]
     notes.append(f"Not modelled from the sdkconfig: {', '.join(left)}." if left else "")
+    if values["dynamic_buffers"] and against:
+        notes.append(
+            f"ESP-IDF turns dynamic buffers off with {against[0]}, and so does this build."
+        )
     if 0 < config.major < 5:
         notes.append("It is from before ESP-IDF 5. Its mbedTLS 2 is slower than this one.")
     recipe = Recipe(

@@ -1,5 +1,6 @@
 """The settings that choose a server, and what a real server rules out."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -102,11 +103,15 @@ class ServerLimits:
         """Return it in a suite's version of TLS."""
         return self.profile.speaking(suite.name)
 
-    def default_suite(self, needs_tls13: bool) -> str:
-        """Return the one that a stock client gets, which is of TLS 1.2 if the server has that."""
+    def default_suite(self, needs_tls13: bool, built: Collection[str] = SUITES) -> str:
+        """Return the one that a stock client gets, which is of TLS 1.2 if the server has that.
+
+        A user's own build has only those in `built`.
+        """
         listed = (*self.profile.tls12.suites, *self.profile.tls13.suites)
         suites = [SUITES[name] for name in listed or STOCK_SUITES]
         usable = [suite for suite in suites if not self.no_suite(suite)] or suites
+        usable = [suite for suite in usable if suite.name in built] or usable
         return min(
             usable, key=lambda it: (it.tls13 != needs_tls13, it.name not in STOCK_SUITES)
         ).name

@@ -1,5 +1,6 @@
 """The settings of the TLS workloads: what can be chosen, and why the rest cannot."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
@@ -53,6 +54,7 @@ from cipherwatt_plugins.workloads.server_choices import (
 )
 
 DEFAULT_CURVE = "secp256r1"
+_USUAL_KEYS = (DEFAULT_CURVE, "rsa2048", "secp384r1", "x25519")
 _REPLAY = "Anyone who records early data can replay it, so it must be safe to act on twice."
 _USE_TLS13 = "Choose a suite that starts with TLS_."
 _CHAIN = Setting(
@@ -108,7 +110,8 @@ def _tls_settings(capabilities: Capabilities, chosen: Values, role: str) -> list
     if is_newer or is_early or said.get("authentication") in ("psk", "raw-key"):
         default_suite = "TLS_AES_128_GCM_SHA256"
     if server:
-        default_suite = server.default_suite(needs_tls13=is_newer)
+        built = capabilities["suites"] if "build" in capabilities else SUITES
+        default_suite = server.default_suite(is_newer, built)
     is_dtls13 = datagram and said.get("suite", default_suite.lower()).startswith("tls_")
     needs_wolfssl = is_newer or is_early or is_dtls13 or said.get("authentication") == "raw-key"
     default = WOLFSSL if needs_wolfssl else MBEDTLS
@@ -177,6 +180,11 @@ class _Offer:
         is_limited = limit in self.capabilities.get("options", ())
         return unsupported(title, self.capabilities) if is_limited else ""
 
+    def _built(self, default: str, refusal: Callable[[str], object]) -> str:
+        """Return a default key or group, or the next usual one if a build lacks that."""
+        others = _USUAL_KEYS if "build" in self.capabilities else ()
+        return next((name for name in (default, *others) if others and not refusal(name)), default)
+
     def suite_setting(self, default: str) -> Setting:
         def refusal(suite: Suite) -> str:
             if self.server and (reason := self.server.no_suite(suite)):
@@ -205,6 +213,12 @@ class _Offer:
                 authentication = str(chosen.get("authentication", default_authentication))
         if authentication != "psk":
             default = "rsa2048" if suite.authentication == "rsa" else DEFAULT_CURVE
+            default = self._built(
+                default,
+                lambda name: (
+                    name not in TLS_KEYS or self._server_key_refusal(TLS_KEYS[name], suite)
+                ),
+            )
             key = TLS_KEYS.get(str(chosen.get("key")), TLS_KEYS[default])
             if self.server:
                 key = TLS_KEYS[default := self.server.server(suite).key]
@@ -225,6 +239,8 @@ class _Offer:
             settings.append(_CHAIN)
         # In TLS 1.3 a ticket is itself a pre-shared key, so it would save nothing.
         no_tickets = self._missing("options", "resumption", "session tickets")
+        if suite.tls13 and not no_tickets:
+            no_tickets = self._ruled_out("no tls13 resumption", "PSK mode to resume with")
         if (not no_tickets or "build" in self.capabilities) and (key or not suite.tls13):
             refusal = no_tickets or (self.server.no_resumption(suite) if self.server else "")
             resumption = option("resumption")
@@ -270,7 +286,9 @@ class _Offer:
         text = "The pre-shared key alone: the lowest energy, but no forward secrecy."
         alone = self._ruled_out("no tls13 psk alone", "PSK without a key exchange")
         choices += (Choice(NO_GROUP, "None", text, needs if key or not suite.tls13 else alone),)
+        refusals = {choice.value: choice.unavailable for choice in choices}
         default = key.name if key and key.is_curve else DEFAULT_CURVE
+        default = self._built(default, lambda name: refusals.get(name, True))
         text = "How the two sides agree on a fresh secret."
         if not self.server:
             return group_setting(default, text, choices)
@@ -329,6 +347,8 @@ class _Offer:
                 f"TLS 1.3 has no {key.name} here.", "Choose a NIST curve from P-256 up, or TLS 1.2."
             )
         if refusal := self._missing("keys", key.name):
+            return refusal
+        if refusal := self._ruled_out(f"no certificate {key.name}", f"{key.name} certificates"):
             return refusal
         if key.name in host.UNCERTIFIABLE:
             return Reason(

@@ -21,7 +21,7 @@ STORED = """{
   "source_digest": "00", "version": "3.6.5", "origin": "the overlay my.h", "format": 1,
   "offers": {
     "workloads": ["mqtt"], "suites": ["ECDHE-RSA-AES128-GCM-SHA256"],
-    "keys": ["rsa2048", "secp384r1"], "primitives": [], "options": ["second curve"]
+    "keys": ["rsa2048", "rsa4096", "secp384r1"], "primitives": [], "options": ["second curve"]
   }
 }"""
 """A build as users store it. Every later release must read this."""
@@ -59,10 +59,11 @@ def test_a_setup_of_a_stored_build_defaults_to_what_it_has(home, board):
     ("chosen", "said"),
     [
         ({"suite": "TLS_AES_128_GCM_SHA256"}, "The build mine has no TLS_AES_128_GCM_SHA256"),
-        ({"key": "rsa4096"}, "The build mine has no rsa4096"),
+        ({"key": "rsa3072"}, "The build mine has no rsa3072"),
         ({"resumption": True}, "The build mine has no session tickets"),
         ({"library": "wolfssl"}, "The build mine is of mbedTLS"),
         ({"workload": "https"}, "cannot run the workload https with the build mine"),
+        ({"tls_in_bytes": 4096}, "no setting 'tls_in_bytes': that is compiled in"),
         ({"sdk": "damaged"}, "sdk cannot be 'damaged'"),
         ({"sdk": "minimal", "key": "ml-dsa-44"}, "mbedTLS alone"),
     ],
@@ -70,6 +71,17 @@ def test_a_setup_of_a_stored_build_defaults_to_what_it_has(home, board):
 def test_a_build_refuses_what_it_lacks(home, chosen, said):
     with pytest.raises(InputError, match=said):
         catalog().resolve({"sdk": "mine", **chosen})
+
+
+def test_a_real_server_gets_a_suite_that_the_build_has(home):
+    setup = catalog().resolve({"sdk": "mine", "server": "azure-iot"})
+    assert setup.suite == "ECDHE-RSA-AES128-GCM-SHA256"
+
+
+def test_esp_idf_6_has_sha384_without_sha512(tmp_path):
+    head = "# Espressif IoT Development Framework (ESP-IDF) 6.0.2 Project Configuration"
+    options = from_sdkconfig(tmp_path, [head, "CONFIG_MBEDTLS_SHA512_C=n"])
+    assert ("MBEDTLS_SHA384_C" in options, "MBEDTLS_SHA512_C" in options) == (True, False)
 
 
 def test_a_cortex_m_ignores_the_sdk_of_an_esp32():

@@ -6,10 +6,13 @@ import shutil
 import pytest
 
 import cipherwatt
-from cipherwatt.plugin import Job
-from cipherwatt_plugins.building.images import LIBRARIES
+from cipherwatt.plugin import BuildRequest, Job
+from cipherwatt_plugins.building.headers import header_text
+from cipherwatt_plugins.building.images import LIBRARIES, offers_of
+from cipherwatt_plugins.building.library import Target
 from cipherwatt_plugins.building.origins import pinned_source
-from support.benches import cli, cli_json
+from cipherwatt_plugins.building.recipes import draft_of
+from support.benches import catalog, cli, cli_json
 
 pytestmark = pytest.mark.tools
 F103 = "virtual-nucleo-f103"
@@ -125,20 +128,65 @@ def test_a_minimal_header_builds_the_same_as_the_users_own(tmp_path):
         (
             "#undef MBEDTLS_SSL_ALPN\n#undef MBEDTLS_ECP_C\n",
             "MBEDTLS_ECDH_C defined, but not all prerequisites",
-            "line 2: #undef MBEDTLS_ECP_C",
+            "réglé h.h, line 2: #undef MBEDTLS_ECP_C",
         ),
         (
-            "\ufeff/* µ */\r\n#define MBEDTLS_AES_C\r\n\r\n#define MBEDTLS_ECDSA_C\r\n",
+            "\ufeff/* µ */\r\n#define MBEDTLS_AES_C\r\n#define MBEDTLS_MD_C\r\n"
+            "#define MBEDTLS_ECDSA_C\r\n",
             "MBEDTLS_ECDSA_C defined, but not all prerequisites",
             "line 4: #define MBEDTLS_ECDSA_C",
         ),
         ("#define MBEDTLS_SSL_IN_CONTENT_LEN 4k\n", "invalid suffix 'k'", "line 1: #define"),
-        ("\n#if 1\n#define MBEDTLS_AES_C\n", "unterminated conditional", "my.h:2:"),
+        ("\n#if 1\n#define MBEDTLS_AES_C\n", "unterminated conditional", " h.h:2:"),
         ("hello\n", "is not a configuration of mbedTLS", "MBEDTLS_CONFIG_FILE"),
     ],
 )
 def test_a_bad_configuration_gets_the_first_error_and_its_line(tmp_path, text, said, line):
-    (config := tmp_path / "my.h").write_bytes(text.encode())
+    (config := tmp_path / "réglé h.h").write_bytes(text.encode())
     errors = refusal("build", "--name", "bad", "--mbedtls-config", config)
     assert (said in errors, line in errors) == (True, True), errors
     assert "bad" not in [own["name"] for own in cli_json("build", "--list")["builds"]]
+
+
+def drafted(tmp_path, text, flag="mbedtls_config"):
+    """Return the recipe of a file, and what it offers, without compiling it."""
+    (path := tmp_path / "file").write_text(text)
+    target, request = Target("cortex-m3"), BuildRequest("x", **{flag: str(path)})
+    recipe = draft_of(request, catalog().profile(F103), target, Job()).recipe
+    return recipe, offers_of(recipe, target, Job(), None)
+
+
+def test_an_overlay_may_turn_on_a_module_that_is_on_already(tmp_path):
+    recipe, offers = drafted(tmp_path, "#define MBEDTLS_DEBUG_C\n#define MBEDTLS_AES_ROM_TABLES\n")
+    assert (recipe.origin, len(offers["suites"])) == ("the overlay file", 24)
+
+
+@pytest.mark.parametrize("flag", ["mbedtls_config", "wolfssl_settings"])
+def test_values_that_the_library_never_reads_are_not_kept(tmp_path, flag):
+    secrets = {"DEVICE_PSK": "26,43,60,77", "WIFI_PASSWORD": "hunter2", "MBEDTLS_SIM_PIN": "4711"}
+    used = {"MY_BITS": "4096", "MBEDTLS_MPI_MAX_SIZE": "(MY_BITS / 8)", "SP_INT_BITS": "MY_BITS"}
+    recipe, _ = drafted(tmp_path, header_text(secrets | used | {"HAVE_ECC": ""}), flag)
+    assert (secrets.keys() & recipe.options.keys(), recipe.options["MY_BITS"]) == (set(), "4096")
+
+
+def test_a_user_file_for_psa_changes_the_librarys_own_list(tmp_path):
+    (tmp_path / "less.h").write_text("#undef PSA_WANT_ALG_CHACHA20_POLY1305\n")
+    text = (
+        '#define MBEDTLS_PSA_CRYPTO_CONFIG\n#define MBEDTLS_PSA_CRYPTO_USER_CONFIG_FILE "less.h"\n'
+    )
+    recipe, offers = drafted(tmp_path, text + "#undef MBEDTLS_CHACHAPOLY_C\n")
+    assert "PSA_WANT_ALG_GCM" in recipe.options
+    assert [name for name in offers["suites"] if "CHACHA" in name] == []
+
+
+def test_a_curve_without_its_hash_is_no_certificate_key(tmp_path):
+    _, offers = drafted(tmp_path, "#undef MBEDTLS_SHA384_C\n")
+    lacking = {own.rpartition(" ")[2] for own in offers["options"] if "no certificate " in own}
+    assert (lacking, "secp384r1" in offers["keys"]) == ({"secp384r1", "brainpoolP384r1"}, True)
+
+
+def test_variable_buffers_turn_dynamic_ones_off_as_in_esp_idf(tmp_path):
+    text = "CONFIG_MBEDTLS_DYNAMIC_BUFFER=y\nCONFIG_MBEDTLS_SSL_VARIABLE_BUFFER_LENGTH=y\n"
+    recipe, _ = drafted(tmp_path, text, "sdkconfig")
+    assert "dynamic-buffers" not in recipe.parts
+    assert "turns dynamic buffers off" in " ".join(recipe.notes)

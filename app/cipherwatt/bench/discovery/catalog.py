@@ -83,7 +83,14 @@ class Catalog(Found):
         if form.error:
             raise form.error
         profile = self.profile(str(form.values["board"]))
-        for name in self.boards[profile.plugin].defaults(profile, form.values):
+        plugin = self.boards[profile.plugin]
+        if build := plugin.narrowed(profile, form.values).get("build"):
+            usual = self.form({name: own for name, own in form.values.items() if name != "sdk"})
+            if fixed := [name for name in chosen if name in usual.values.keys() - form.values]:
+                cause = f"The build {build[0]} has no setting '{fixed[0]}': that is compiled in."
+                fix = "Leave it out, or change it in the build's configuration."
+                raise InputError(cause, fix, code="unknown-setting")
+        for name in plugin.defaults(profile, form.values):
             if name in chosen and name not in form.values:
                 cause = f"This setup has no setting '{name}', which needs other choices."
                 fix = "The manual's page Settings names them, such as link=wifi or sleep=deep."
@@ -218,7 +225,7 @@ def _pick(setting: Setting, chosen: Mapping[str, object]) -> tuple[Value, InputE
         except InputError as error:
             refusal = error.with_traceback(None)
             if setting.name not in chosen:
-                fix = f"{error.fix} The value is from your sdkconfig or the board's profile."
+                fix = f"{error.fix} It follows from your sdkconfig, server or board profile."
                 refusal = InputError(error.cause, fix, code=error.code)
     usable = [choice.value for choice in setting.choices if not choice.unavailable]
     if setting.choices and not usable:

@@ -18,6 +18,10 @@ _MAY_BE_TLS_13 = (
     "Your sdkconfig has TLS 1.3 on, so your device may use that. This run is of TLS 1.2. For "
     "TLS 1.3, choose a suite that starts with TLS_."
 )
+_BUILD_HOLDS = (
+    "The build decides the library's options and optimisation, and the sdkconfig only the rest. To "
+    "compile an sdkconfig, use cipherwatt build --sdkconfig."
+)
 _CURVE_NAMES = {"X25519": "CURVE25519", "BRAINPOOLP": "BP"}
 
 
@@ -32,7 +36,9 @@ def sdk_provenance(profile: Profile, setup: Setup) -> Values:
         found["sdkconfig_sha256"] = config.sha256
         found["sdkconfig_note"] = " ".join(_origin(config, sdk, profile))
         found["sdkconfig_used_note"] = " ".join(_used(config, sdk, setup))
-        if config.options.get(_TLS_13) == "y" and (suite := _suite(setup)) and not suite.tls13:
+        if is_own_build(setup.options):
+            found["sdkconfig_build_note"] = _BUILD_HOLDS
+        elif config.options.get(_TLS_13) == "y" and (suite := _suite(setup)) and not suite.tls13:
             found["sdkconfig_tls_note"] = _MAY_BE_TLS_13
         found["sdkconfig_not_modelled_note"] = _sentence(
             "Not modelled from the sdkconfig", not_modelled(config)
