@@ -257,7 +257,8 @@ OTHER_TASK = "I (812) wifi: connected"
     "lines",
     [
         [OTHER_TASK, BODY[0] + OTHER_TASK, *BODY[1:]],
-        [*BODY[:-1], OTHER_TASK, BODY[-1]],
+        [*BODY[:-1], *[OTHER_TASK] * 50, BODY[-1]],
+        [f"I (5) key: {line[at : at + 16]}" for line in BODY * 3 for at in range(0, 64, 16)],
         [OTHER_TASK, *(f'"{line}\\n"' for line in BODY)],
         [OTHER_TASK, *(line[at : at + 32] for line in BODY for at in (0, 32))],
         [own for line in BODY for own in (f"I (5) key: {line}", "I (5) key: ")],
@@ -280,9 +281,13 @@ def test_pem_on_one_line_is_masked_and_the_next_lines_stay(kind):
 
 def test_the_log_goes_on_after_a_key_that_was_cut_off():
     topic = "I (1000) mqtt: topic=sensors/temperature/room1 rssi=-60"
-    rest = [*[topic] * 8, "START", "connected", "21"]
-    lines = ["-----BEGIN PRIVATE KEY-----", BODY[0][:30], *rest]
-    assert texts("".join(f"{line}\n" for line in lines).encode())[1:] == ["[hidden]", *rest]
+    others, rest = [OTHER_TASK] * 8, [topic, "START", "connected", "21"]
+    lines = ["-----BEGIN PRIVATE KEY-----", BODY[0][:30], *others, *rest]
+    assert texts("".join(f"{line}\n" for line in lines).encode())[1:] == [
+        "[hidden]",
+        *others,
+        *rest,
+    ]
 
 
 def test_a_digest_and_the_lines_after_a_mention_of_a_key_stay():

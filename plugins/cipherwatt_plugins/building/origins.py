@@ -12,8 +12,9 @@ from cipherwatt_plugins.building.waiting import holding
 
 _USUAL_PLACES = (".", "mbedtls", "components/mbedtls/mbedtls", "wolfssl", "components/wolfssl")
 """Where a library is in the folder that a user may name, such as ESP-IDF's."""
-_NO_OPTIONS = re.compile(r"^(configs|examples|IDE)/|/port/|certs_test|/sp_(?!int)\w+\.c$")
-"""Examples, drivers, and large generated files."""
+_NO_OPTIONS = re.compile(r"^(configs|examples|IDE)/|/port/(?!arm/thumb2)|/sp_(x86|c64|arm\d|dsp)")
+"""Examples, and code that no build compiles."""
+_BEFORE_OPTION = re.compile(rb"\s*#\s*(ifn?def\s+|define\s+|(el)?if\b[^/]*\W)|[^/*]*defined[ (]+")
 
 
 def pinned_source(library: Library, job: Job) -> Path:
@@ -32,18 +33,22 @@ def pinned_source(library: Library, job: Job) -> Path:
 
 
 def known_names(library: Library, source: Path, names: Iterable[str]) -> set[str]:
-    """Return those of some macros' names that occur in the library's code."""
+    """Return those of some macros' names that the library tests or defines."""
     unknown, found = set(names), set()
     for path in sorted(source.rglob("*.[ch]"), key=lambda path: path.suffix != ".h"):
         inside = path.relative_to(source).as_posix()
         if unknown and library.files.fullmatch(inside) and not _NO_OPTIONS.search(inside):
             data = path.read_bytes()
-            near = (name for name in unknown if name.encode() in data)
-            found |= {
-                name for name in near if re.search(rb"\b%b\b" % re.escape(name.encode()), data)
-            }
+            found |= {name for name in unknown if _is_tested(name.encode(), data)}
             unknown -= found
     return found
+
+
+def _is_tested(name: bytes, code: bytes) -> bool:
+    return any(
+        _BEFORE_OPTION.fullmatch(code, code.rfind(b"\n", 0, found.start()) + 1, found.start())
+        for found in re.finditer(re.escape(name) + rb"\b", code)
+    )
 
 
 def own_source(library: Library, name: str) -> tuple[Path, str]:

@@ -93,8 +93,9 @@ def draft_of(request: BuildRequest, profile: Profile, target: Target, job: Job) 
 
 def _without_own_values(options: Options, library: Library, source: Path) -> Options:
     """Leave out the values that the library never reads. They may be the user's secrets."""
-    known = known_names(library, source, (name_of(key) for key, value in options.items() if value))
-    kept = {key: value for key, value in options.items() if not value or name_of(key) in known}
+    valued = {name_of(key) for key, value in options.items() if value not in ("", "0", "1")}
+    unknown = valued - known_names(library, source, valued)
+    kept = {key: value for key, value in options.items() if name_of(key) not in unknown}
     return with_references(kept, options)
 
 

@@ -164,9 +164,16 @@ def test_an_overlay_may_turn_on_a_module_that_is_on_already(tmp_path):
 @pytest.mark.parametrize("flag", ["mbedtls_config", "wolfssl_settings"])
 def test_values_that_the_library_never_reads_are_not_kept(tmp_path, flag):
     secrets = {"DEVICE_PSK": "26,43,60,77", "WIFI_PASSWORD": "hunter2", "MBEDTLS_SIM_PIN": "4711"}
+    secrets |= dict.fromkeys(("KEY", "PIN", "PSK", "SECRET", "AES_KEY", "SEED"), "0x1122334455")
     used = {"MY_BITS": "4096", "MBEDTLS_MPI_MAX_SIZE": "(MY_BITS / 8)", "SP_INT_BITS": "MY_BITS"}
     recipe, _ = drafted(tmp_path, header_text(secrets | used | {"HAVE_ECC": ""}), flag)
     assert (secrets.keys() & recipe.options.keys(), recipe.options["MY_BITS"]) == (set(), "4096")
+
+
+def test_options_that_only_wolfssls_arithmetic_reads_are_kept(tmp_path):
+    options = {"WOLFSSL_SP_SMALL_STACK": "1", "SP_ECC_MAX_SIG_GEN": "32", "HAVE_ECC": ""}
+    recipe, _ = drafted(tmp_path, header_text(options), "wolfssl_settings")
+    assert options.items() <= recipe.options.items()
 
 
 def test_a_user_file_for_psa_changes_the_librarys_own_list(tmp_path):

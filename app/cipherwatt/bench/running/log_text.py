@@ -17,9 +17,9 @@ _KEY_TEXT = re.compile(r"[A-Za-z0-9+/=]{16,}|[A-Za-z0-9+/]{2,}=+(?=\W*$|\\n)|^[A
 _PEM_LINE = re.compile(r"[A-Za-z0-9+/]{60,}")
 _NOT_PEM = re.compile(r"[0-9A-Fa-f]+|[^A-Z]+|[^a-z]+")
 """A digest in hexadecimal, or a row of signs."""
-_MOST_OTHER_LINES = 8
-"""Other tasks may print between the lines of a key. After so many, it has been cut off."""
-_PART_OF_KEY = re.compile(r"[A-Za-z0-9+/]{32,}")
+_MOST_KEY_LINES, _NEAR_LINES = 500, 8
+"""Other tasks may print between the lines of a key, and a reset may cut it off. So plain words are
+masked only near its last line, and what looks like Base64 for much longer."""
 _QUIET_S = 0.2
 
 
@@ -33,8 +33,11 @@ class LogText:
         self._read_s = self._heard_s = self._began_s = now_s
         self._line: bytes | None = b""
         """None during the rest of a line that is too long."""
+        self._follows_pem = False
         self._key_lines = 0
-        """How many more lines may belong to a key."""
+        """How many more lines may belong to a key that has begun."""
+        self._other_lines = 0
+        """How many lines have come since the last that looked like part of a key."""
 
     def feed(self, data: bytes, now_s: float) -> list[LogLine]:
         """Return the lines that `data` completes."""
@@ -79,18 +82,17 @@ class LogText:
         """`guard` sees one line at a time. A key in PEM has many, and the first may be missed."""
         edges = ["".join(edge) for edge in _KEY_EDGE.findall(text)]
         is_pem = any(not _NOT_PEM.fullmatch(run) for run in _PEM_LINE.findall(text))
-        is_key = is_pem or "BEGIN" in edges or self._key_lines > 0
+        has_base64 = any(map(_is_mixed, _KEY_TEXT.findall(text)))
+        self._other_lines = 0 if edges or has_base64 else self._other_lines + bool(text)
+        is_near = self._key_lines > 0 and self._other_lines <= _NEAR_LINES
+        # After a full line may come the short last one.
+        is_key = is_near or is_pem or self._follows_pem or "BEGIN" in edges
+        self._follows_pem = is_pem and "-END " not in text if text else self._follows_pem
+        self._key_lines -= bool(text)
         if edges:
-            self._key_lines = _MOST_OTHER_LINES if edges[-1] == "BEGIN" else 0
-        elif self._key_lines > 1 and _PART_OF_KEY.search(text):
-            self._key_lines = _MOST_OTHER_LINES
-        elif text:  # After a full line may come the short last one.
-            self._key_lines = max(self._key_lines - 1, is_pem and "-END " not in text)
-        if is_key:
-            text = _KEY_TEXT.sub(_hidden, text)
-        return guard.heard(text)
+            self._key_lines = _MOST_KEY_LINES if edges[-1] == "BEGIN" else 0
+        return guard.heard(_KEY_TEXT.sub(guard.HIDDEN, text) if is_key else text)
 
 
-def _hidden(found: re.Match[str]) -> str:
-    """A long word in lower case, such as a topic, is not Base64."""
-    return found[0] if len(found[0]) >= 16 and found[0].islower() else guard.HIDDEN
+def _is_mixed(text: str) -> bool:
+    return text not in (text.lower(), text.upper())
