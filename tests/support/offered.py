@@ -15,7 +15,8 @@ _CHANGED_SERVER = 0.15
 def _value(setting, rng):
     """Return any value that the setting offers; None for free text, such as an address."""
     if setting.choices:
-        return rng.choice([choice.value for choice in setting.choices if not choice.unavailable])
+        usable = (choice.value for choice in setting.choices if not choice.unavailable)
+        return rng.choice([value for value in usable if value != "minimal"])
     if isinstance(setting.default, bool):
         return not setting.default
     if isinstance(setting.default, str):
@@ -31,12 +32,16 @@ def _value(setting, rng):
     return max(value - value % step, step) if step else value
 
 
-def draw(seed):
-    """Return the choices of one setup."""
+def draw(seed, minimal=False):
+    """Return the choices of one setup. A minimal build limits the others, so it is chosen first."""
     rng = random.Random(seed)
     chosen = {"board": rng.choice(BOARDS)}
     # A longer loop only takes longer, and the test leaves this computer's clock alone.
     passed = {"board", "loop_s"}
+    if minimal:
+        chosen = {"board": rng.choice(BOARDS[:-1]), "sdk": "minimal"}
+    if minimal or "esp32" not in chosen["board"]:
+        passed.add("sdk")
     if chosen["board"] == "local":
         passed.add("clock_mhz")
     while rest := [field for field in catalog().form(chosen).settings if field.name not in passed]:

@@ -72,6 +72,23 @@ def test_whatever_the_form_offers_completes(drawn, board):
     assert failures == []
 
 
+@pytest.mark.tools
+@pytest.mark.parametrize("seed", SEEDS if OWN_SEEDS else range(8))
+def test_whatever_the_form_offers_with_a_minimal_build_completes(seed):
+    chosen = draw(seed, minimal=True)
+    while takes_long(catalog().resolve(chosen)):
+        chosen = draw(seed := seed + 1000, minimal=True)
+    with bench_on() as bench:
+        try:
+            errors = [outcome.failure for outcome in outcomes(bench, 2, **chosen)]
+        except InputError as error:
+            errors = [error]
+    # Unless they are chosen, its buffers are made to fit.
+    is_sized = {"tls_in_bytes", "tls_out_bytes", "max_fragment_bytes"} & chosen.keys()
+    allowed = TOO_SMALL if is_sized else ("out-of-memory",)
+    assert [str(error) for error in errors if error and error.code not in allowed] == [], chosen
+
+
 @pytest.mark.slow
 def test_whatever_the_form_greys_out_is_refused_with_that_reason(drawn):
     for seed, chosen in drawn.items():
