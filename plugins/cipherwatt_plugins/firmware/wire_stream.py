@@ -15,6 +15,7 @@ from cipherwatt_plugins.firmware.link import Link, Reply
 from cipherwatt_plugins.net.delays import Delays
 from cipherwatt_plugins.net.path import SEGMENT_BYTES
 from cipherwatt_plugins.net.stream import Stream
+from cipherwatt_plugins.net.tls import records
 from cipherwatt_plugins.transport.frames import MAX_BODY
 
 Frames = list[tuple[str, bytes]]
@@ -48,6 +49,7 @@ class WireStream(Stream):
         self._asked_s = self._board_s = self._limit_s = 0.0
         """When that GET came. Over datagrams: also by the board's clock, and how long it waits."""
         self._received: deque[bytes] = deque()
+        self._hello = b""
         self._closed_here = self._closed_there = False
         self._counted, self._moved_bytes = self._link.reply, 0
         """A transaction, and how much has passed in it."""
@@ -95,9 +97,7 @@ class WireStream(Stream):
                 self._asked = reply
                 self._hear_get(frame.body)
             elif frame.kind == "D":
-                self._note("sent", frame.body)
-                self._hear_data(frame.body)
-                self._count(len(frame.body))
+                self._hear_frame(frame.body)
             elif frame.kind == "C":
                 self._closed_there = True
         if self._asked is reply and not reply.done and (answer := self._next_answer()):
@@ -106,6 +106,16 @@ class WireStream(Stream):
                 self._link.send(kind, body)
                 self._note("received", body if kind in _DATA_KINDS else b"")
                 self._count(len(body))
+
+    def _hear_frame(self, body: bytes) -> None:
+        data, self._hello = self._hello + body, b""
+        # A DTLS hello is one datagram, but with a large ticket it takes more than one frame.
+        if len(body) == MAX_BODY and records.is_cut_hello(data):
+            self._hello = data
+            return
+        self._note("sent", data)
+        self._hear_data(data)
+        self._count(len(data))
 
     def _count(self, size: int) -> None:
         """Report the progress of a large transfer, which can take minutes."""

@@ -301,6 +301,15 @@ def test_resumed_dtls_sends_its_payload_after_two_repeats_of_the_hello(virtual, 
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("link", ["wire", "wifi"])
+def test_dtls_resumes_with_a_ticket_that_holds_a_client_certificate(virtual, link):
+    setup = {"workload": "dtls", "link": link, "key": "rsa2048"}
+    found = succeed(virtual, **setup, client_certificate=True, resumption=True)
+    assert found.negotiated["resumed"]
+    assert_adds_up(found, setup)
+
+
+@pytest.mark.slow
 def test_every_reason_for_an_unavailable_choice_has_its_own_fix():
     forms = (catalog().form(draw(seed)) for seed in range(40))
     choices = (choice for form in forms for setting in form.settings for choice in setting.choices)

@@ -7,6 +7,7 @@ from cipherwatt_plugins.crypto.suites import group_numbered
 _CHANGE_CIPHER_SPEC, _HANDSHAKE = 20, 22
 _CLIENT_HELLO, _SERVER_HELLO, _SERVER_KEY_EXCHANGE = 1, 2, 12
 _NAMED_CURVE = 3
+_DTLS_MAJOR = 0xFE
 _HANDSHAKE_EPOCH = 2
 _KEY_SHARE = 51
 
@@ -40,6 +41,12 @@ def is_handshake(datagram: bytes) -> bool:
     if first >> 5 == 1:
         return first & 3 == _HANDSHAKE_EPOCH
     return first in (_CHANGE_CIPHER_SPEC, _HANDSHAKE)
+
+
+def is_cut_hello(data: bytes) -> bool:
+    """Whether this is only the start of a DTLS record with a ClientHello."""
+    is_hello = data[:2] + data[13:14] == bytes([_HANDSHAKE, _DTLS_MAJOR, _CLIENT_HELLO])
+    return is_hello and len(data) < 13 + int.from_bytes(data[11:13])
 
 
 class ClientFlights:
