@@ -290,6 +290,24 @@ def test_the_log_goes_on_after_a_key_that_was_cut_off():
     ]
 
 
+def test_names_and_topics_do_not_keep_a_cut_off_key_open():
+    rest = ["I (1) NetworkInterface: devices/Sensor01/telemetry", "START", "21"] * 10
+    lines = ["-----BEGIN PRIVATE KEY-----", *rest]
+    assert texts("".join(f"{line}\n" for line in lines).encode())[10:] == rest[9:]
+
+
+def test_a_topic_after_a_signature_stays():
+    topic = "topic=sensors/temperature/room1"
+    assert texts(f"{BODY[0]}\n{topic}\n".encode()) == ["[hidden]", topic]
+
+
+def test_a_key_is_masked_when_its_first_line_is_cut_too():
+    pieces = [line[at : at + 16] for line in BODY[:-1] for at in range(0, 64, 16)]
+    lines = ["-----BEGIN PRIVA", "TE KEY-----", *pieces]
+    found = texts("".join(f"I (5) key: {line}\n" for line in lines).encode())
+    assert found[2:] == ["I (5) key: [hidden]"] * len(pieces)
+
+
 def test_a_digest_and_the_lines_after_a_mention_of_a_key_stay():
     lines = ["no BEGIN PRIVATE KEY found", "try again", "connected", "sha256 " + "ab12" * 16]
     assert texts("".join(f"{line}\n" for line in lines).encode()) == lines

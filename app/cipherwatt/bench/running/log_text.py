@@ -12,8 +12,12 @@ _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f\ufffd]")
 _LEVEL = re.compile(r"([EW]) \(\d")
 _LEVELS = {"E": "error", "W": "warning"}
-_KEY_EDGE = re.compile(r"-(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY|(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY-")
+_KEY_EDGE = re.compile(
+    r"-(BEGIN|END) (?:[A-Z0-9 ]*PRIV|EC PR|RSA P|ENCRY)|(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY-"
+)
+"""A dump of a buffer may cut that line after 16 characters."""
 _KEY_TEXT = re.compile(r"[A-Za-z0-9+/=]{16,}|[A-Za-z0-9+/]{2,}=+(?=\W*$|\\n)|^[A-Za-z0-9+/=]+$")
+_LONG_WORD = re.compile(r"[A-Za-z0-9+/=]{16,}")
 _PEM_LINE = re.compile(r"[A-Za-z0-9+/]{60,}")
 _NOT_PEM = re.compile(r"[0-9A-Fa-f]+|[^A-Z]+|[^a-z]+")
 """A digest in hexadecimal, or a row of signs."""
@@ -82,11 +86,12 @@ class LogText:
         """`guard` sees one line at a time. A key in PEM has many, and the first may be missed."""
         edges = ["".join(edge) for edge in _KEY_EDGE.findall(text)]
         is_pem = any(not _NOT_PEM.fullmatch(run) for run in _PEM_LINE.findall(text))
-        has_base64 = any(map(_is_mixed, _KEY_TEXT.findall(text)))
+        has_base64 = any(map(_is_base64, _KEY_TEXT.findall(text)))
         self._other_lines = 0 if edges or has_base64 else self._other_lines + bool(text)
         is_near = self._key_lines > 0 and self._other_lines <= _NEAR_LINES
         # After a full line may come the short last one.
-        is_key = is_near or is_pem or self._follows_pem or "BEGIN" in edges
+        is_last = self._follows_pem and (has_base64 or not _LONG_WORD.search(text))
+        is_key = is_near or is_pem or is_last or "BEGIN" in edges
         self._follows_pem = is_pem and "-END " not in text if text else self._follows_pem
         self._key_lines -= bool(text)
         if edges:
@@ -94,5 +99,6 @@ class LogText:
         return guard.heard(_KEY_TEXT.sub(guard.HIDDEN, text) if is_key else text)
 
 
-def _is_mixed(text: str) -> bool:
-    return text not in (text.lower(), text.upper())
+def _is_base64(text: str) -> bool:
+    """Two in five of its characters are capitals. Names and topics have far fewer."""
+    return text != text.upper() and 6 * sum(map(str.isupper, text)) > len(text)
