@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from cipherwatt.plugin import InputError
 from cipherwatt_plugins.building.compiling import Unit
 from cipherwatt_plugins.building.crates import Crate
 from cipherwatt_plugins.building.headers import Configuration, Options
 from cipherwatt_plugins.building.zig import Zig
+from cipherwatt_plugins.crypto.libraries import TITLES
 from cipherwatt_plugins.firmware.sdk.recipe import Recipe
 
 Preprocessor = Callable[..., str]
@@ -53,6 +55,15 @@ class Library(ABC):
     @abstractmethod
     def version(self, source: Path) -> str:
         """Return the library's version, or refuse one that our firmware does not work with."""
+
+    def wrong_version(self, source: Path, found: str, needed: str) -> InputError:
+        """Return the error with which `version` refuses a source."""
+        return InputError(
+            f"{source} has {TITLES[self.name]} {found or 'of an unknown version'}, and the "
+            f"firmware needs {needed}.",
+            "Leave out --source to use the pinned version.",
+            code="build-failed",
+        )
 
     @abstractmethod
     def read(

@@ -98,12 +98,7 @@ class Mbedtls(Library):
         )
         found = re.search(r'define MBEDTLS_VERSION_STRING +"([\d.]+)"', "".join(texts))
         if not found or not re.fullmatch(r"3\.6\.(?!0$)\d+", found[1]):
-            raise InputError(
-                f"{source} has mbedTLS {found[1] if found else 'of an unknown version'}, and the "
-                "firmware needs 3.6.1 or a later 3.6.",
-                "Leave out --source to use the pinned version.",
-                code="build-failed",
-            )
+            raise self.wrong_version(source, found[1] if found else "", "3.6.1 or a later 3.6")
         return found[1]
 
     def read(
@@ -249,8 +244,7 @@ def _has(key: Key, found: Options) -> bool:
 
 def _verifies(key: Key, has: set[str]) -> bool:
     """Whether it has the signature and the hash of the host's certificates with this key."""
-    bits = 0 if key.rsa_bits else int(key.name[-5:-2])
-    digest = 512 if bits > 384 else 384 if bits > 256 else 256
+    digest = 512 if key.curve_bits > 384 else 384 if key.curve_bits > 256 else 256
     return f"MD_CAN_SHA{digest}" in has and ("PKCS1_V15" if key.rsa_bits else "ECDSA_C") in has
 
 

@@ -73,8 +73,7 @@ def _keys(setup: Setup) -> list[Key]:
 
 
 def _bytes(key: Key) -> int:
-    bits = key.rsa_bits or (255 if key.name == "x25519" else int(key.name[-5:-2]))
-    return (bits + 7) // 8
+    return ((key.rsa_bits or key.curve_bits) + 7) // 8
 
 
 def _for_key(key: Key) -> Iterator[str]:

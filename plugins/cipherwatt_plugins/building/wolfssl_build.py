@@ -171,11 +171,8 @@ class Wolfssl(Library):
         text = path.read_text("utf-8", "replace") if path.is_file() else ""
         found = re.search(r'define LIBWOLFSSL_VERSION_STRING +"(\d+\.\d+\.\d+)', text)
         if not found or not _OLDEST <= tuple(map(int, found[1].split("."))) < (6,):
-            raise InputError(
-                f"{source} has wolfSSL {found[1] if found else 'of an unknown version'}, and the "
-                f"firmware needs {'.'.join(map(str, _OLDEST))} or a later 5.",
-                "Leave out --source to use the pinned version.",
-                code="build-failed",
+            raise self.wrong_version(
+                source, found[1] if found else "", f"{'.'.join(map(str, _OLDEST))} or a later 5"
             )
         return found[1]
 

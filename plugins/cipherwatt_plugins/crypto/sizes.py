@@ -17,7 +17,7 @@ def _parts(key: str) -> tuple[int, int, int]:
         return _FIXED[key]
     if size := TLS_KEYS[key].rsa_bits // 8:
         return size + 38, size, 9 * size // 2 + 48
-    size = (int(key[-5:-2]) + 7) // 8
+    size = (TLS_KEYS[key].curve_bits + 7) // 8
     return 2 * size + 30, 2 * size + 8, 3 * size + 30
 
 

@@ -102,6 +102,11 @@ class Key:
         return int(self.name[3:]) if self.name.startswith("rsa") else 0
 
     @property
+    def curve_bits(self) -> int:
+        """The length of a curve's field; 0 for any other kind of key."""
+        return 255 if self.name == "x25519" else int(self.name[-5:-2]) if self.is_curve else 0
+
+    @property
     def is_curve(self) -> bool:
         """Whether it signs with ECDSA, so that TLS 1.2 counts it among the groups."""
         return self.name in CURVES

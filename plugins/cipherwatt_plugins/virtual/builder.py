@@ -120,10 +120,10 @@ class VirtualBuilder(Builder):
             cause = f"The build '{name}' exists, and was made from {old.origin}."
             raise InputError(cause, "Choose another name, or add --force.", code="file-exists")
         unchanged = images.compiled(recipe, target) is not None
-        is_known = unchanged and old and old.digest == recipe.digest
-        offers = (
-            old.offers if old and is_known else images.offers_of(recipe, target, job, draft.users)
-        )
+        if unchanged and old and old.digest == recipe.digest:
+            offers = old.offers
+        else:
+            offers = images.offers_of(recipe, target, job, draft.users)
         if not offers["workloads"]:
             raise InputError(
                 f"Nothing can be measured with {recipe.origin}: it has no cipher suite and no "

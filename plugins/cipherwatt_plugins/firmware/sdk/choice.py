@@ -18,7 +18,7 @@ from cipherwatt.plugin import (
 )
 from cipherwatt_plugins.firmware.sdk.options import sdk_of, uses
 from cipherwatt_plugins.firmware.sdk.own import build_choices, build_defaults, can_build
-from cipherwatt_plugins.firmware.sdk.recipe import chosen_recipe, is_own_build
+from cipherwatt_plugins.firmware.sdk.recipe import chosen_recipe, is_minimal
 from cipherwatt_plugins.firmware.sdk.sdkconfig import Sdkconfig, read_sdkconfig
 from cipherwatt_plugins.firmware.sdk.stock import ARDUINO, IDF_5, IDF_6, OWN, SDK, stock_values
 from cipherwatt_plugins.firmware.settings import option
@@ -83,13 +83,12 @@ def sdk_settings(profile: Profile, chosen: Values) -> list[Setting]:
     return [sdk, replace(SDKCONFIG, check=partial(read_sdkconfig, chip=chip))]
 
 
-def stock_sdk(profile: Profile, chosen: Values) -> str:
+def stock_sdk(profile: Profile, chosen: Values, config: Sdkconfig | None) -> str:
     """Return a setup's SDK. For a build, it is the one that gives what is not compiled."""
-    usual = str(_default_sdk(profile, chosen_sdkconfig(profile, chosen)))
-    if not is_own_build(chosen):
-        return str(chosen.get(SDK.name, usual))
-    recipe = chosen_recipe(chosen)
-    return recipe.sdk if recipe and recipe.sdk else usual
+    usual = str(_default_sdk(profile, config))
+    if recipe := chosen_recipe(chosen):
+        return recipe.sdk or usual
+    return usual if is_minimal(chosen) else str(chosen.get(SDK.name, usual))
 
 
 def sdk_defaults(profile: Profile, chosen: Values) -> Values:
@@ -97,7 +96,8 @@ def sdk_defaults(profile: Profile, chosen: Values) -> Values:
     of_build = build_defaults(chosen) if can_build(profile) else {}
     if not chip_of(profile):
         return of_build
-    config, sdk = chosen_sdkconfig(profile, chosen), stock_sdk(profile, chosen)
+    config = chosen_sdkconfig(profile, chosen)
+    sdk = stock_sdk(profile, chosen, config)
     defaults = stock_values(sdk)
     if config:
         defaults |= {name: use.value for name, use in uses(config, sdk).items()}

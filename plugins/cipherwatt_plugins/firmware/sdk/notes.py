@@ -27,16 +27,15 @@ _CURVE_NAMES = {"X25519": "CURVE25519", "BRAINPOOLP": "BP"}
 
 def sdk_provenance(profile: Profile, setup: Setup) -> Values:
     """Return the notes for a run, and the digest of its sdkconfig."""
-    config, sdk = chosen_sdkconfig(profile, setup.options), stock_sdk(profile, setup.options)
+    config, is_built = chosen_sdkconfig(profile, setup.options), is_own_build(setup.options)
+    sdk = stock_sdk(profile, setup.options, config)
     # A build offers only what it has.
-    found = (
-        {} if is_own_build(setup.options) else {"sdk_lacks_note": _lacks_note(setup, sdk, config)}
-    )
+    found = {} if is_built else {"sdk_lacks_note": _lacks_note(setup, sdk, config)}
     if config:
         found["sdkconfig_sha256"] = config.sha256
         found["sdkconfig_note"] = " ".join(_origin(config, sdk, profile))
         found["sdkconfig_used_note"] = " ".join(_used(config, sdk, setup))
-        if is_own_build(setup.options):
+        if is_built:
             found["sdkconfig_build_note"] = _BUILD_HOLDS
         elif config.options.get(_TLS_13) == "y" and (suite := _suite(setup)) and not suite.tls13:
             found["sdkconfig_tls_note"] = _MAY_BE_TLS_13
