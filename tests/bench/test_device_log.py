@@ -296,6 +296,10 @@ def test_names_and_topics_do_not_keep_a_cut_off_key_open():
     assert texts("".join(f"{line}\n" for line in lines).encode())[10:] == rest[9:]
 
 
+def test_a_last_line_with_few_capitals_is_masked():
+    assert texts(f"{BODY[0]}\nk3j9x0qpz7m2Ab4c8d1e5f6g\n".encode()) == ["[hidden]"] * 2
+
+
 def test_a_topic_after_a_signature_stays():
     topic = "topic=sensors/temperature/room1"
     assert texts(f"{BODY[0]}\n{topic}\n".encode()) == ["[hidden]", topic]

@@ -89,8 +89,9 @@ class LogText:
         has_base64 = any(map(_is_base64, _KEY_TEXT.findall(text)))
         self._other_lines = 0 if edges or has_base64 else self._other_lines + bool(text)
         is_near = self._key_lines > 0 and self._other_lines <= _NEAR_LINES
-        # After a full line may come the short last one.
-        is_last = self._follows_pem and (has_base64 or not _LONG_WORD.search(text))
+        # After a full line may come the short last one, whose length is a multiple of 4.
+        rests = {len(word) % 4 for word in _LONG_WORD.findall(text)}
+        is_last = self._follows_pem and (has_base64 or not rests or 0 in rests)
         is_key = is_near or is_pem or is_last or "BEGIN" in edges
         self._follows_pem = is_pem and "-END " not in text if text else self._follows_pem
         self._key_lines -= bool(text)
